@@ -1,0 +1,20 @@
+"""Energies over the labels of a picture's pixels, and the one graph-cut solver that lowers them."""
+
+from vidkg.crf.energy import Cliques, Energy, Labels, Planes
+from vidkg.crf.solver import cut, expand, minimise
+from vidkg.crf.terms import Transition, contrast_weights, costs_of, robust_cliques, softmin
+
+__all__ = [
+    "Cliques",
+    "Energy",
+    "Labels",
+    "Planes",
+    "Transition",
+    "contrast_weights",
+    "costs_of",
+    "cut",
+    "expand",
+    "minimise",
+    "robust_cliques",
+    "softmin",
+]

@@ -1,0 +1,94 @@
+"""The terms of an energy, made from pictures and beliefs."""
+
+from dataclasses import dataclass
+from typing import cast
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from vidkg.crf.energy import STEPS, Cliques, Planes, neighbour_slices
+from vidkg.records import Floats, Image
+
+_CROSS = np.array([[0, 1, 0], [1, 0, 1], [0, 1, 0]], np.float32) / 4
+
+
+def costs_of(probabilities: Floats, floor: float = 1e-4) -> Planes:
+    return cast(Planes, -np.log(np.maximum(probabilities, floor), dtype=np.float32))
+
+
+def softmin(costs: Planes) -> Planes:
+    """Each pixel's probabilities of the labels, given their costs."""
+    odds = np.exp(costs.min(0) - costs)
+    return cast(Planes, odds / odds.sum(0))
+
+
+def contrast_weights(
+    picture: Image, strength: float, *, diagonals: bool = True, floor: float = 0.0
+) -> Planes:
+    """strength x exp(-beta |c_i - c_j|^2) / distance, with beta = 1 / (2 E|c_i - c_j|^2).
+
+    `floor` is the share of the strength that holds even across the sharpest edge.
+    """
+    steps = STEPS if diagonals else STEPS[:2]
+    colours = picture.astype(np.float32)
+    weights = np.zeros((len(steps), *picture.shape[:2]), np.float32)
+    for plane, step in zip(weights, steps, strict=True):
+        here, there = neighbour_slices(step)
+        difference = colours[here] - colours[there]
+        plane[here] = np.square(difference, out=difference) @ np.ones(3, np.float32)
+    weights *= -1 / (2 * weights.mean() + 1e-6)
+    weights[:] = floor + (1 - floor) * np.exp(weights)
+    weights *= (strength / np.hypot(*np.transpose(steps))).astype(np.float32)[:, None, None]
+    return cast(Planes, weights)
+
+
+def robust_cliques(segments: NDArray[np.integer], strength: float, tolerance: float) -> Cliques:
+    """One clique a segment. It pays at most `strength` a pixel, once `tolerance` of it dissents."""
+    if not 0 < tolerance <= 0.5:
+        raise ValueError(f"a cut cannot represent a tolerance of {tolerance}: use (0, 0.5]")
+    sizes = np.bincount(segments.ravel())
+    present = sizes > 0
+    ids = (np.cumsum(present, dtype=np.int32) - 1)[segments]
+    pixels = sizes[present].astype(np.float64)
+    return Cliques(ids, strength * pixels, tolerance * pixels)
+
+
+@dataclass(frozen=True)
+class Transition:
+    """The temporal term: a pixel takes its own last label, a neighbour's, or any label at all."""
+
+    own: float = 0.6  # alpha
+    neighbours: float = 0.3  # beta, shared by the four
+
+    def predict(self, belief: Planes) -> Planes:
+        """The next frame's prior, from this frame's marginals moved along the flow."""
+        kernel = self.neighbours * _CROSS
+        kernel[1, 1] = self.own
+        chance = (1 - self.own - self.neighbours) / len(belief)
+        spread = [
+            cv2.filter2D(plane, -1, kernel, delta=chance, borderType=cv2.BORDER_REPLICATE)
+            for plane in belief
+        ]
+        return cast(Planes, np.stack(spread))
+
+    @classmethod
+    def fit(cls, pairs: list[tuple[NDArray[np.bool_], NDArray[np.bool_]]]) -> "Transition":
+        """Maximum likelihood, by EM, from masks before (moved along the flow) and after."""
+        sources = []
+        for before, after in pairs:
+            around = cv2.filter2D(
+                before.astype(np.float32), -1, _CROSS, borderType=cv2.BORDER_REPLICATE
+            )
+            agree = [
+                before == after,
+                np.where(after, around, 1 - around),
+                np.full(after.shape, 0.5),
+            ]
+            sources.append(np.stack(agree, -1).reshape(-1, 3))
+        cases, counts = np.unique(np.concatenate(sources), axis=0, return_counts=True)
+        weights = np.full(3, 1 / 3)
+        for _ in range(200):
+            shares = cases * weights / (cases @ weights)[:, None]
+            weights = (counts @ shares + 1) / (counts.sum() + 3)
+        return cls(float(weights[0]), float(weights[1]))
