@@ -1,0 +1,1 @@
+"""The knowledge graph: its ontology, its triples and the index that answers SPARQL."""

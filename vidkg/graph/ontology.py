@@ -1,0 +1,112 @@
+"""The built-in ontology: the one source of concept names and of detector labels.
+
+Names here are local names in vk:, such as "Car".
+"""
+
+from collections import defaultdict
+from functools import cache
+from hashlib import sha256
+from typing import TYPE_CHECKING
+
+from pyoxigraph import Literal, NamedNode, RdfFormat, Triple, parse
+
+from vidkg.graph.terms import OWL, RDF, RDFS, VK, local_name
+from vidkg.resources import ONTOLOGY_FILE
+
+if TYPE_CHECKING:
+    from vidkg.records import Vocabulary
+
+
+@cache
+def triples() -> tuple[Triple, ...]:
+    return tuple(quad.triple for quad in parse(path=ONTOLOGY_FILE, format=RdfFormat.TURTLE))
+
+
+@cache
+def digest() -> str:
+    """Changes whenever the ontology does, and with it what is derived from it."""
+    return sha256(ONTOLOGY_FILE.read_bytes()).hexdigest()
+
+
+@cache
+def known_terms() -> frozenset[str]:
+    """Every class, property and individual."""
+    return frozenset(_values(RDF.type))
+
+
+@cache
+def classes() -> frozenset[str]:
+    return frozenset(name for name, types in _values(RDF.type).items() if OWL.Class in types)
+
+
+@cache
+def superclasses(name: str) -> tuple[str, ...]:
+    """The class itself, then every vk: class above it, nearest first."""
+    return _ancestors(name, RDFS.subClassOf)
+
+
+@cache
+def superproperties(name: str) -> tuple[str, ...]:
+    """The property itself, then every vk: property above it, nearest first."""
+    return _ancestors(name, RDFS.subPropertyOf)
+
+
+@cache
+def subclasses(name: str) -> tuple[str, ...]:
+    """The class itself and every class below it, in alphabetical order."""
+    return tuple(sorted(other for other in classes() if name in superclasses(other)))
+
+
+def label(name: str, language: str = "en") -> str:
+    return next(text.value for text in _texts(name, RDFS.label) if text.language == language)
+
+
+@cache
+def load_vocabulary() -> "Vocabulary":
+    from vidkg.records import UNKNOWN, Concept, Vocabulary  # brings numpy, which queries do without
+
+    by_label = {
+        spelling: name
+        for name in _values(VK.detectorLabel)
+        for text in _texts(name, VK.detectorLabel)
+        # Detectors write "traffic light", "traffic_light", "traffic-light" and "trafficlight".
+        for spelling in (text.value.replace(" ", joint) for joint in (" ", "_", "-", ""))
+    }
+    concepts = {
+        name: Concept(
+            name=name,
+            phrase=label(name),
+            family=_inherited(name, VK.family) or name,
+            mobile=_inherited(name, VK.mobile) == "true",
+        )
+        for name in (*_values(VK.detectorLabel), UNKNOWN)
+    }
+    return Vocabulary(concepts, by_label)
+
+
+@cache
+def _values(predicate: NamedNode) -> dict[str, list[object]]:
+    found: dict[str, list[object]] = defaultdict(list)
+    for triple in triples():
+        subject = triple.subject
+        if triple.predicate == predicate and isinstance(subject, NamedNode) and subject in VK:
+            found[local_name(subject)].append(triple.object)
+    return dict(found)
+
+
+def _texts(name: str, predicate: NamedNode) -> list[Literal]:
+    return [value for value in _values(predicate).get(name, ()) if isinstance(value, Literal)]
+
+
+def _ancestors(name: str, predicate: NamedNode) -> tuple[str, ...]:
+    found = [name]
+    for child in found:
+        for parent in _values(predicate).get(child, ()):
+            if isinstance(parent, NamedNode) and parent in VK and local_name(parent) not in found:
+                found.append(local_name(parent))
+    return tuple(found)
+
+
+def _inherited(name: str, annotation: NamedNode) -> str | None:
+    texts = (text for owner in superclasses(name) for text in _texts(owner, annotation))
+    return next((text.value for text in texts), None)
