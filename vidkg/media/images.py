@@ -1,4 +1,4 @@
-"""Still pictures as bytes."""
+"""Still pictures: to and from bytes, and resizing."""
 
 import cv2
 import numpy as np
@@ -17,3 +17,13 @@ def decode_image(data: bytes) -> Image:
     if image is None:
         raise VidkgError("not a picture; use a JPEG or PNG file")
     return np.asarray(image, np.uint8)
+
+
+def resized(image: Image, size: tuple[int, int]) -> Image:
+    if image.shape[1::-1] == size:
+        return np.ascontiguousarray(image)
+    # Area averaging is slow at odd ratios, and needed only when pixels would be skipped.
+    method = cv2.INTER_AREA if image.shape[1] >= 2 * size[0] else cv2.INTER_LINEAR
+    if image.shape[1] < size[0]:
+        method = cv2.INTER_CUBIC
+    return np.asarray(cv2.resize(image, size, interpolation=method), np.uint8)

@@ -1,0 +1,57 @@
+"""Object detection: the same steps before and after the network on every device."""
+
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+
+from vidkg.media.images import resized
+from vidkg.models.choice import ModelChoice
+from vidkg.models.runtime import LazyNetwork, Run
+from vidkg.models.store import StoredModel, stored_model
+from vidkg.records import Floats, Image
+
+STRIDE_PX = 32
+LOWEST_SCORE = 0.3
+
+
+@dataclass(frozen=True, eq=False)
+class Detections:
+    boxes_xyxy: Floats  # (n, 4), as fractions of the picture given
+    scores: Floats  # (n, labels)
+
+
+class Detector:
+    def __init__(self, model: StoredModel, run: Run) -> None:
+        self.labels: list[str] = [label.lower() for label in model.facts["labels"]]
+        self._fixed_size = model.facts["fixed_size"]
+        self._run = run
+
+    def __call__(self, image: Image) -> Detections:
+        """Looks at the picture at about its own size, unless the model has only one size."""
+        width, height = self._fixed_size or (
+            max(round(side / STRIDE_PX), 2) * STRIDE_PX for side in image.shape[1::-1]
+        )
+        logits, boxes = (output[0] for output in self._run(resized(image, (width, height))[None]))
+        scores = self._scores(logits.astype(np.float32))
+        found = scores.sum(axis=1) >= LOWEST_SCORE
+        centres, sizes = boxes[found, :2], boxes[found, 2:]
+        corners = np.hstack([centres - sizes / 2, centres + sizes / 2])
+        return Detections(corners.clip(0, 1), scores[found])
+
+    def _scores(self, logits: Floats) -> Floats:
+        if logits.shape[1] > len(self.labels):  # the last column is "no object"
+            odds = np.exp(logits - logits.max(axis=1, keepdims=True))
+            scores = odds[:, :-1] / odds.sum(axis=1, keepdims=True)
+        else:
+            # Sigmoid heads are cut at about 0.5 where softmax heads are cut at 0.9. This puts
+            # the best label on the softmax scale, so that one set of thresholds serves both.
+            chance = 0.5 + 0.5 * np.tanh(logits / 2)
+            scores = (1 - (1 - chance) ** 3) * (logits == logits.max(axis=1, keepdims=True))
+        return np.asarray(scores, np.float32)
+
+
+@cache
+def load_detector(choice: ModelChoice) -> Detector:
+    model = stored_model(choice.detector, "detector")
+    return Detector(model, LazyNetwork(model, "detect", choice.device))

@@ -1,0 +1,187 @@
+# mypy: disable-error-code=misc
+"""Models as torch modules from BGR bytes to plain tensors, for both conversion and GPUs."""
+
+import hashlib
+import json
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from vidkg.errors import VidkgError
+from vidkg.models.privacy import refuse_telemetry
+
+refuse_telemetry()
+
+import huggingface_hub  # noqa: E402
+import torch  # noqa: E402
+import transformers  # noqa: E402
+
+# With positions interpolated, pictures of this side rank as well as at 224 for half the cost.
+ENCODER_SIDE_PX = 160
+
+
+@dataclass(frozen=True)
+class Network:
+    module: Any
+    example: tuple[Any, ...]
+    any_size: bool = False  # its input is a picture of any height and width
+
+
+@dataclass(frozen=True)
+class LoadedModel:
+    networks: dict[str, Network]
+    facts: dict[str, Any]
+    tables: dict[str, Any] = field(default_factory=dict)  # arrays that are read in part
+    tokenizer: Any = None
+
+
+def check_device(device: str) -> None:
+    try:
+        torch.zeros(1, device=device)
+    except (RuntimeError, AssertionError):
+        raise VidkgError(f"torch finds no device '{device}' here; use --device cpu") from None
+
+
+def load(name: str, kind: str, revision: str | None = None) -> LoadedModel:
+    """With a revision, the model was downloaded before and nothing is fetched."""
+    transformers.logging.set_verbosity_error()
+    if Path(name).is_dir():
+        folder, revision = Path(name), _weights_digest(Path(name))
+    else:
+        folder = _download(name, revision)
+        revision = folder.name
+    loaded = {"detector": _load_detector, "encoder": _load_encoder}[kind](folder)
+    loaded.facts["revision"] = revision
+    return loaded
+
+
+def _download(name: str, revision: str | None) -> Path:
+    try:
+        folder = huggingface_hub.snapshot_download(
+            name,
+            revision=revision,
+            local_files_only=revision is not None,
+            allow_patterns=["*.json", "*.safetensors", "*.txt"],
+        )
+    except (OSError, ValueError) as error:
+        raise VidkgError(
+            "it is not a folder, and could not be downloaded from Hugging Face "
+            f"({type(error).__name__}); check the name and the connection"
+        ) from None
+    return Path(folder)
+
+
+def _weights_digest(folder: Path) -> str:
+    digest = hashlib.sha256()
+    for path in sorted(folder.glob("*.safetensors")):
+        with path.open("rb") as file:
+            digest.update(hashlib.file_digest(file, "sha256").digest())
+    return digest.hexdigest()[:40]
+
+
+def _preprocessing(folder: Path) -> dict[str, Any]:
+    settings: dict[str, Any] = json.loads((folder / "preprocessor_config.json").read_text())
+    return settings
+
+
+def _blank_picture(height: int, width: int) -> Any:
+    return torch.zeros((1, height, width, 3), dtype=torch.uint8)
+
+
+class _Pixels(torch.nn.Module):
+    """From a batch of BGR pictures to the numbers that the model was trained on."""
+
+    def __init__(self, settings: dict[str, Any]) -> None:
+        super().__init__()
+        normalise = settings.get("do_normalize", True)
+        mean = settings["image_mean"] if normalise else [0.0] * 3
+        deviation = settings["image_std"] if normalise else [1.0] * 3
+        self.register_buffer("mean", 255 * torch.tensor(mean).view(1, 3, 1, 1))
+        self.register_buffer("deviation", 255 * torch.tensor(deviation).view(1, 3, 1, 1))
+
+    def forward(self, bgr: Any) -> Any:
+        return (bgr.permute(0, 3, 1, 2).float().flip(1) - self.mean) / self.deviation
+
+
+class _Detect(torch.nn.Module):
+    def __init__(self, pixels: _Pixels, model: Any) -> None:
+        super().__init__()
+        self.pixels, self.model = pixels, model
+
+    def forward(self, bgr: Any) -> tuple[Any, Any]:
+        output = self.model(pixel_values=self.pixels(bgr))
+        return output.logits, output.pred_boxes
+
+
+class _EmbedImage(torch.nn.Module):
+    def __init__(self, pixels: _Pixels, model: Any) -> None:
+        super().__init__()
+        self.pixels, self.tower = pixels, model.vision_model
+        self.projection = getattr(model, "visual_projection", torch.nn.Identity())
+
+    def forward(self, bgr: Any) -> Any:
+        output = self.tower(pixel_values=self.pixels(bgr), interpolate_pos_encoding=True)
+        return self.projection(output.pooler_output)
+
+
+class _GivenRows(torch.nn.Module):
+    """Stands in for the token table, which is most of a text model and is read from disk by row."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.rows: list[Any] = []
+
+    def forward(self, ids: Any) -> Any:
+        return self.rows.pop() * (ids >= 0)[..., None]  # an unused input would be dropped
+
+
+class _EmbedText(torch.nn.Module):
+    def __init__(self, model: Any) -> None:
+        super().__init__()
+        self.tower = model.text_model
+        self.tower.embeddings.token_embedding = _GivenRows()
+        self.projection = getattr(model, "text_projection", torch.nn.Identity())
+
+    def forward(self, ids: Any, rows: Any) -> Any:
+        self.tower.embeddings.token_embedding.rows.append(rows)
+        return self.projection(self.tower(input_ids=ids).pooler_output)
+
+
+def _load_detector(folder: Path) -> LoadedModel:
+    model = transformers.AutoModelForObjectDetection.from_pretrained(folder).eval()
+    settings = _preprocessing(folder)
+    size = settings["size"]
+    fixed = [size["width"], size["height"]] if isinstance(size, dict) and "width" in size else None
+    width, height = fixed or (640, 480)
+    detect = _Detect(_Pixels(settings), model)
+    labels = [model.config.id2label[index] for index in range(model.config.num_labels)]
+    return LoadedModel(
+        {"detect": Network(detect, (_blank_picture(height, width),), any_size=fixed is None)},
+        {"labels": labels, "fixed_size": fixed},
+    )
+
+
+def _load_encoder(folder: Path) -> LoadedModel:
+    model = transformers.AutoModel.from_pretrained(folder).eval()
+    if not (hasattr(model, "vision_model") and hasattr(model, "text_model")):
+        raise VidkgError("it is not an image-text model such as SigLIP or CLIP")
+    tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
+    length = model.config.text_config.max_position_embeddings
+    backend = tokenizer.backend_tokenizer
+    backend.enable_truncation(length)
+    backend.enable_padding(length=length, pad_id=tokenizer.pad_token_id)
+
+    vision = model.config.vision_config
+    side = min(ENCODER_SIDE_PX // vision.patch_size * vision.patch_size, vision.image_size)
+    tokens = model.text_model.embeddings.token_embedding.weight.detach()
+    text = (torch.zeros((1, length), dtype=torch.int64), torch.zeros((1, length, tokens.shape[1])))
+    embed_image = _EmbedImage(_Pixels(_preprocessing(folder)), model)
+    return LoadedModel(
+        {
+            "image": Network(embed_image, (_blank_picture(side, side),)),
+            "text": Network(_EmbedText(model), text),
+        },
+        {"side_px": side, "logit_scale": model.logit_scale.exp().item()},
+        {"tokens": tokens.numpy()},
+        backend,
+    )

@@ -1,0 +1,94 @@
+"""Running one network of a stored model, from any number of threads."""
+
+import os
+import threading
+from collections.abc import Callable
+from queue import LifoQueue
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from vidkg.models.privacy import refuse_telemetry
+from vidkg.models.store import StoredModel
+
+Run = Callable[..., list[NDArray[Any]]]
+
+
+def core_count() -> int:
+    usable = getattr(os, "sched_getaffinity", None)
+    return len(usable(0)) if usable else os.cpu_count() or 1
+
+
+def import_openvino() -> Any:
+    refuse_telemetry()
+    import openvino
+
+    return openvino
+
+
+class LazyNetwork:
+    """Loads on its first call, since much footage never needs the encoder."""
+
+    def __init__(self, model: StoredModel, part: str, device: str) -> None:
+        self._source = model, part, device
+        self._run: Run | None = None
+        self._loading = threading.Lock()
+
+    def __call__(self, *inputs: NDArray[Any]) -> list[NDArray[Any]]:
+        with self._loading:
+            if self._run is None:
+                model, part, device = self._source
+                cpu = device == "cpu"
+                self._run = _on_openvino(model, part) if cpu else on_torch(model, part, device)
+        return self._run(*inputs)
+
+
+def _on_openvino(model: StoredModel, part: str) -> Run:
+    """One single-threaded stream a core: more work a second than all cores on one picture."""
+    cores = core_count()
+    compiled = (
+        import_openvino()
+        .Core()
+        .compile_model(
+            model.folder / f"{part}.xml",
+            "CPU",
+            {
+                "CACHE_DIR": str(model.folder / "compiled"),
+                "NUM_STREAMS": cores,
+                "INFERENCE_NUM_THREADS": cores,
+                "ENABLE_CPU_PINNING": False,
+            },
+        )
+    )
+    idle: LifoQueue[Any] = LifoQueue()
+    for _ in range(cores):
+        idle.put(compiled.create_infer_request())
+
+    def run(*inputs: NDArray[Any]) -> list[NDArray[Any]]:
+        request = idle.get()
+        try:
+            request.start_async(list(inputs))
+            request.wait()
+            return [np.array(tensor.data) for tensor in request.output_tensors]
+        finally:
+            idle.put(request)
+
+    return run
+
+
+def on_torch(model: StoredModel, part: str, device: str) -> Run:
+    import torch
+
+    from vidkg.models import networks
+
+    loaded = networks.load(model.name, model.kind, model.facts["revision"])
+    module = loaded.networks[part].module.to(device).eval()
+    one_at_a_time = threading.Lock()
+
+    def run(*inputs: NDArray[Any]) -> list[NDArray[Any]]:
+        with one_at_a_time, torch.inference_mode():
+            output = module(*(torch.tensor(given, device=device) for given in inputs))
+        return [part.cpu().numpy() for part in (output if isinstance(output, tuple) else [output])]
+
+    return run
