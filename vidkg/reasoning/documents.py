@@ -1,0 +1,68 @@
+"""Users' ontologies as the catalogue keeps them: N-Triples by name."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from hashlib import sha256
+from urllib.parse import quote
+
+from pyoxigraph import BlankNode, NamedNode, RdfFormat, Triple, parse, serialize
+
+from vidkg.graph import iris
+from vidkg.graph.terms import ONTOLOGY, OWL, RDF
+
+GRAPH_PREFIX = f"{iris.BASE}ontology/"
+
+
+@dataclass(frozen=True)
+class Document:
+    name: str  # the file's name without its extension
+    ntriples: str
+
+    @classmethod
+    def of(cls, name: str, triples: Iterable[Triple]) -> "Document":
+        text = serialize(with_stable_blanks(name, triples), format=RdfFormat.N_TRIPLES) or b""
+        return cls(name, text.decode())
+
+    @cached_property
+    def triples(self) -> tuple[Triple, ...]:
+        return tuple(quad.triple for quad in parse(self.ntriples, RdfFormat.N_TRIPLES))
+
+    @property
+    def graph(self) -> NamedNode:
+        return graph_name(self.name)
+
+    @property
+    def iri(self) -> str | None:
+        """The name that the ontology gives itself, unless it is an edited copy of vk:."""
+        for triple in self.triples:
+            is_header = triple.predicate == RDF.type and triple.object == OWL.Ontology
+            if is_header and isinstance(triple.subject, NamedNode) and triple.subject != ONTOLOGY:
+                return triple.subject.value
+        return None
+
+
+def graph_name(name: str) -> NamedNode:
+    return NamedNode(GRAPH_PREFIX + quote(name, safe=""))
+
+
+def with_stable_blanks(name: str, triples: Iterable[Triple]) -> list[Triple]:
+    """Parsers label blank nodes at random. These labels repeat, and differ between files."""
+    prefix = "b" + sha256(name.encode()).hexdigest()[:8]
+    labels: dict[BlankNode, BlankNode] = {}
+
+    def stable(node: BlankNode) -> BlankNode:
+        return labels.setdefault(node, BlankNode(f"{prefix}n{len(labels)}"))
+
+    return [
+        Triple(
+            stable(triple.subject) if isinstance(triple.subject, BlankNode) else triple.subject,
+            triple.predicate,
+            stable(triple.object) if isinstance(triple.object, BlankNode) else triple.object,
+        )
+        for triple in triples
+    ]
+
+
+def documents_of(ntriples_by_name: Mapping[str, str]) -> list[Document]:
+    return [Document(name, ntriples) for name, ntriples in sorted(ntriples_by_name.items())]

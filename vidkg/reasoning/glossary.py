@@ -1,0 +1,130 @@
+"""The classes and properties as users browse them."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from difflib import get_close_matches
+
+from pyoxigraph import Literal, NamedNode, QuerySolutions, Store
+
+from vidkg.errors import VidkgError
+from vidkg.graph.terms import OWL, RDF, RDFS, SKOS, VK, local_name
+from vidkg.reasoning.expressions import describe
+from vidkg.reasoning.owl import built_in_axioms
+from vidkg.reasoning.program import Program
+
+BUILT_IN = "built-in"
+
+_KINDS = {
+    OWL.ObjectProperty: "property",
+    OWL.DatatypeProperty: "property",
+    OWL.AnnotationProperty: "property",
+    OWL.NamedIndividual: "individual",
+}
+
+
+@dataclass(frozen=True)
+class Term:
+    name: str  # vk:Car, or the local name of a user's term
+    iri: str
+    kind: str  # class, property or individual
+    source: str  # BUILT_IN, or the name of the user's ontology
+    parents: tuple[str, ...]  # the IRIs of the nearest classes above it, stated or inferred
+    count: int  # of members, or of triples that use it
+    labels: tuple[str, ...]  # English first; synonyms last
+    definition: str
+    equivalent_to: tuple[str, ...]
+
+
+class Glossary:
+    def __init__(self, store: Store, program: Program) -> None:
+        self._store = store
+        self._program = program
+        self._sources = dict.fromkeys(built_in_axioms().classes, BUILT_IN)
+        for name, axioms in program.axioms_by_name.items():
+            self._sources = dict.fromkeys(axioms.classes, name) | self._sources
+        self._kinds = dict.fromkeys(self._sources, "class")
+        names = {document.graph: document.name for document in program.documents}
+        for declaration, kind in _KINDS.items():
+            for term, _, _, graph in store.quads_for_pattern(None, RDF.type, declaration):
+                if isinstance(term, NamedNode):
+                    self._kinds.setdefault(term, kind)
+                    self._sources.setdefault(term, names.get(graph, BUILT_IN))
+        self._equivalents = defaultdict(list)
+        inclusions = program.axioms.inclusions
+        for narrower, broader in inclusions:
+            if (broader, narrower) in inclusions:
+                self._equivalents[narrower].append(describe(broader))
+
+    def terms(self, kind: str | None = None, source: str | None = None) -> list[Term]:
+        chosen = (
+            term
+            for term in self._listed()
+            if kind in (None, self._kinds[term]) and source in (None, self._sources[term])
+        )
+        return sorted(map(self._term, chosen), key=lambda term: (term.kind, term.name.casefold()))
+
+    def find(self, word: str) -> list[Term]:
+        """By IRI, name, label or synonym, in any letter case."""
+        by_word = defaultdict(list)
+        for term in self._listed():
+            words = term.value, describe(term), local_name(term), *self._labels(term)
+            for known in {each.casefold() for each in words}:
+                by_word[known].append(term)
+        wanted = word.strip().strip("<>").casefold()
+        if found := by_word.get(wanted) or by_word.get(wanted.rpartition(":")[2]):
+            return [self._term(term) for term in sorted(found, key=str)]
+        close = get_close_matches(wanted, by_word, n=1)
+        hint = f"did you mean {describe(by_word[close[0]][0])}?" if close else "omit it to list all"
+        raise VidkgError(f"the ontology has no term {word!r}; {hint}")
+
+    def _listed(self) -> list[NamedNode]:
+        return [term for term, source in self._sources.items() if self._is_listed(term, source)]
+
+    def _is_listed(self, term: NamedNode, source: str) -> bool:
+        return source != BUILT_IN or term in VK  # not the borrowed terms
+
+    def _term(self, term: NamedNode) -> Term:
+        kind = self._kinds[term]
+        patterns = {"class": f"?s a {term}", "property": f"?s {term} ?o"}
+        definitions = self._texts(term, (SKOS.definition, RDFS.comment))
+        return Term(
+            name=describe(term),
+            iri=term.value,
+            kind=kind,
+            source=self._sources[term],
+            parents=self._parents(term) if kind == "class" else (),
+            count=self._count(patterns[kind]) if kind in patterns else 0,
+            labels=self._labels(term),
+            definition=definitions[0] if definitions else "",
+            equivalent_to=tuple(sorted(self._equivalents[term])),
+        )
+
+    def _above(self, term: NamedNode) -> set[NamedNode]:
+        kind = self._program.terminology.kind
+        return {
+            other
+            for other in kind([term]).classes
+            if self._is_listed(other, self._sources[other]) and term not in kind([other]).classes
+        }
+
+    def _parents(self, term: NamedNode) -> tuple[str, ...]:
+        above = self._above(term)
+        return tuple(sorted(near.value for near in above.difference(*map(self._above, above))))
+
+    def _count(self, pattern: str) -> int:
+        query = f"SELECT (COUNT(*) AS ?n) {{ GRAPH ?g {{ {pattern} }} }}"
+        solutions = self._store.query(query)
+        assert isinstance(solutions, QuerySolutions)
+        return int(next(solutions)[0].value)
+
+    def _labels(self, term: NamedNode) -> tuple[str, ...]:
+        return self._texts(term, (RDFS.label, SKOS.prefLabel, SKOS.altLabel))
+
+    def _texts(self, term: NamedNode, predicates: Iterable[NamedNode]) -> tuple[str, ...]:
+        texts: list[Literal] = []
+        for predicate in predicates:
+            found = (quad.object for quad in self._store.quads_for_pattern(term, predicate, None))
+            literals = (text for text in found if isinstance(text, Literal))
+            texts += sorted(literals, key=lambda text: (text.language != "en", text.value))
+        return tuple(text.value for text in texts)

@@ -1,0 +1,145 @@
+"""The user's ontologies in a library: `Library.ontology`, and `vidkg ontology`."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from pyoxigraph import Store
+
+from vidkg.derivation.live import LiveGraph
+from vidkg.errors import VidkgError
+from vidkg.reasoning.checking import Checked, ask_hermit, checked_program, not_reasoned, unreachable
+from vidkg.reasoning.documents import Document, documents_of
+from vidkg.reasoning.files import read_file
+from vidkg.reasoning.glossary import Glossary, Term
+from vidkg.reasoning.inference import write_ontologies
+from vidkg.reasoning.program import Program
+from vidkg.storage.files import printable
+from vidkg.storage.folder import LibraryFolder
+
+HERMIT_WHEN_ADDING_S = 15.0
+HERMIT_WHEN_CHECKING_S = 300.0
+
+
+@dataclass(frozen=True)
+class Added:
+    name: str
+    replaced: tuple[str, ...]
+    terms: tuple[Term, ...]  # its classes and properties, counted over all footage
+    rules: int
+    not_reasoned: tuple[str, ...]  # axioms that are kept, but add nothing to the graph
+    unreachable: tuple[str, ...]  # classes that look defined, but that nothing can come to be in
+
+
+class Ontologies:
+    def __init__(self, folder: LibraryFolder, graph: LiveGraph) -> None:
+        self._folder = folder
+        self._graph = graph
+
+    def documents(self) -> list[Document]:
+        if not self._folder.exists():
+            return []
+        with self._folder.reading() as catalogue:
+            return documents_of(catalogue.ontologies())
+
+    def add(self, file: str | os.PathLike[str]) -> Added:
+        """Applies an ontology or a rule to all footage, present and future.
+
+        It replaces any with the same file name or ontology IRI. A refusal changes nothing.
+        """
+        with _blaming(file):
+            read = read_file(Path(file))
+            new = read.document
+            program = checked_program(_with(new, self.documents()), new)
+            if program.users.skipped:  # only HermiT can tell whether those are contradictory
+                ask_hermit(program.documents, HERMIT_WHEN_ADDING_S)
+        self._folder.create()
+        self._refresh()
+        with _blaming(file), self._graph.editing() as catalogue:
+            stored = documents_of(catalogue.ontologies())
+            if _with(new, stored) != program.documents:  # another process came between
+                program = checked_program(_with(new, stored), new)
+            replaced = tuple(old.name for old in stored if _replaces(new, old))
+            for name in replaced:
+                catalogue.delete_ontology(name)
+            catalogue.put_ontology(new.name, new.ntriples)
+        with self._graph.reading() as store:
+            terms = Glossary(store, program).terms(source=new.name)
+        empty = unreachable(program)
+        return Added(
+            new.name,
+            replaced,
+            tuple(term for term in terms if term.kind != "individual"),
+            len(program.axioms_by_name[new.name].rules),
+            (*not_reasoned(program, new), *read.dropped),
+            tuple(t.name for t in terms if t.iri in empty and not t.count),
+        )
+
+    def remove(self, name: str | os.PathLike[str]) -> str:
+        """Retracts an ontology, given by name, file or IRI, and all that followed from it."""
+        text = os.fspath(name)
+        with self._graph.editing() as catalogue:
+            stored = documents_of(catalogue.ontologies())
+            found = [each.name for each in stored if text in (each.name, each.iri)] or [
+                each.name for each in stored if each.name == Path(text).stem
+            ]
+            if not found:
+                held = ", ".join(each.name for each in stored) or "none of yours"
+                raise VidkgError(f"no ontology is named {text!r}; the library holds {held}")
+            catalogue.delete_ontology(found[0])
+        return found[0]
+
+    def check(self, file: str | os.PathLike[str] | None = None) -> Checked:
+        """Checks the library's ontologies, with this file as if it were added. Changes nothing.
+
+        Raises VidkgError for a contradiction. HermiT has its say too, where Java is installed.
+        """
+        with _blaming(file or "the ontology"):
+            read = read_file(Path(file)) if file else None
+            documents = _with(read.document, self.documents()) if read else self.documents()
+            program = checked_program(documents, read.document if read else None)
+            hermit = ask_hermit(documents, HERMIT_WHEN_CHECKING_S)
+        skipped = [note for document in documents for note in not_reasoned(program, document)]
+        skipped += read.dropped if read else ()
+        return Checked(tuple(document.name for document in documents), tuple(skipped), hermit)
+
+    def show(self, term: str | None = None) -> list[Term]:
+        """The terms with this name, label or synonym; else all, with their counts."""
+        program = Program(self.documents())
+        with self._reading() as store:
+            glossary = Glossary(store, program)
+            return glossary.terms() if term is None else glossary.find(term)
+
+    def _refresh(self) -> None:
+        """Only an index that is up to date shows an ontology as new, and so can refuse it."""
+        with self._graph.editing():
+            pass
+
+    @contextmanager
+    def _reading(self) -> Iterator[Store]:
+        if self._folder.exists():
+            with self._graph.reading() as store:
+                yield store
+        else:
+            store = Store()
+            write_ontologies(store, [])
+            yield store
+
+
+def _replaces(new: Document, old: Document) -> bool:
+    return new.name == old.name or (new.iri is not None and new.iri == old.iri)
+
+
+def _with(new: Document, stored: list[Document]) -> list[Document]:
+    kept = (old for old in stored if not _replaces(new, old))
+    return sorted((*kept, new), key=lambda document: document.name)
+
+
+@contextmanager
+def _blaming(file: str | os.PathLike[str]) -> Iterator[None]:
+    try:
+        yield
+    except VidkgError as error:
+        raise VidkgError(f"{printable(os.fspath(file))}: {error}") from None
