@@ -71,7 +71,7 @@ def not_reasoned(program: Program, document: Document) -> Iterator[str]:
 
 
 def unreachable(program: Program) -> set[str]:
-    """The IRIs of classes with conditions but no definition: SubClass Of typed for Equivalent To."""
+    """Classes with conditions but no definition, as when SubClass Of is used for Equivalent To."""
     axioms = program.users
     concluded = {part for _, right in (*axioms.inclusions, *axioms.domains) for part in walk(right)}
     return {
