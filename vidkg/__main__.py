@@ -1,0 +1,3 @@
+from vidkg.cli import main
+
+main()

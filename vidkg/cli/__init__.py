@@ -1,0 +1,79 @@
+"""The `vidkg` command: a thin layer on `Library`, with one file for each group of commands.
+
+These files import what is heavy inside their commands, which keeps `vidkg --help` quick.
+"""
+
+import logging
+import sqlite3
+import sys
+from collections.abc import Sequence
+from typing import Annotated
+
+import typer
+
+from vidkg.cli import camera, demo, export, ingest, query, videos
+from vidkg.cli.output import tell
+from vidkg.errors import VidkgError
+
+INTERRUPTED = 130
+
+app = typer.Typer(
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+app.add_typer(demo.app)
+app.add_typer(ingest.app)
+app.add_typer(videos.app)
+app.add_typer(query.app)
+app.add_typer(export.app)
+app.add_typer(camera.app, name="camera")
+
+
+@app.callback(invoke_without_command=True)
+def root(
+    context: typer.Context,
+    version: Annotated[bool, typer.Option("--version", help="Show the version.")] = False,
+) -> None:
+    """Turn video archives into a knowledge graph. Start with `vidkg demo`."""
+    if version:
+        from importlib import metadata
+
+        print("vidkg", metadata.version("vidkg"))
+        raise typer.Exit
+    if context.invoked_subcommand is None:
+        print(context.get_help())
+
+
+def run(arguments: Sequence[str]) -> int:
+    """Runs a command line and returns its exit status. A user's mistake is one line."""
+    try:
+        return int(app(arguments, prog_name="vidkg", standalone_mode=False) or 0)
+    except typer.TyperException as error:
+        context = getattr(error, "ctx", None)
+        command = context.command_path if context else "vidkg"
+        tell(f"error: {error.format_message()} See `{command} --help`.")
+        return error.exit_code
+    except typer.Abort:
+        return INTERRUPTED
+    except VidkgError as error:
+        tell(f"error: {error}")
+    except OSError as error:
+        tell(f"error: {error.filename}: {error.strerror}" if error.filename else f"error: {error}")
+    except sqlite3.OperationalError as error:
+        tell(f"error: the library cannot be used ({error}); check its disk and permissions")
+    return 1
+
+
+class _Notices(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        tell(record.getMessage())
+
+
+def main() -> None:
+    sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
+    log = logging.getLogger("vidkg")
+    log.setLevel(logging.INFO)
+    log.addHandler(_Notices())
+    sys.exit(run(sys.argv[1:]))

@@ -1,0 +1,80 @@
+"""`vidkg ingest`."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from vidkg.cli.options import FormatOption, LibraryOption, open_library
+from vidkg.cli.output import Format
+
+app = typer.Typer()
+
+
+class Effort(StrEnum):
+    fast = "fast"
+    standard = "standard"
+    thorough = "thorough"
+
+
+def _text(metavar: str, help: str) -> object:
+    return typer.Option(metavar=metavar, help=help)
+
+
+_MODEL = "by Hugging Face name or local folder"
+
+
+@app.command()
+def ingest(
+    paths: Annotated[
+        list[Path], typer.Argument(metavar="PATH...", readable=False, help="Files and folders.")
+    ],
+    camera: Annotated[
+        str | None, _text("NAME", "The camera. [default: from the folder and the channel]")
+    ] = None,
+    start: Annotated[
+        str | None, _text("TIME", "When one file's recording began. [default: from its name]")
+    ] = None,
+    timezone: Annotated[
+        str | None,
+        _text("TZ", "The camera's, as Asia/Shanghai or +08:00. [default: this machine's]"),
+    ] = None,
+    effort: Annotated[
+        Effort | None,
+        typer.Option(case_sensitive=False, help="Speed against accuracy. [default: standard]"),
+    ] = None,
+    jobs: Annotated[int | None, _text("N", "Spans of video to analyse at the same time.")] = None,
+    detector: Annotated[str | None, _text("MODEL", f"The object detector, {_MODEL}.")] = None,
+    encoder: Annotated[str | None, _text("MODEL", f"The image-text encoder, {_MODEL}.")] = None,
+    device: Annotated[str, typer.Option(help="cpu, or a torch device such as cuda.")] = "cpu",
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Show the cameras, times and cost; change nothing.")
+    ] = False,
+    profile: Annotated[bool, typer.Option("--profile", help="Show each stage's cost.")] = False,
+    format: FormatOption = Format.table,
+    library: LibraryOption = None,
+) -> None:
+    """Index video files and folders.
+
+    Content that is already indexed is skipped, and an interrupted run resumes.
+    """
+    from vidkg.cli.ingesting import ingest_and_report, print_plan
+
+    options = {
+        "camera": camera,
+        "start": start,
+        "timezone": timezone,
+        "effort": effort and effort.value,
+        "jobs": jobs,
+        "detector": detector,
+        "encoder": encoder,
+        "device": device,
+    }
+    opened = open_library(library)
+    if dry_run:
+        all_readable = print_plan(opened.plan(*paths, **options), format)
+    else:
+        all_readable = not ingest_and_report(opened, paths, options, profile, format).failed
+    if not all_readable:
+        raise typer.Exit(1)

@@ -1,0 +1,140 @@
+"""What `vidkg ingest` prints."""
+
+import sys
+import time
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import redirect_stdout
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from pyoxigraph import QuerySolutions
+
+from vidkg.cli.output import Format, counted, length, print_rows, print_table, say, tell
+from vidkg.cli.progress import ProgressBar
+from vidkg.cli.videos import gaps_in_words, print_videos
+from vidkg.graph import iris
+from vidkg.graph.terms import PREFIXES, local_name
+from vidkg.ingest.report import IngestReport
+from vidkg.library import Library
+from vidkg.storage.entries import Video
+
+if TYPE_CHECKING:
+    from vidkg.ingest.plan import PlannedFile
+
+NAMES_SHOWN = 3
+
+_OBJECTS = "SELECT ?class (COUNT(*) AS ?n) { ?o a vk:Object ; vk:class ?class } GROUP BY ?class"
+
+
+def ingest_and_report(
+    library: Library,
+    paths: Sequence[Path],
+    options: Mapping[str, Any],
+    profile: bool = False,
+    format: Format = Format.table,
+) -> IngestReport:
+    began_s, began_cpu_s = time.perf_counter(), time.process_time()
+    try:
+        with ProgressBar() as progress:
+            report = library.ingest(*paths, progress=progress, **options)
+    except KeyboardInterrupt:
+        tell("Interrupted. Finished work is kept; run the same command to go on.")
+        raise
+    elapsed_s, cpu_s = time.perf_counter() - began_s, time.process_time() - began_cpu_s
+    if format == Format.table:
+        for line in _summary(library, report, elapsed_s):
+            say(line)
+    else:
+        print_videos([*report.indexed, *report.updated, *report.unchanged], format)
+    for notice in _notices(report):
+        tell(notice)
+    if profile:
+        _print_profile(report, elapsed_s, cpu_s, format)
+    return report
+
+
+def print_plan(files: "list[PlannedFile]", format: Format) -> bool:
+    """Returns whether all of them can be read."""
+    rows = [
+        {
+            "path": file.path,
+            "camera": file.camera.name,
+            "started_at": file.started_at,
+            "time_source": file.time_source,
+            "duration": round(file.duration_s or 0.0, 3),
+            "action": "skip" if file.already_indexed else "index",
+        }
+        for file in files
+        if file.camera
+    ]
+    print_rows(rows, ["path", "camera", "started_at", "time_source", "duration", "action"], format)
+    for file in files:
+        if file.problem:
+            tell(f"error: {file.problem}")
+    new = [file for file in files if file.camera and not file.already_indexed]
+    footage = length(sum(file.duration_s or 0.0 for file in new))
+    cost = length(sum(file.expected_s for file in new))
+    tell(f"Would index {counted(len(new), 'video')} ({footage}), in roughly {cost} if busy.")
+    return not any(file.problem for file in files)
+
+
+def _summary(library: Library, report: IngestReport, elapsed_s: float) -> Iterator[str]:
+    if videos := report.indexed:
+        footage = length(sum(video.duration_s for video in videos))
+        cameras = _some(sorted({video.camera.name for video in videos}))
+        amount = f"{counted(len(videos), 'video')} ({footage})"
+        yield f"Indexed {amount} from {cameras} in {length(elapsed_s)}."
+        yield from _findings(library, videos)
+    if report.updated:
+        yield f"Updated the camera, time or path of {counted(len(report.updated), 'video')}."
+    if report.unchanged:
+        yield f"Skipped {counted(len(report.unchanged), 'file')} already indexed."
+    if report.failed:
+        yield f"Could not index {counted(len(report.failed), 'file')}."
+
+
+def _findings(library: Library, videos: list[Video]) -> Iterator[str]:
+    counts: Counter[str] = Counter()
+    with library.graph.reading() as store:
+        for video in videos:
+            in_video = store.query(_OBJECTS, prefixes=PREFIXES, default_graph=iris.video(video.id))
+            assert isinstance(in_video, QuerySolutions)
+            counts.update({local_name(concept): int(number.value) for concept, number in in_video})
+    classes = ", ".join(f"{number:,} {concept}" for concept, number in counts.most_common())
+    yield f"Found {counted(counts.total(), 'object')}{': ' if counts else ''}{classes}."
+
+
+def _notices(report: IngestReport) -> Iterator[str]:
+    videos = report.indexed
+    for video in videos:
+        if video.gaps:
+            yield f"warning: {video.name}: not analysed: {gaps_in_words(video)}"
+    if undated := [video.name for video in videos if video.clock is None]:
+        yield f"The recording time of {_some(undated)} is unknown; give it with --start."
+    if doubtful := [video.name for video in videos if video.time_source == "container"]:
+        yield f"The time of {_some(doubtful)} is the container's, which may be that of an export."
+    if estimated := [video.name for video in videos if video.times_estimated]:
+        yield f"Times within {_some(estimated)} are estimated, for lack of timestamps."
+    unzoned = (video.camera for video in videos if video.clock and not video.clock.tzinfo)
+    if assumed := sorted({camera.timezone for camera in unzoned if camera.timezone_assumed}):
+        yield f"Assumed the time zone {_some(assumed)}; give the camera's with --timezone."
+    if report.passed_over:
+        yield f"Passed over what is not video: {_some([path.name for path in report.passed_over])}."
+
+
+def _print_profile(report: IngestReport, elapsed_s: float, cpu_s: float, format: Format) -> None:
+    footage_s = sum(video.duration_s for video in report.indexed)
+    stages = sorted(report.cost_s.items(), key=lambda stage: -stage[1])
+    rows = [
+        (name, f"{cost_s:.2f}", f"{1000 * cost_s / footage_s:.1f}" if footage_s else "")
+        for name, cost_s in (*stages, ("whole run, CPU", cpu_s), ("whole run, elapsed", elapsed_s))
+    ]
+    with redirect_stdout(sys.stdout if format == Format.table else sys.stderr):
+        print()
+        print_table(["stage", "seconds", "ms per second of video"], rows)
+
+
+def _some(names: list[str]) -> str:
+    more = f" and {len(names) - NAMES_SHOWN:,} more" if len(names) > NAMES_SHOWN else ""
+    return ", ".join(names[:NAMES_SHOWN]) + more

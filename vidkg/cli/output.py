@@ -1,0 +1,98 @@
+"""Results go to stdout, as a table, CSV or JSON. Everything else goes to stderr."""
+
+import csv
+import json
+import re
+import sys
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import datetime
+from enum import StrEnum
+from itertools import chain, islice
+
+ROWS_MEASURED = 2000  # a table's columns fit these, and the rest stream through
+
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
+_FORMULA = re.compile(r"(?![-+][\d.:]+(?:[eE][-+]?\d+)?$)\s*[-+=@]|[\t\r]")
+_NUMBER = re.compile(r"-?[\d.]+(?:[eE][-+]?\d+)?%?|")
+
+
+class Format(StrEnum):
+    table = "table"
+    csv = "csv"
+    json = "json"
+
+
+def say(result: str) -> None:
+    print(_one_line(result), flush=True)
+
+
+def tell(message: str) -> None:
+    print(_one_line(message), file=sys.stderr)
+
+
+def print_rows(
+    rows: Iterable[Mapping[str, object]], columns: Sequence[str], format: Format
+) -> None:
+    cells = ([row[column] for column in columns] for row in rows)
+    if format == Format.json:
+        records = [dict(zip(columns, row, strict=True)) for row in cells]
+        print(json.dumps(records, indent=2, default=_text, ensure_ascii=False))
+    elif format == Format.csv:
+        print_csv(columns, cells)
+    else:
+        print_table(columns, cells)
+
+
+def print_csv(header: Sequence[str], rows: Iterable[Iterable[object]], newline: str = "\n") -> None:
+    writer = csv.writer(sys.stdout, lineterminator=newline)
+    writer.writerow(header)
+    writer.writerows([inert(_text(cell)) for cell in row] for row in rows)
+
+
+def inert(text: str) -> str:
+    """Marks text that a spreadsheet would run as a formula."""
+    return f"'{text}" if _FORMULA.match(text) else text
+
+
+def print_table(header: Sequence[str], rows: Iterable[Iterable[object]]) -> None:
+    """Nothing is cut or wrapped, so that an IRI can be copied and a line found with grep."""
+    from rich.cells import cell_len
+
+    lines = ([_one_line(_text(cell)) for cell in row] for row in rows)
+    measured = list(islice(lines, ROWS_MEASURED))
+    columns = list(zip(header, *measured, strict=True))
+    widths = [max(map(cell_len, column)) for column in columns]
+    numeric = [all(map(_NUMBER.fullmatch, column[1:])) for column in columns]
+    for line in chain([header, ["-" * width for width in widths]], measured, lines):
+        gaps = (" " * (width - cell_len(cell)) for cell, width in zip(line, widths, strict=True))
+        padded = zip(line, gaps, numeric, strict=True)
+        print(
+            "  ".join(gap + cell if right else cell + gap for cell, gap, right in padded).rstrip()
+        )
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def length(duration_s: float) -> str:
+    """Such as "23 s", "4 min 10 s" or "12 h 5 min"."""
+    if duration_s < 9.95:
+        return f"{duration_s:.1f} s"
+    minutes, seconds = divmod(round(duration_s), 60)
+    if minutes >= 60:
+        return "{} h {} min".format(*divmod(minutes, 60))
+    return f"{minutes} min {seconds} s" if minutes else f"{seconds} s"
+
+
+def _text(value: object) -> str:
+    if isinstance(value, datetime):
+        return value.isoformat(timespec="milliseconds" if value.microsecond else "seconds")
+    if isinstance(value, bool):
+        return str(value).lower()
+    return "" if value is None else str(value)
+
+
+def _one_line(text: str) -> str:
+    """Also keeps a file's name from sending commands to the terminal."""
+    return _CONTROL.sub(lambda found: repr(found[0])[1:-1], text)

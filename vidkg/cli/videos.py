@@ -1,0 +1,86 @@
+"""`vidkg videos`, `remove` and `check`."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from vidkg.cli.options import FormatOption, LibraryOption, open_library
+from vidkg.cli.output import Format, counted, length, print_rows, say, tell
+
+if TYPE_CHECKING:
+    from vidkg.storage.entries import Video
+
+app = typer.Typer()
+
+GAPS_NAMED = 3  # in a line of text; JSON has them all
+
+_COLUMNS = ["id", "name", "camera", "started_at", "time_source", "duration", "coverage", "gaps"]
+_MORE_COLUMNS = ["width", "height", "frames", "times_estimated", "sha256", "path"]
+
+
+@app.command()
+def videos(
+    camera: Annotated[str | None, typer.Option(metavar="NAME", help="Only this camera's.")] = None,
+    failed: Annotated[
+        bool, typer.Option("--failed", help="List the files that could not be indexed instead.")
+    ] = False,
+    format: FormatOption = Format.table,
+    library: LibraryOption = None,
+) -> None:
+    """List the videos, and how much of each was analysed."""
+    opened = open_library(library)
+    if failed:
+        failures = ({"path": path, "cause": cause} for path, cause in opened.failures().items())
+        print_rows(failures, ["path", "cause"], format)
+    else:
+        print_videos(opened.videos(camera), format)
+
+
+@app.command()
+def remove(
+    videos: Annotated[list[str], typer.Argument(metavar="VIDEO...", help="Path, file name or id.")],
+    library: LibraryOption = None,
+) -> None:
+    """Remove videos from the library. Their files are not touched."""
+    for video in open_library(library).remove(*videos):
+        say(f"Removed {video.name} ({video.id}) from the library")
+
+
+@app.command()
+def check(library: LibraryOption = None) -> None:
+    """Verify the library, and rebuild all that is derived."""
+    report = open_library(library).check()
+    for video in report.absent:
+        tell(f"{video.path} is not there; it stays searchable, and ingest finds it if it moved")
+    for video in report.lost:
+        tell(f"error: the analysis of {video.path} was damaged; ingest that file again")
+    if report.deleted:
+        print(f"Deleted {counted(len(report.deleted), 'file')} left by interrupted runs.")
+    verdict = f"{len(report.lost)} must be ingested again" if report.lost else "all is sound"
+    print(f"Checked {counted(report.videos, 'video')} and rebuilt the index: {verdict}.")
+    if report.lost:
+        raise typer.Exit(1)
+
+
+def print_videos(videos: "list[Video]", format: Format) -> None:
+    columns = _COLUMNS if format == Format.table else _COLUMNS + _MORE_COLUMNS
+    print_rows((_row(video, format) for video in videos), columns, format)
+
+
+def gaps_in_words(video: "Video") -> str:
+    named = [f"{gap.start_s:.1f}-{gap.end_s:.1f} s ({gap.reason})" for gap in video.gaps]
+    more = [f"{len(named) - GAPS_NAMED} more"] if len(named) > GAPS_NAMED else []
+    return ", ".join(named[:GAPS_NAMED] + more)
+
+
+def _row(video: "Video", format: Format) -> dict[str, object]:
+    coverage = min(round(video.coverage, 3), 0.999 if video.gaps else 1.0)  # 100 % means all
+    for_people, as_json = format == Format.table, format == Format.json
+    return vars(video) | {
+        "camera": video.camera.name,
+        "started_at": video.started_at,
+        "duration": length(video.duration_s) if for_people else round(video.duration_s, 3),
+        "coverage": f"{coverage:.1%}" if for_people else coverage,
+        "gaps": [gap._asdict() for gap in video.gaps] if as_json else gaps_in_words(video),
+        "frames": video.frame_count,
+    }

@@ -1,0 +1,1 @@
+"""The cheap, repeatable half: stored analysis -> tracks -> triples -> index. It never decodes."""

@@ -1,0 +1,155 @@
+"""A camera's videos as one recording: each with its view, and its objects named across files."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+from pyoxigraph import NamedNode
+
+from vidkg.derivation.joins import Chain, Link, find_chains
+from vidkg.derivation.stored import Stored
+from vidkg.derivation.views import assign_views
+from vidkg.graph import iris
+from vidkg.graph.facts import Timeline
+from vidkg.records import Analysis, Background, Track
+from vidkg.storage.entries import Video
+from vidkg.storage.files import fingerprint
+from vidkg.storage.folder import LibraryFolder
+
+
+@dataclass(frozen=True, eq=False)
+class SeenObject:
+    """An object as one video sees it."""
+
+    iri: NamedNode
+    concept: str  # judged over all its files
+    track: Track  # in this file alone
+    begins_here: bool
+    _crossing: "_Crossing | None" = None
+
+    @property
+    def spans_files(self) -> bool:
+        return self._crossing is not None
+
+    @cached_property
+    def whole(self) -> Track:
+        """Its path through all its files, on this video's clock; its parts keep the first's.
+
+        If it spans files, it has a box only every few seconds while it stands still.
+        """
+        if self._crossing is None:
+            return self.track
+        whole = self._crossing.joined.whole()
+        return replace(whole, times_s=whole.times_s - self._crossing.link.offset_s)
+
+
+class Footage:
+    """One video in its camera's recording. Its analysis is loaded when asked for, and not kept."""
+
+    def __init__(self, video: Video, view: str, recording: "_Recording") -> None:
+        self.video = video
+        self.view = view
+        self.view_iri = iris.view(video.camera.name, view)
+        self.timeline = Timeline(video, self.view_iri)
+        self._stored = recording.stored
+        self._crossings = recording.crossings[video.id]
+
+    def analysis(self) -> Analysis:
+        return self._stored.analysis(self.video.id)
+
+    def backgrounds(self) -> tuple[Background, ...]:
+        return self._stored.backgrounds(self.video.id)
+
+    def objects(self) -> list[SeenObject]:
+        objects = []
+        concepts = self._concepts
+        for track in self._stored.tracks(self.video.id):
+            if crossing := self._crossings.get(track.key):
+                iri, concept = crossing.joined.iri, concepts[track.key]
+                objects.append(SeenObject(iri, concept, track, crossing.is_first, crossing))
+            else:
+                iri = iris.within(self.video.id, "object", track.key)
+                objects.append(SeenObject(iri, track.concept, track, begins_here=True))
+        return objects
+
+    @cached_property
+    def inputs(self) -> str:
+        """Covers the video, its view, its objects' names and classes, and the whole paths of those
+        that begin in it. The rest of an older object's path is left out, or each new file would
+        make stale every file in which a parked car stands.
+        """
+        crossings = [
+            (key, each.joined.iri.value, self._concepts[key], each.is_first and each.joined.stamp)
+            for key, each in sorted(self._crossings.items())
+        ]
+        facts = vars(self.video) | {"path": None, "started_at": self.video.started_at}
+        return fingerprint(facts, self.view, crossings)
+
+    @cached_property
+    def _concepts(self) -> dict[str, str]:
+        return {key: crossing.joined.concept for key, crossing in self._crossings.items()}
+
+
+@contextmanager
+def camera_footage(folder: LibraryFolder, videos: Sequence[Video]) -> Iterator[list[Footage]]:
+    """`videos` are all those of one camera, as the catalogue lists them."""
+    with closing(Stored(folder, videos)) as stored:
+        views = assign_views(videos, stored)
+        recording = _Recording(stored, find_chains(videos, views, stored))
+        yield [Footage(video, views[video.id], recording) for video in videos]
+
+
+class _Recording:
+    def __init__(self, stored: Stored, chains: list[Chain]) -> None:
+        self.stored = stored
+        self.crossings: defaultdict[str, dict[str, _Crossing]] = defaultdict(dict)
+        self._pieces: dict[str, dict[str, Track]] = {}
+        for chain in chains:
+            joined = _Joined(chain, self)
+            for link in chain:
+                self.crossings[link.video_id][link.key] = _Crossing(joined, link)
+
+    def piece(self, link: Link) -> Track:
+        if link.video_id not in self._pieces:
+            keys = sorted(self.crossings[link.video_id])
+            self._pieces[link.video_id] = self.stored.pieces(link.video_id, keys)
+        return self._pieces[link.video_id][link.key]
+
+
+class _Joined:
+    """An object that runs through several files."""
+
+    def __init__(self, chain: Chain, recording: _Recording) -> None:
+        self.chain = chain
+        self.iri = iris.within(chain[0].video_id, "object", chain[0].key)
+        self.stamp = fingerprint([(recording.stored.stamp(link.video_id), link) for link in chain])
+        self._recording = recording
+        self._whole: Track | None = None
+
+    def whole(self) -> Track:
+        from vidkg.perception.stitching import chain  # slow to import, and seldom needed
+
+        if self._whole is None:
+            pieces = [self._recording.piece(link) for link in self.chain]
+            self._whole = chain(pieces, [link.offset_s for link in self.chain])
+        return self._whole
+
+    @cached_property
+    def concept(self) -> str:
+        video_id, key, _ = self.chain[0]
+        remembered = self._recording.stored.cache.value
+        return str(
+            remembered(video_id, f"class of {key}", self.stamp, lambda: self.whole().concept)
+        )
+
+
+class _Crossing(NamedTuple):
+    joined: _Joined
+    link: Link
+
+    @property
+    def is_first(self) -> bool:
+        return self.link == self.joined.chain[0]

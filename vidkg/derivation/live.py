@@ -1,0 +1,83 @@
+"""Keeps the index in step with the catalogue. Every read and edit of the graph comes here."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
+
+from filelock import Timeout
+from pyoxigraph import Store
+
+from vidkg.derivation.version import code_version
+from vidkg.graph.draft import Draft
+from vidkg.graph.index import DamagedIndex, Index, Stamp
+from vidkg.storage.catalogue import Catalogue
+from vidkg.storage.folder import LibraryFolder
+
+log = logging.getLogger(__name__)
+
+
+class LiveGraph:
+    def __init__(self, folder: LibraryFolder) -> None:
+        self._folder = folder
+        self._index = Index(folder.index_dir)
+
+    @contextmanager
+    def reading(self) -> Iterator[Store]:
+        """A read-only snapshot. It does not wait for a writer unless there is no usable index."""
+        with self._folder.reading() as catalogue:
+            revision = catalogue.revision()
+        stamp = self._usable_stamp()
+        if stamp is None or stamp.revision != revision:  # a writer is at work, or was killed
+            with suppress(Timeout), self._folder.write_lock.acquire(blocking=stamp is None):
+                self._refresh()
+        with ExitStack() as leases:
+            try:
+                store = leases.enter_context(self._index.leased()).open()
+            except DamagedIndex:
+                self.rebuild()
+                store = leases.enter_context(self._index.leased()).open()
+            yield store
+
+    @contextmanager
+    def editing(self, rebuild: bool = False) -> Iterator[Catalogue]:
+        """Edits the catalogue, derives what that made stale, and publishes it as one generation.
+
+        An error in the block or in the derivation changes nothing. After a crash between the
+        commit and the publishing, the next reader derives again.
+        """
+        self._folder.require()
+        with self._folder.write_lock, ExitStack() as cleanup:
+            with self._folder.writing() as catalogue:
+                yield catalogue
+                stamp, published = Stamp(code_version(), catalogue.revision()), self._usable_stamp()
+                if stamp == published and not rebuild:
+                    return
+                draft = self._derive(catalogue, afresh=rebuild or published is None)
+                cleanup.enter_context(closing(draft))
+            draft.publish()
+
+    def rebuild(self) -> None:
+        with self.editing(rebuild=True):
+            pass
+
+    def _refresh(self) -> None:
+        with self.editing():
+            pass
+
+    def _derive(self, catalogue: Catalogue, afresh: bool) -> Draft:
+        from vidkg.derivation.pipeline import derive  # brings numpy, which queries do without
+
+        newest = self._index.newest()
+        if not afresh:
+            with suppress(DamagedIndex):
+                return derive(self._folder, catalogue, self._index, newest)
+        if newest:
+            log.info("Rebuilding the index from the stored analysis")
+        return derive(self._folder, catalogue, self._index, None)
+
+    def _usable_stamp(self) -> Stamp | None:
+        """Of the newest generation, unless there is none that this code made."""
+        with suppress(DamagedIndex), self._index.leased() as generation:
+            stamp = generation.stamp()
+            return stamp if stamp.version == code_version() else None
+        return None

@@ -1,0 +1,72 @@
+"""The one place that says which triples each camera and video gets."""
+
+from contextlib import ExitStack, closing
+
+from pyoxigraph import NamedNode
+
+from vidkg.derivation.cache import clear_cache, forget_videos
+from vidkg.derivation.describe import describe_camera, describe_footage
+from vidkg.derivation.footage import Footage, camera_footage
+from vidkg.derivation.version import code_version
+from vidkg.graph import iris
+from vidkg.graph.draft import Draft, Part
+from vidkg.graph.index import Generation, Index, Stamp
+from vidkg.reasoning.inference import infer
+from vidkg.reasoning.marks import retract
+from vidkg.storage.catalogue import Catalogue
+from vidkg.storage.entries import Camera
+from vidkg.storage.folder import LibraryFolder
+
+
+def video_parts(footage: Footage) -> dict[str, Part]:
+    """The parts of a video's graph. Each is made again only when its inputs change."""
+    return {"objects": Part(footage.inputs, lambda: describe_footage(footage))}
+
+
+def camera_parts(camera: Camera, footage: list[Footage]) -> dict[str, Part]:
+    views = sorted({each.view for each in footage})
+    return {"camera": Part((camera, views), lambda: describe_camera(camera, views))}
+
+
+def derive(
+    folder: LibraryFolder, catalogue: Catalogue, index: Index, base: Generation | None
+) -> Draft:
+    """A draft that shows the catalogue: `base` with its stale cameras redone, or all anew."""
+    if base is None:
+        clear_cache(folder)
+    draft = Draft(index, base, Stamp(code_version(), catalogue.revision()), before_edit=retract)
+    with ExitStack() as on_error:
+        on_error.enter_context(closing(draft))
+        _derive_cameras(folder, catalogue, draft)
+        infer(draft.store, catalogue.ontologies(), draft.changed, catalogue.video_by_id)
+        on_error.pop_all()
+    return draft
+
+
+def _derive_cameras(folder: LibraryFolder, catalogue: Catalogue, draft: Draft) -> None:
+    manifest = draft.manifest
+    graphs_before = {graph for graphs in manifest.camera_graphs.values() for graph in graphs}
+    revisions = {str(key): revision for key, revision in catalogue.camera_revisions().items()}
+    graphs = {}
+    for camera in catalogue.cameras():
+        key = str(camera.id)
+        if manifest.camera_revisions.get(key) == revisions[key]:
+            graphs[key] = manifest.camera_graphs[key]
+        else:
+            graphs[key] = _derive_camera(folder, catalogue, camera, draft)
+    manifest.camera_revisions, manifest.camera_graphs = revisions, graphs
+    gone = sorted(graphs_before.difference(*graphs.values()))
+    for graph in gone:
+        draft.drop(NamedNode(graph))
+    forget_videos(folder, filter(None, map(iris.video_id, gone)))
+
+
+def _derive_camera(
+    folder: LibraryFolder, catalogue: Catalogue, camera: Camera, draft: Draft
+) -> list[str]:
+    with camera_footage(folder, catalogue.videos(camera)) as footage:
+        graphs = {iris.video(each.video.id): video_parts(each) for each in footage}
+        graphs[iris.camera(camera.name)] = camera_parts(camera, footage)
+        for graph, parts in graphs.items():
+            draft.put(graph, parts)
+    return [graph.value for graph in graphs]

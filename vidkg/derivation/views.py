@@ -1,0 +1,62 @@
+"""Splitting a camera's videos into views. It depends on the videos alone, not on ingest order."""
+
+from collections.abc import Callable, Sequence
+from functools import lru_cache, partial
+from typing import TYPE_CHECKING
+
+from vidkg.derivation.stored import Stored
+from vidkg.storage.entries import Video
+
+if TYPE_CHECKING:
+    from vidkg.perception.views import Signature
+
+MAIN_VIEW = "main"
+RECENT_VIEWS = 32  # a video is compared with no more, so a folder of unrelated films stays cheap
+
+
+def assign_views(videos: Sequence[Video], stored: Stored) -> dict[str, str]:
+    """The view of each of a camera's videos, which come in order of recording.
+
+    A video joins the view whose latest video shows the same background, so a view follows slow
+    changes of light and season. The first view is "main"; others take their first video's id.
+    """
+    signatures = lru_cache(2 * RECENT_VIEWS)(partial(_signatures, stored))
+    views: dict[str, str] = {}
+    latest: list[str] = []  # the latest video of each view, newest first
+    for video in videos:
+        inputs = [stored.stamp(each) for each in (video.id, *latest)]
+        find = partial(_matching, signatures, video.id, latest)
+        has_background, match = stored.cache.value(video.id, "view", inputs, find)
+        if match:
+            views[video.id] = views[match]
+        else:
+            views[video.id] = MAIN_VIEW if has_background and not latest else video.id
+        if has_background:
+            latest = [video.id, *(each for each in latest if each != match)][:RECENT_VIEWS]
+    return views
+
+
+def _matching(
+    signatures: Callable[[str], list["Signature"]], video_id: str, candidates: list[str]
+) -> tuple[bool, str | None]:
+    from vidkg.perception.views import same_view
+
+    own = signatures(video_id)
+    matches = (
+        other
+        for other in candidates
+        if any(same_view(mine, theirs) for mine in own for theirs in signatures(other))
+    )
+    return bool(own), next(matches, None)
+
+
+def _signatures(stored: Stored, video_id: str) -> list["Signature"]:
+    """The first, middle and last look of the view in which the video opens."""
+    from vidkg.perception.views import same_view, signature_of
+
+    looks: list[Signature] = []
+    for background in stored.backgrounds(video_id):
+        look = signature_of(background.jpeg)
+        if look.informative and (not looks or same_view(looks[-1], look)):
+            looks.append(look)
+    return [looks[at] for at in sorted({0, len(looks) // 2, len(looks) - 1})] if looks else []

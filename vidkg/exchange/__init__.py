@@ -1,0 +1,1 @@
+"""Getting results out, in other tools' formats."""

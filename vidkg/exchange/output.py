@@ -1,0 +1,51 @@
+"""Where an export goes, and in which format."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+from vidkg.errors import VidkgError
+from vidkg.storage.files import replacing
+
+Destination = str | Path | BinaryIO
+
+FORMATS = {  # name -> other names; the first is its extension
+    "turtle": ("ttl",),
+    "ntriples": ("nt", "n-triples"),
+    "nquads": ("nq", "n-quads"),
+    "trig": ("trig",),
+    "jsonld": ("jsonld", "json-ld"),
+    "rdfxml": ("rdf", "owl", "xml", "rdf/xml"),
+    "mot": ("mot",),
+}
+
+
+def format_for(destination: Destination, format: str | None) -> str:
+    """As given, else by the file's extension; a stream gets Turtle."""
+    extension = Path(destination).suffix[1:] if isinstance(destination, str | Path) else "ttl"
+    wanted = (format or extension).lower()
+    for name, aliases in FORMATS.items():
+        if wanted in (name, *aliases):
+            return name
+    problem = f"{format!r} is not a format" if format else f"{destination} does not name a format"
+    known = ", ".join(aliases[0] for aliases in FORMATS.values())
+    raise VidkgError(f"{problem}; give one of {known} as the extension or with --format")
+
+
+@contextmanager
+def writing_to(destination: Destination) -> Iterator[BinaryIO]:
+    """A file appears whole or not at all, and an existing one survives a failed export."""
+    if not isinstance(destination, str | Path):
+        yield destination
+        return
+    path = Path(destination).expanduser()
+    if path.is_dir():
+        raise VidkgError(f"{path} is a folder; name a file in it")
+    if path.exists() and not path.is_file():  # a pipe or a device cannot be replaced
+        with path.open("wb") as stream:
+            yield stream
+        return
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with replacing(path.resolve()) as temporary, temporary.open("wb") as file:
+        yield file

@@ -1,0 +1,101 @@
+"""Running a user's SPARQL: read-only, with no network, and with errors that help."""
+
+import os
+from collections import defaultdict
+from collections.abc import Callable
+from datetime import datetime
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any
+
+from pyoxigraph import Literal, NamedNode, QueryBoolean, QuerySolutions, QueryTriples, Store
+
+from vidkg.errors import VidkgError
+from vidkg.graph.syntax import MAX_LENGTH, UPDATE_WORDS, check_query, names_graphs, vk_names
+from vidkg.graph.terms import PREFIXES, RDFS, SKOS, VK, XSD, local_name
+from vidkg.resources import named_queries
+
+Results = QuerySolutions | QueryBoolean | QueryTriples
+
+_FIRST_WORDS = {"SELECT", "ASK", "CONSTRUCT", "DESCRIBE", "PREFIX", "BASE", *UPDATE_WORDS}
+_CONVERTERS: dict[NamedNode, Callable[[str], object]] = {
+    XSD.integer: int,
+    XSD.decimal: float,
+    XSD.double: float,
+    XSD["float"]: float,
+    XSD.boolean: lambda text: text in ("true", "1"),
+    XSD.dateTime: datetime.fromisoformat,
+}
+
+
+def query_text(query: str | Path) -> str:
+    """The SPARQL itself, given as text, as the name of a built-in query or as a file."""
+    named, text = named_queries(), str(query)
+    if isinstance(query, str) and query in named:
+        return named[query].read_text(encoding="utf-8")
+    if os.access(text[:4096].replace("\0", ""), os.F_OK) and not Path(text).is_dir():
+        with Path(text).open(encoding="utf-8-sig", errors="replace") as file:
+            return file.read(MAX_LENGTH + 1)
+    first, *rest = text.split(maxsplit=1) or [""]
+    if isinstance(query, str) and (
+        "{" in text or "<" in text or (rest and first.upper() in _FIRST_WORDS)
+    ):
+        return text
+    close = get_close_matches(Path(text[:80]).stem.lower(), named, n=1)
+    hint = f"did you mean {close[0]}?" if close else "`vidkg query --list` shows the names"
+    raise VidkgError(f"{text[:80]!r} is not SPARQL, a file or a named query; {hint}")
+
+
+def run_query(store: Store, text: str) -> Results:
+    text = text.encode(errors="replace").decode()  # a terminal may hand over invalid text
+    check_query(text)
+    for name in dict.fromkeys(vk_names(text)):
+        check_term(store, name)
+    # Oxigraph ignores FROM while the default graph is the union of all graphs.
+    union = not names_graphs(text)
+    try:
+        return store.query(text, prefixes=PREFIXES, use_default_graph_as_union=union)
+    except RuntimeError as error:
+        raise VidkgError(f"the query cannot be run: {error}") from None
+
+
+def python_results(results: Results) -> bool | list[dict[str, Any]] | list[tuple[Any, ...]]:
+    if isinstance(results, QueryBoolean):
+        return bool(results)
+    if isinstance(results, QueryTriples):
+        return [tuple(map(python_value, triple)) for triple in results]
+    names = [variable.value for variable in results.variables]
+    return [dict(zip(names, map(python_value, row), strict=True)) for row in results]
+
+
+def python_value(term: object) -> Any:
+    """Numbers, truth values and times as such; IRIs and other literals as text."""
+    if isinstance(term, Literal):
+        try:
+            return _CONVERTERS.get(term.datatype, str)(term.value)
+        except ValueError:
+            return term.value
+    if isinstance(term, NamedNode):
+        return term.value
+    return None if term is None else str(term)
+
+
+def check_term(store: Store, name: str) -> None:
+    """A misspelt vk: term would silently match nothing."""
+    if next(store.quads_for_pattern(VK[name], None, None), None) is None:
+        meant = " or ".join(f"vk:{term}" for term in _terms_like(store, name))
+        hint = f"did you mean {meant}?" if meant else "`vidkg ontology show` lists the terms"
+        raise VidkgError(f"vk:{name} is not in the ontology; {hint}")
+
+
+def _terms_like(store: Store, name: str) -> list[str]:
+    """By spelling, label or synonym."""
+    terms = defaultdict(set)
+    for predicate in (RDFS.label, SKOS.altLabel):
+        for subject, _, label, _ in store.quads_for_pattern(None, predicate, None):
+            if subject in VK:
+                term = local_name(subject)
+                for word in (term, label.value):
+                    terms[word.casefold().replace(" ", "")].add(term)
+    close = get_close_matches(name.casefold(), terms, n=1, cutoff=0.7)
+    return sorted(terms[close[0]])[:3] if close else []

@@ -1,0 +1,74 @@
+"""What an ingest would do. It changes nothing and loads no model."""
+
+from collections.abc import Iterator
+from contextlib import nullcontext
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+
+from vidkg.errors import UnreadableVideo
+from vidkg.ingest.finding import Found
+from vidkg.ingest.options import IngestOptions, cores
+from vidkg.ingest.placing import place
+from vidkg.ingest.recipe import Recipes
+from vidkg.ingest.recording import video_id_of
+from vidkg.media import probe
+from vidkg.storage.catalogue import FileState
+from vidkg.storage.entries import Camera, TimeSource, Video, local_time
+from vidkg.storage.files import file_sha256
+from vidkg.storage.folder import LibraryFolder
+
+# Rough core-seconds for a second of busy footage. Quiet footage costs several times less.
+BUSY_COST = {"fast": 0.3, "standard": 0.6, "thorough": 1.5}
+
+
+@dataclass(frozen=True)
+class PlannedFile:
+    path: Path
+    problem: str | None = None  # why it cannot be indexed
+    camera: Camera | None = None
+    started_at: datetime | None = None
+    time_source: TimeSource | None = None
+    duration_s: float | None = None
+    already_indexed: bool = False
+    expected_s: float = 0.0  # on this machine, if the footage is busy
+
+
+def plan(folder: LibraryFolder, found: Found, options: IngestOptions) -> Iterator[PlannedFile]:
+    for path, message in found.failed.items():
+        yield PlannedFile(path, message)
+    recipes = Recipes(folder, options)
+    for path, state in found.files.items():
+        try:
+            yield _plan_file(folder, path, _known(folder, path, state), options, recipes)
+        except UnreadableVideo as error:
+            yield PlannedFile(path, str(error))
+
+
+def _known(folder: LibraryFolder, path: Path, state: FileState) -> Video | None:
+    if not folder.exists():
+        return None
+    with folder.reading() as catalogue:
+        known = catalogue.video_in(path, state)
+        if known or not catalogue.has_video_of_size(state.size_bytes):
+            return known
+    video_id = video_id_of(file_sha256(path))
+    with folder.reading() as catalogue:
+        return catalogue.video_by_id(video_id)
+
+
+def _plan_file(
+    folder: LibraryFolder, path: Path, known: Video | None, options: IngestOptions, recipes: Recipes
+) -> PlannedFile:
+    if known:
+        duration_s, created_at = known.duration_s, None
+    else:
+        info = probe(path)
+        duration_s, created_at = info.duration_s, info.created_at
+    with folder.reading() if folder.exists() else nullcontext() as catalogue:
+        camera, clock, time_source = place(path, created_at, known, options, catalogue)
+    done = bool(known and recipes.is_current(known))
+    cost = 0.0 if done else BUSY_COST[recipes.for_video(known).settings.effort]
+    started_at = clock and local_time(clock, camera, 0.0)
+    expected_s = duration_s * cost / cores()
+    return PlannedFile(path, None, camera, started_at, time_source, duration_s, done, expected_s)

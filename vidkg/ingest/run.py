@@ -1,0 +1,138 @@
+"""One ingest, from the files that were found to the published graph."""
+
+import logging
+from collections.abc import Iterator
+from concurrent.futures import Executor, ThreadPoolExecutor
+from pathlib import Path
+
+from vidkg.derivation.live import LiveGraph
+from vidkg.errors import UnreadableVideo
+from vidkg.ingest.finding import Found
+from vidkg.ingest.options import IngestOptions
+from vidkg.ingest.recipe import Recipes
+from vidkg.ingest.recording import Recorder, Sighting, video_id_of
+from vidkg.ingest.report import IngestReport, Progress
+from vidkg.ingest.spans import Job, SpanRunner
+from vidkg.media import probe
+from vidkg.storage.catalogue import FileState
+from vidkg.storage.entries import ANALYSIS, Layer
+from vidkg.storage.files import file_sha256
+from vidkg.storage.folder import LibraryFolder
+
+log = logging.getLogger(__name__)
+
+
+def ingest(
+    folder: LibraryFolder, found: Found, options: IngestOptions, progress: Progress
+) -> IngestReport:
+    report = IngestReport(failed=dict(found.failed), passed_over=found.passed_over)
+    for message in found.failed.values():
+        progress.failed(message)
+    if found.files:
+        folder.create()
+        if not folder.ingest_is_idle():
+            log.warning("Waiting for another ingest into this library to finish")
+        with folder.ingest_lock, ThreadPoolExecutor(options.job_count) as executor:
+            _Ingest(folder, options, progress, report).run(found.files, executor)
+    return report
+
+
+class _Ingest:
+    def __init__(
+        self,
+        folder: LibraryFolder,
+        options: IngestOptions,
+        progress: Progress,
+        report: IngestReport,
+    ) -> None:
+        self._folder = folder
+        self._jobs = options.job_count
+        self._progress = progress
+        self._report = report
+        self._recipes = Recipes(folder, options)
+        self._recorder = Recorder(folder, LiveGraph(folder), options, report)
+        self._copies: dict[str, list[Sighting]] = {}  # of the videos now being analysed, by hash
+
+    def run(self, files: dict[Path, FileState], executor: Executor) -> None:
+        unread = self._not_yet_indexed(files)
+        self._progress.expect(sum(state.size_bytes for state in unread.values()))
+        runner = SpanRunner(executor, self._jobs, self._progress, self._report)
+        try:
+            runner.run(self._jobs_for(unread), self._take_turn)
+        finally:  # after Ctrl-C too, finished videos become visible
+            self._recorder.publish()
+
+    def _not_yet_indexed(self, files: dict[Path, FileState]) -> dict[Path, FileState]:
+        with self._folder.reading() as catalogue:
+            known = {path: catalogue.video_in(path, state) for path, state in files.items()}
+        unread = {}
+        for path, video in known.items():
+            if video and self._recipes.is_current(video):
+                self._recorder.add(Sighting(path, files[path], video.sha256))
+            else:
+                unread[path] = files[path]
+        return unread
+
+    def _jobs_for(self, files: dict[Path, FileState]) -> Iterator[Job]:
+        """Reads each file just before its turn, so that work on a large archive begins at once."""
+        for path, state in files.items():
+            try:
+                job = self._job_for(path, state)
+            except UnreadableVideo as error:
+                job = None
+                self._fail(path, str(error))
+            if job:
+                yield job
+            else:
+                self._progress.expect(-state.size_bytes)
+
+    def _job_for(self, path: Path, state: FileState) -> Job | None:
+        with self._report.timing("hash"):
+            sighting = Sighting(path, state, _content_hash(path))
+        video_id = video_id_of(sighting.sha256)
+        if sighting.sha256 in self._copies:
+            self._copies[sighting.sha256].append(sighting)
+            return None
+        with self._folder.reading() as catalogue:
+            known = catalogue.video_by_id(video_id)
+        if self._recorder.has_waiting(sighting.sha256) or (
+            known and self._recipes.is_current(known)
+        ):
+            self._recorder.add(sighting)
+            return None
+        with self._report.timing("probe"):
+            info = probe(path)
+        recipe = self._recipes.for_video(known)
+        with self._report.timing("prepare models"):
+            layer_file = self._folder.layer_file_for(video_id, ANALYSIS, recipe.key)
+        self._copies[sighting.sha256] = []
+        work_dir = self._folder.work_dir / layer_file.stem
+        return Job(info, state, sighting.sha256, recipe, layer_file, work_dir)
+
+    def _take_turn(self, job: Job | None) -> None:
+        if job:
+            self._end(job, copies=self._copies.pop(job.sha256))
+        self._recorder.publish_if_due()
+
+    def _end(self, job: Job, copies: list[Sighting]) -> None:
+        path, recipe = job.info.path, job.recipe
+        if job.error:
+            self._fail(path, job.error)
+            for copy in copies:
+                self._fail(copy.path, f"{copy.path}: it is a copy of {path.name}, which failed")
+            return
+        identity = video_id_of(job.sha256), ANALYSIS, recipe.key
+        layer = Layer(*identity, recipe.choices, recipe.provenance, file_sha256(job.layer_file))
+        for sighting in (Sighting(path, job.state, job.sha256, (job.info, layer)), *copies):
+            self._recorder.add(sighting)
+
+    def _fail(self, path: Path, message: str) -> None:
+        self._report.failed[path] = message
+        self._progress.failed(message)
+
+
+def _content_hash(path: Path) -> str:
+    try:
+        return file_sha256(path)
+    except OSError as error:
+        raise UnreadableVideo(f"{path}: {error.strerror}") from None

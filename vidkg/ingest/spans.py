@@ -1,0 +1,146 @@
+"""Analysing videos span by span on an executor, saving each span as it finishes."""
+
+import shutil
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+
+from vidkg.errors import UnreadableVideo, VidkgError
+from vidkg.graph.ontology import load_vocabulary
+from vidkg.ingest.recipe import Recipe
+from vidkg.ingest.report import IngestReport, Progress
+from vidkg.media import Span, VideoInfo, plan_spans
+from vidkg.perception.merge import merge_spans
+from vidkg.perception.span import analyse_span
+from vidkg.records import SpanResult
+from vidkg.storage.analysis import read_analysis, write_merged, write_span
+from vidkg.storage.archive import DamagedLayer
+from vidkg.storage.catalogue import FileState
+
+TICK_S = 1.0  # how often the caller gets a turn while spans run
+
+
+@dataclass(eq=False)
+class Job:
+    """The analysis of one video."""
+
+    info: VideoInfo
+    state: FileState
+    sha256: str
+    recipe: Recipe
+    layer_file: Path
+    work_dir: Path
+    error: str | None = None  # why it failed
+    spans: list[Span] = field(init=False)
+    missing: set[Span] = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.spans = [] if self.layer_file.exists() else plan_spans(self.info)
+        self.missing = {span for span in self.spans if not self.span_file(span).exists()}
+
+    def span_file(self, span: Span) -> Path:
+        return self.work_dir / f"{span.start_s * 1000:.0f}-{span.end_s * 1000:.0f}.sqlar"
+
+    def bytes_in(self, duration_s: float) -> float:
+        return self.state.size_bytes * duration_s / self.info.duration_s
+
+
+class _Abandoned(Exception):
+    """Ends a span whose result is no longer wanted."""
+
+
+class SpanRunner:
+    def __init__(
+        self, executor: Executor, jobs: int, progress: Progress, report: IngestReport
+    ) -> None:
+        self._executor = executor
+        self._window = 2 * jobs  # keeps workers busy while the caller hashes or publishes
+        self._progress = progress
+        self._report = report
+        self._running: dict[Future[SpanResult], tuple[Job, Span]] = {}
+        self._stopping = threading.Event()
+
+    def run(self, jobs: Iterator[Job], on_turn: Callable[[Job | None], None]) -> None:
+        """Calls `on_turn` with each job as it ends, and with None now and then."""
+        try:
+            for job in jobs:
+                missing_s = sum(span.end_s - span.start_s for span in job.missing)
+                self._progress.expect(-job.bytes_in(job.info.duration_s - missing_s))
+                if not job.missing:
+                    on_turn(self._finish(job))
+                for span in sorted(job.missing, key=lambda each: each.index):
+                    if not job.error:
+                        self._submit(job, span)
+                    self._collect(on_turn, until=self._window - 1)
+            self._collect(on_turn, until=0)
+        finally:
+            self._stopping.set()
+            for future in self._running:
+                future.cancel()
+
+    def _submit(self, job: Job, span: Span) -> None:
+        settings, advance = job.recipe.settings, partial(self._advance, job)
+        future = self._executor.submit(
+            analyse_span, job.info, span, settings, load_vocabulary(), advance
+        )
+        self._running[future] = job, span
+
+    def _advance(self, job: Job, done_s: float) -> None:
+        if self._stopping.is_set() or job.error:
+            raise _Abandoned
+        self._progress.advance(job.bytes_in(done_s))
+
+    def _collect(self, on_turn: Callable[[Job | None], None], until: int) -> None:
+        while len(self._running) > until:
+            self._progress.analysing(next(iter(self._running.values()))[0].info.path)
+            for future in wait(self._running, TICK_S, FIRST_COMPLETED).done:
+                job, span = self._running.pop(future)
+                if not job.error:
+                    self._save(job, span, future)
+                    if job.error or not job.missing:
+                        on_turn(self._finish(job))
+            on_turn(None)
+
+    def _save(self, job: Job, span: Span, future: Future[SpanResult]) -> None:
+        error = future.exception()
+        if not _is_unchanged(job):  # or this span would be saved under other content's name
+            job.error = (
+                f"{job.info.path}: it changed while being read; try again when it is complete"
+            )
+        elif isinstance(error, UnreadableVideo):
+            job.error = str(error)
+        elif isinstance(error, VidkgError):  # about a model or a device: every file would fail
+            raise error
+        elif error:
+            cause = " ".join(f"{type(error).__name__}: {error}".split())
+            job.error = f"{job.info.path}: analysis failed after {span.start_s:.0f} s ({cause})"
+        else:
+            result = future.result()
+            with self._report.timing("store"):
+                write_span(job.span_file(span), result)
+            for stage, cost_s in result.cost_s.items():
+                self._report.cost_s[stage] += cost_s
+            job.missing.remove(span)
+
+    def _finish(self, job: Job) -> Job:
+        if job.error:
+            return job
+        files = [job.span_file(span) for span in job.spans]
+        with self._report.timing("store"):
+            try:
+                if files:
+                    write_merged(job.layer_file, merge_spans(map(read_analysis, files)), files)
+            except DamagedLayer:
+                job.error = f"{job.info.path}: its saved spans were damaged; ingest it again"
+            shutil.rmtree(job.work_dir, ignore_errors=True)
+        return job
+
+
+def _is_unchanged(job: Job) -> bool:
+    try:
+        return FileState.of(job.info.path) == job.state
+    except OSError:
+        return False

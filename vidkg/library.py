@@ -1,0 +1,162 @@
+"""The one entry object. It delegates, and imports what is heavy only when it is needed."""
+
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from vidkg.derivation.live import LiveGraph
+from vidkg.errors import VidkgError
+from vidkg.exchange.output import Destination, format_for
+from vidkg.graph.sparql import Results, python_results, query_text, run_query
+from vidkg.ingest.finding import Found, find_files
+from vidkg.ingest.options import IngestOptions
+from vidkg.ingest.report import IngestReport, Progress
+from vidkg.storage.entries import Camera, Video
+from vidkg.storage.folder import LibraryFolder
+from vidkg.storage.upkeep import CheckReport, delete_files_of
+
+if TYPE_CHECKING:
+    from rdflib import Dataset
+
+    from vidkg.derivation.footage import Footage
+    from vidkg.ingest.plan import PlannedFile
+    from vidkg.reasoning.ontologies import Ontologies
+
+VideoName = str | Path | Video  # a path, a file name, an id or the record itself
+
+
+class Library:
+    """Indexed footage in a folder, which the first ingest creates.
+
+    It holds nothing open, so threads and processes may use one library at the same time.
+    """
+
+    def __init__(self, path: str | Path | None = None) -> None:
+        chosen = path or os.environ.get("VIDKG_LIBRARY") or "vidkg-library"
+        self.folder = LibraryFolder(Path(chosen).expanduser().absolute())
+        self.graph = LiveGraph(self.folder)
+
+    @cached_property
+    def ontology(self) -> "Ontologies":
+        """The user's own concepts."""
+        from vidkg.reasoning.ontologies import Ontologies
+
+        return Ontologies(self.folder, self.graph)
+
+    def __repr__(self) -> str:
+        return f"Library({str(self.folder.path)!r})"
+
+    # Adding and removing footage
+
+    def ingest(
+        self, *paths: str | Path, progress: Progress | None = None, **options: Any
+    ) -> IngestReport:
+        """Indexes files and folders. `options` are the fields of `IngestOptions`.
+
+        A file that cannot be read does not raise: it is in the report's `failed`.
+        """
+        request = self._request(paths, options)
+        from vidkg.ingest.run import ingest
+
+        return ingest(self.folder, *request, progress or Progress())
+
+    def plan(self, *paths: str | Path, **options: Any) -> "list[PlannedFile]":
+        """What `ingest` would do."""
+        request = self._request(paths, options)
+        from vidkg.ingest.plan import plan
+
+        return list(plan(self.folder, *request))
+
+    def _request(self, paths: Iterable[str | Path], given: Any) -> tuple[Found, IngestOptions]:
+        options, found = IngestOptions(**given).checked(), find_files(paths, self.folder.path)
+        if options.start and len(found.files) > 1:
+            raise VidkgError(
+                f"--start is the time of one file, and there are {len(found.files)}; "
+                "ingest them one by one, or put the times in their names"
+            )
+        return found, options
+
+    def remove(self, *videos: VideoName) -> list[Video]:
+        """Takes videos out of the library. Their source files stay."""
+        chosen = {video.id: video for video in map(self.video, videos)}
+        with self.graph.editing() as catalogue:
+            for video in chosen.values():
+                catalogue.remove_video(video)
+        delete_files_of(self.folder, set(chosen))
+        return list(chosen.values())
+
+    def check(self) -> CheckReport:
+        """Verifies what is stored, and rebuilds what is derived."""
+        from vidkg.derivation.check import check
+
+        return check(self.folder)
+
+    # What it holds
+
+    def videos(self, camera: str | None = None) -> list[Video]:
+        with self.folder.reading() as catalogue:
+            return catalogue.videos(None if camera is None else catalogue.camera(camera))
+
+    def video(self, name: VideoName) -> Video:
+        with self.folder.reading() as catalogue:
+            return catalogue.video(name.id if isinstance(name, Video) else name)
+
+    def failures(self) -> dict[Path, str]:
+        """The files that could not be indexed, and why."""
+        with self.folder.reading() as catalogue:
+            return catalogue.failures()
+
+    def cameras(self) -> list[Camera]:
+        with self.folder.reading() as catalogue:
+            return catalogue.cameras()
+
+    def rename_camera(self, name: str, new_name: str) -> None:
+        with self.graph.editing() as catalogue:
+            catalogue.rename_camera(catalogue.camera(name), new_name)
+
+    @contextmanager
+    def footage(self, camera: str) -> "Iterator[list[Footage]]":
+        """A camera's videos in order of recording, with their views, analyses and tracks."""
+        from vidkg.derivation.footage import camera_footage
+
+        with camera_footage(self.folder, self.videos(camera)) as footage:
+            yield footage
+
+    # Asking
+
+    def query(self, query: str | Path) -> Any:
+        """Runs SPARQL, given as text, a file or a built-in query's name.
+
+        SELECT gives a list of dicts of Python values, ASK a bool, and the others a list of triples.
+        """
+        with self.results(query) as results:
+            return python_results(results)
+
+    @contextmanager
+    def results(self, query: str | Path) -> Iterator[Results]:
+        """As `query`, but streamed, as pyoxigraph's terms. Read them inside the block."""
+        text = query_text(query)
+        with self.graph.reading() as store:
+            yield run_query(store, text)
+
+    def dataset(self) -> "Dataset":
+        """The graph as it is now, as a read-only rdflib Dataset."""
+        from vidkg.graph.dataset import as_dataset
+
+        return as_dataset(self.graph.reading())
+
+    def export(
+        self,
+        destination: Destination,
+        format: str | None = None,
+        video: VideoName | None = None,
+        classes: Iterable[str] = (),
+    ) -> None:
+        """Writes RDF, or one video's tracks as "mot" rows, which `classes` may narrow."""
+        from vidkg.exchange.export import export
+
+        chosen = None if video is None else self.video(video)
+        export(self.folder, destination, format_for(destination, format), chosen, list(classes))

@@ -1,0 +1,144 @@
+"""The analysis layer: how an Analysis, its thumbnails and its masks are laid out in an archive.
+
+A finished span and a whole video have the same layout.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import asdict, fields
+from itertools import chain, pairwise
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from vidkg.records import (
+    Analysis,
+    Background,
+    Gap,
+    SceneKeyframe,
+    Shot,
+    Signals,
+    SpanResult,
+    StillBlob,
+    Tracklet,
+)
+from vidkg.storage.archive import (
+    Archive,
+    Entry,
+    array_entry,
+    json_entry,
+    open_archive,
+    write_archive,
+)
+
+# Each field is one column over all tracklets, since a video holds thousands of them.
+_TRACKLET_ARRAYS = ("times_s", "boxes_xyxy", "detected", "appearance", "outline_xy")
+_TRACKLET_VALUES = ("key", "votes", "confidence", "best_time_s", "best_quality", "mask_area")
+
+
+def write_span(path: Path, result: SpanResult) -> None:
+    thumbnails = ((f"thumbnails/{key}.jpg", data) for key, data in result.thumbnails.items())
+    masks = ((f"masks/{key}", data) for key, data in result.masks.items())
+    write_archive(path, chain(_analysis_entries(result.analysis), thumbnails, masks))
+
+
+def write_merged(path: Path, analysis: Analysis, span_files: Iterable[Path]) -> None:
+    """Stores a video's analysis with the pictures of its spans, copied one at a time."""
+
+    def pictures() -> Iterator[Entry]:
+        for span_file in span_files:
+            with open_archive(span_file) as span:
+                yield from chain(span.entries("thumbnails"), span.entries("masks"))
+
+    write_archive(path, chain(_analysis_entries(analysis), pictures()))
+
+
+def read_analysis(path: Path) -> Analysis:
+    with open_archive(path) as archive:
+        plain = archive.json("analysis")
+        signals = {each.name: archive.array(f"signals/{each.name}") for each in fields(Signals)}
+        return Analysis(
+            frame_times_s=archive.array("frame_times_s"),
+            shots=tuple(Shot(**shot) for shot in plain["shots"]),
+            gaps=tuple(Gap(**gap) for gap in plain["gaps"]),
+            tracklets=tracklets_in(archive),
+            keyframes=tuple(SceneKeyframe(**keyframe) for keyframe in plain["keyframes"]),
+            backgrounds=_backgrounds_in(archive),
+            still_blobs=tuple(
+                StillBlob(**blob | {"box_xyxy": tuple(blob["box_xyxy"])})
+                for blob in plain["still_blobs"]
+            ),
+            signals=Signals(**signals),
+        )
+
+
+def read_backgrounds(path: Path) -> tuple[Background, ...]:
+    with open_archive(path) as archive:
+        return _backgrounds_in(archive)
+
+
+def read_gaps(path: Path) -> tuple[Gap, ...]:
+    with open_archive(path) as archive:
+        return tuple(Gap(**gap) for gap in archive.json("analysis")["gaps"])
+
+
+def read_thumbnail(path: Path, key: str) -> bytes | None:
+    """The JPEG of a tracklet's best view or of a scene keyframe."""
+    with open_archive(path) as archive:
+        return archive.get(f"thumbnails/{key}.jpg")
+
+
+def read_mask(path: Path, key: str) -> bytes | None:
+    with open_archive(path) as archive:
+        return archive.get(f"masks/{key}")
+
+
+def tracklet_entries(tracklets: Sequence[Tracklet]) -> Iterator[Entry]:
+    values = {name: [getattr(each, name) for each in tracklets] for name in _TRACKLET_VALUES}
+    yield json_entry("tracklets", values)
+    for name in _TRACKLET_ARRAYS:
+        yield from ragged_entries(f"tracklets/{name}", [getattr(each, name) for each in tracklets])
+
+
+def tracklets_in(archive: Archive) -> tuple[Tracklet, ...]:
+    columns = archive.json("tracklets")
+    columns |= {name: ragged_in(archive, f"tracklets/{name}") for name in _TRACKLET_ARRAYS}
+    columns["outline_xy"] = [points if len(points) else None for points in columns["outline_xy"]]
+    rows = zip(*columns.values(), strict=True)
+    return tuple(Tracklet(**dict(zip(columns, row, strict=True))) for row in rows)
+
+
+def ragged_entries(name: str, arrays: Sequence[NDArray[Any] | None]) -> Iterator[Entry]:
+    """Arrays of different lengths, end to end. None is stored as an empty one."""
+    present = [array for array in arrays if array is not None and len(array)]
+    lengths = [0 if array is None else len(array) for array in arrays]
+    yield array_entry(name, np.concatenate(present) if present else np.empty(0))
+    yield array_entry(f"{name}.offsets", np.cumsum([0, *lengths], dtype=np.int64))
+
+
+def ragged_in(archive: Archive, name: str) -> list[NDArray[Any]]:
+    joined, offsets = archive.array(name), archive.array(f"{name}.offsets").tolist()
+    return [joined[start:end] for start, end in pairwise(offsets)]
+
+
+def _analysis_entries(analysis: Analysis) -> Iterator[Entry]:
+    plain = {
+        name: [asdict(each) for each in getattr(analysis, name)]
+        for name in ("shots", "gaps", "keyframes", "still_blobs")
+    }
+    yield json_entry("analysis", plain)
+    yield array_entry("frame_times_s", analysis.frame_times_s)
+    yield from tracklet_entries(analysis.tracklets)
+    for name, signal in vars(analysis.signals).items():
+        yield array_entry(f"signals/{name}", signal)
+    yield json_entry("backgrounds", [[each.start_s, each.end_s] for each in analysis.backgrounds])
+    for number, background in enumerate(analysis.backgrounds):
+        yield f"backgrounds/{number}.jpg", background.jpeg
+
+
+def _backgrounds_in(archive: Archive) -> tuple[Background, ...]:
+    return tuple(
+        Background(start_s, end_s, archive.read(f"backgrounds/{number}.jpg"))
+        for number, (start_s, end_s) in enumerate(archive.json("backgrounds"))
+    )

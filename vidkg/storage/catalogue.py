@@ -1,0 +1,281 @@
+"""The SQLite catalogue: which videos and cameras a library holds."""
+
+import json
+import os
+import sqlite3
+from collections import defaultdict
+from contextlib import closing, suppress
+from datetime import datetime
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from vidkg.errors import VidkgError
+from vidkg.storage.entries import Camera, Layer, Unanalysed, Video
+from vidkg.storage.files import absolute, printable, replacing, token
+
+FORMAT = 1
+APPLICATION_ID = int.from_bytes(b"VDKG")
+BUSY_TIMEOUT_S = 120.0
+MAX_NAME_LENGTH = 200
+MIN_ID_PREFIX = 6
+
+
+class FileState(NamedTuple):
+    size_bytes: int
+    modified_ns: int
+
+    @classmethod
+    def of(cls, path: Path) -> "FileState":
+        status = path.stat()
+        return cls(status.st_size, status.st_mtime_ns)
+
+
+def create_catalogue(path: Path) -> None:
+    schema = Path(__file__).with_name("schema.sql").read_text(encoding="utf-8")
+    with replacing(path) as temporary, closing(sqlite3.connect(temporary)) as db:
+        db.executescript(
+            f"BEGIN; PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {FORMAT};"
+            f"{schema}; UPDATE library SET revision = '{token()}'; COMMIT;"
+        )
+
+
+class Catalogue:
+    """One connection. `LibraryFolder` hands it out, inside a transaction."""
+
+    def __init__(self, path: Path) -> None:
+        self.db = sqlite3.connect(path, timeout=BUSY_TIMEOUT_S, isolation_level=None)
+        try:
+            self._check_format(path)
+        except BaseException:
+            self.db.close()
+            raise
+        self.db.row_factory = sqlite3.Row
+        self.db.executescript(  # a spill would lock readers out until the commit
+            "PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON; PRAGMA cache_spill = OFF;"
+        )
+
+    def _check_format(self, path: Path) -> None:
+        try:
+            (application,) = self.db.execute("PRAGMA application_id").fetchone()
+            (version,) = self.db.execute("PRAGMA user_version").fetchone()
+        except sqlite3.DatabaseError as error:
+            raise VidkgError(f"{path} cannot be read ({error}); restore it from a backup") from None
+        if application != APPLICATION_ID:
+            raise VidkgError(f"{path} is not a vidkg catalogue; choose another --library")
+        if version > FORMAT:
+            raise VidkgError(
+                f"the library at {path.parent} has format {version}, and this vidkg reads up to "
+                f"{FORMAT}; upgrade vidkg"
+            )
+
+    # What the index compares to learn that it is out of date
+
+    def revision(self) -> str:
+        return str(self.db.execute("SELECT revision FROM library").fetchone()[0])
+
+    def camera_revisions(self) -> dict[int, str]:
+        return dict(map(tuple, self.db.execute("SELECT id, revision FROM cameras")))
+
+    def mark_stale(self, camera: Camera | None = None) -> None:
+        """Has the derivation look at this camera again, or at all of them."""
+        self._revise()
+        self.db.execute(
+            "UPDATE cameras SET revision = :new WHERE id = coalesce(:id, id)",
+            {"new": token(), "id": camera and camera.id},
+        )
+
+    def _revise(self) -> None:
+        self.db.execute("UPDATE library SET revision = ?", [token()])
+
+    # Cameras
+
+    def cameras(self) -> list[Camera]:
+        return [
+            Camera(row["id"], row["name"], row["timezone"], bool(row["timezone_assumed"]))
+            for row in self.db.execute("SELECT * FROM cameras ORDER BY name")
+        ]
+
+    def camera(self, name: str) -> Camera:
+        cameras = {camera.name: camera for camera in self.cameras()}
+        alike = [other for other in cameras if other.casefold() == name.casefold()]
+        if name in cameras or len(alike) == 1:
+            return cameras.get(name) or cameras[alike[0]]
+        raise VidkgError(f"no camera is named {name!r}; {_hint(name, [*cameras], 'camera list')}")
+
+    def camera_once_named(self, name: str) -> Camera | None:
+        """The camera that has this name, or had it before it was renamed."""
+        row = self.db.execute(
+            "SELECT id FROM cameras WHERE name = :name "
+            "UNION ALL SELECT camera_id FROM camera_aliases WHERE name = :name",
+            {"name": name},
+        ).fetchone()
+        return next((camera for camera in self.cameras() if row and camera.id == row[0]), None)
+
+    def put_camera(self, name: str, timezone: str, timezone_assumed: bool) -> Camera:
+        self.db.execute(
+            "INSERT INTO cameras VALUES (NULL, :name, :zone, :assumed, '') "
+            "ON CONFLICT (name) DO UPDATE SET timezone = :zone, timezone_assumed = :assumed",
+            {"name": name, "zone": timezone, "assumed": timezone_assumed},
+        )
+        camera = self.camera(name)
+        self.mark_stale(camera)
+        return camera
+
+    def rename_camera(self, camera: Camera, name: str) -> None:
+        name = checked_name(name)
+        if any(other.name == name and other != camera for other in self.cameras()):
+            raise VidkgError(f"a camera is already named {name!r}; choose another name")
+        self.db.execute("REPLACE INTO camera_aliases VALUES (?, ?)", [camera.name, camera.id])
+        self.db.execute("DELETE FROM camera_aliases WHERE name = ?", [name])
+        self.db.execute("UPDATE cameras SET name = ? WHERE id = ?", [name, camera.id])
+        self.mark_stale(camera)
+
+    def _leave(self, camera: Camera) -> None:
+        self.mark_stale(camera)
+        with suppress(sqlite3.IntegrityError):  # it stays while a video or a zone refers to it
+            self.db.execute("DELETE FROM cameras WHERE id = ?", [camera.id])
+
+    # Videos
+
+    def videos(self, camera: Camera | None = None) -> list[Video]:
+        """By camera, then in order of recording; those of unknown time come last, by name."""
+        videos = self._videos("camera_id = ?", camera.id) if camera else self._videos("?", True)
+        return sorted(videos, key=_recording_order)
+
+    def video_by_id(self, video_id: str) -> Video | None:
+        return next(iter(self._videos("id = ?", video_id)), None)
+
+    def has_video_of_size(self, size_bytes: int) -> bool:
+        query = "SELECT 1 FROM videos WHERE size_bytes = ?"
+        return self.db.execute(query, [size_bytes]).fetchone() is not None
+
+    def video(self, reference: str | Path) -> Video:
+        """The video with this path, file name, id (or its beginning) or IRI."""
+        text, path = printable(reference), os.fsencode(absolute(reference))
+        prefix = text.rpartition("/")[2] if "://" in text else text
+        found = (
+            self._videos("id IN (SELECT video_id FROM files WHERE path = ?)", path)
+            or self._videos("path = ?", path)
+            or self._videos("name = ?", text)
+            or (self._videos("instr(id, ?) = 1", prefix) if len(prefix) >= MIN_ID_PREFIX else [])
+        )
+        if len(found) > 1:
+            choices = ", ".join(f"{video.id} ({video.camera.name})" for video in found[:5])
+            raise VidkgError(f"{len(found)} videos match {text!r}; use a path or an id: {choices}")
+        if not found:
+            names = [name for (name,) in self.db.execute("SELECT name FROM videos")]
+            hint = _hint(Path(text).name, names, "videos")
+            raise VidkgError(f"the library has no video {text!r}; {hint}")
+        return found[0]
+
+    def put_video(self, video: Video) -> None:
+        """Adds or updates it, with exactly the layers that it names."""
+        before = self.video_by_id(video.id)
+        row = {name: value for name, value in vars(video).items() if name not in _JOINED} | {
+            "path": os.fsencode(video.path),
+            "camera_id": video.camera.id,
+            "clock": video.clock and video.clock.isoformat(),
+            "gaps": json.dumps(video.gaps),
+        }
+        self.db.execute(
+            f"INSERT INTO videos ({', '.join(row)}) VALUES (:{', :'.join(row)}) ON CONFLICT (id) "
+            f"DO UPDATE SET {', '.join(f'{name} = :{name}' for name in row if name != 'id')}",
+            row,
+        )
+        self.db.execute("DELETE FROM layers WHERE video_id = ?", [video.id])
+        for layer in video.layers.values():
+            details = json.dumps(layer.settings), json.dumps(layer.provenance)
+            self.db.execute(
+                "INSERT INTO layers VALUES (?, ?, ?, ?, ?, ?)",
+                [video.id, layer.stage, layer.key, *details, layer.sha256],
+            )
+        self.mark_stale(video.camera)
+        if before and before.camera.id != video.camera.id:
+            self._leave(before.camera)
+
+    def remove_video(self, video: Video) -> None:
+        self.db.execute("DELETE FROM videos WHERE id = ?", [video.id])
+        self._leave(video.camera)
+
+    def _videos(self, condition: str, value: object) -> list[Video]:
+        rows = self.db.execute(f"SELECT * FROM videos WHERE {condition}", [value]).fetchall()
+        if not rows:
+            return []
+        cameras = {camera.id: camera for camera in self.cameras()}
+        layers: defaultdict[str, dict[str, Layer]] = defaultdict(dict)
+        chosen = f"video_id IN (SELECT id FROM videos WHERE {condition})"
+        for row in self.db.execute(f"SELECT * FROM layers WHERE {chosen}", [value]):
+            details = {name: json.loads(row[name]) for name in ("settings", "provenance")}
+            layers[row["video_id"]][row["stage"]] = Layer(**dict(row) | details)
+        return [_video(dict(row), cameras[row["camera_id"]], layers[row["id"]]) for row in rows]
+
+    # The user's ontologies
+
+    def ontologies(self) -> dict[str, str]:
+        """N-Triples by name."""
+        return dict(map(tuple, self.db.execute("SELECT * FROM ontologies ORDER BY name")))
+
+    def put_ontology(self, name: str, ntriples: str) -> None:
+        self.db.execute("REPLACE INTO ontologies VALUES (?, ?)", [name, ntriples])
+        self._revise()
+
+    def delete_ontology(self, name: str) -> None:
+        self.db.execute("DELETE FROM ontologies WHERE name = ?", [name])
+        self._revise()
+
+    # Source files
+
+    def video_in(self, path: Path, state: FileState) -> Video | None:
+        """The video that this file is known to hold, if the file has not changed since."""
+        row = self.db.execute(
+            "SELECT video_id FROM files WHERE path = ? AND size_bytes = ? AND modified_ns = ?",
+            [os.fsencode(path), *state],
+        ).fetchone()
+        return row and self.video_by_id(row[0])
+
+    def put_file(self, path: Path, state: FileState, video_id: str) -> None:
+        name = os.fsencode(path)
+        self.db.execute("REPLACE INTO files VALUES (?, ?, ?, ?)", [name, *state, video_id])
+        self.db.execute("DELETE FROM failures WHERE path = ?", [name])
+
+    def put_failure(self, path: Path, message: str) -> None:
+        row = os.fsencode(path), printable(message)
+        self.db.execute("REPLACE INTO failures VALUES (?, ?)", row)
+
+    def failures(self) -> dict[Path, str]:
+        rows = self.db.execute("SELECT path, message FROM failures ORDER BY path")
+        return {Path(os.fsdecode(path)): message for path, message in rows}
+
+
+_JOINED = ("camera", "layers")  # fields of a Video that come from other tables
+
+
+def checked_name(name: str) -> str:
+    name = name.strip()
+    if not 0 < len(name) <= MAX_NAME_LENGTH or not name.isprintable():
+        raise VidkgError(
+            f"{name[:40]!r} cannot be a name; use 1 to {MAX_NAME_LENGTH} printable characters"
+        )
+    return name
+
+
+def _video(row: dict[str, Any], camera: Camera, layers: dict[str, Layer]) -> Video:
+    del row["camera_id"]
+    row |= {
+        "path": Path(os.fsdecode(row["path"])),
+        "times_estimated": bool(row["times_estimated"]),
+        "clock": row["clock"] and datetime.fromisoformat(row["clock"]),
+        "gaps": tuple(Unanalysed(*gap) for gap in json.loads(row["gaps"])),
+    }
+    return Video(**row, camera=camera, layers=layers)
+
+
+def _recording_order(video: Video) -> tuple[str, float, str, str]:
+    start = video.started_at
+    return video.camera.name, start.timestamp() if start else float("inf"), video.name, video.id
+
+
+def _hint(name: str, known: list[str], listing: str) -> str:
+    close = get_close_matches(name, known, n=1)
+    return f"did you mean {close[0]!r}?" if close else f"`vidkg {listing}` lists them"

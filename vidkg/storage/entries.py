@@ -1,0 +1,93 @@
+"""What the catalogue holds, as frozen records."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta, timezone, tzinfo
+from pathlib import Path
+from typing import Literal, NamedTuple
+from zoneinfo import ZoneInfo
+
+ANALYSIS = "analysis"  # the stage that every other layer builds on
+
+TimeSource = Literal["option", "name", "container"]
+
+
+@dataclass(frozen=True)
+class Camera:
+    id: int  # stays when the camera is renamed; other tables refer to it
+    name: str
+    timezone: str  # an IANA name, or an offset such as "+08:00"
+    timezone_assumed: bool
+
+    @property
+    def zone(self) -> tzinfo:
+        return zone_named(self.timezone)
+
+
+@dataclass(frozen=True)
+class Layer:
+    """One stage's results for one video."""
+
+    video_id: str
+    stage: str
+    key: str
+    settings: Mapping[str, str]
+    provenance: Mapping[str, str]
+    sha256: str
+
+
+class Unanalysed(NamedTuple):
+    start_s: float
+    end_s: float
+    reason: str
+
+
+@dataclass(frozen=True)
+class Video:
+    id: str
+    sha256: str
+    name: str
+    path: Path
+    size_bytes: int
+    camera: Camera
+    width: int
+    height: int
+    duration_s: float
+    frame_count: int
+    codec: str
+    times_estimated: bool
+    clock: datetime | None  # the start as it was written, which may lack a time zone
+    time_source: TimeSource | None
+    gaps: tuple[Unanalysed, ...]
+    layers: Mapping[str, Layer]  # by stage
+
+    @property
+    def started_at(self) -> datetime | None:
+        return self.time_at(0.0)
+
+    @property
+    def time_trusted(self) -> bool:
+        """A container's time is often that of the export, so files are never related by it."""
+        return self.time_source in ("option", "name")
+
+    @property
+    def coverage(self) -> float:
+        """The share of the video that was analysed."""
+        return max(0.0, 1 - sum(gap.end_s - gap.start_s for gap in self.gaps) / self.duration_s)
+
+    def time_at(self, time_s: float) -> datetime | None:
+        return self.clock and local_time(self.clock, self.camera, time_s)
+
+
+def local_time(clock: datetime, camera: Camera, after_s: float) -> datetime:
+    """The camera's time, with a fixed offset so that differences are real durations."""
+    zone = camera.zone
+    start = clock if clock.tzinfo else clock.replace(tzinfo=zone)
+    local = (start.astimezone(UTC) + timedelta(seconds=round(after_s, 3))).astimezone(zone)
+    return local.replace(tzinfo=timezone(local.utcoffset() or timedelta()))
+
+
+def zone_named(name: str) -> tzinfo:
+    if name.startswith(("+", "-")):
+        return datetime.strptime(name, "%z").tzinfo or UTC
+    return ZoneInfo(name)

@@ -1,0 +1,61 @@
+"""Times and time zones as people type them."""
+
+import re
+import warnings
+from datetime import datetime
+from difflib import get_close_matches
+from zoneinfo import available_timezones
+
+from vidkg.errors import VidkgError
+
+YEARS = range(1800, 2200)
+_EXAMPLE = "write it like '2026-03-14 08:30:00'"
+
+
+def parse_time(text: str, date_alone: bool = False) -> datetime:
+    """Without a zone unless the text has one. With `date_alone`, a date means its midnight."""
+    from dateutil.parser import parse
+
+    # dateutil reads "UTC+8" the POSIX way, as eight hours behind.
+    cleaned = re.sub(r"(?i)(?:UTC|GMT)\s*(?=[-+]\d)", "", text.strip().replace("_", " "))
+    cleaned = re.sub(r"(?<=[ T]\d\d)[-.](\d\d)[-.](?=\d\d(?![-.]\d\d\b))", r":\1:", cleaned)
+    year_first = bool(re.match(r"\d{4}", cleaned))
+    defaults = datetime(2000, 1, 1), datetime(2004, 3, 3, 0 if date_alone else 1)
+    try:
+        with warnings.catch_warnings(action="error"):  # about a zone's unknown abbreviation
+            first, second = (parse(cleaned, default=default) for default in defaults)
+            swapped = parse(cleaned, default=defaults[0], dayfirst=not year_first)
+    except (ValueError, OverflowError, Warning):
+        raise VidkgError(f"{text!r} is not a time; {_EXAMPLE}") from None
+    if first != second:
+        raise VidkgError(f"{text!r} lacks part of the date or the time of day; {_EXAMPLE}")
+    if first != swapped or not re.search(r"\d{4}", cleaned):
+        raise VidkgError(f"{text!r} could be read as more than one date; {_EXAMPLE}")
+    if first.year not in YEARS:
+        raise VidkgError(f"{text!r} lies in the year {first.year}; {_EXAMPLE}")
+    return first
+
+
+def parse_timezone(text: str) -> str:
+    """An IANA name, or an offset such as "+08:00"."""
+    wanted = text.strip().replace(" ", "_").casefold()
+    if offset := re.fullmatch(r"(?:utc|gmt)?([-+])(0?\d|1[0-4])(?::?([0-5]\d))?", wanted):
+        return f"{offset[1]}{int(offset[2]):02}:{offset[3] or '00'}"
+    names = {name.casefold(): name for name in available_timezones()} | {"z": "UTC"}
+    if wanted in names:
+        return names[wanted]
+    by_city = {key.rpartition("/")[2]: name for key, name in sorted(names.items())} | names
+    close = get_close_matches(wanted, by_city, n=1, cutoff=0.8)
+    hint = (
+        f"did you mean {by_city[close[0]]}?" if close else "write it like Asia/Shanghai or +08:00"
+    )
+    raise VidkgError(f"{text!r} is not a time zone; {hint}")
+
+
+def machine_timezone() -> str:
+    from tzlocal import get_localzone_name
+
+    try:
+        return parse_timezone(get_localzone_name() or "")
+    except (VidkgError, LookupError, ValueError):  # it is set by a rule that has no name
+        return parse_timezone(datetime.now().astimezone().strftime("%z"))
