@@ -15,7 +15,8 @@ def random_energy(seed, label_count):
     unary = rng.exponential(rng.choice([0.3, 1, 5]), (label_count, *shape)).astype(np.float32)
     pairwise = rng.exponential(0.3, (rng.choice([0, 2, 4]), *shape)).astype(np.float32)
     segments = rng.integers(0, rng.integers(1, 4), shape) * 2
-    cliques = robust_cliques(segments, rng.uniform(0, 1.5), rng.choice([0.1, 0.3, 0.5]))
+    settled = rng.poisson(0.7, (5, label_count)) if seed % 3 == 0 else None
+    cliques = robust_cliques(segments, rng.uniform(0, 1.5), rng.choice([0.1, 0.3, 0.5]), settled)
     return Energy(unary, pairwise, cliques if seed % 4 else None), rng
 
 
@@ -31,6 +32,9 @@ def by_definition(energy, labellings):
     if cliques := energy.cliques:
         for clique, gamma in enumerate(cliques.ceilings):
             members = labellings[:, cliques.ids == clique]
+            if cliques.settled is not None:
+                earlier = np.repeat(np.arange(len(energy.unary)), cliques.settled[clique])
+                members = np.hstack([members, np.tile(earlier, (len(members), 1))])
             dissent = np.min([(members != k).sum(1) for k in range(len(energy.unary))], 0)
             total += np.minimum(dissent / cliques.tolerances[clique], 1) * gamma
     return total

@@ -29,12 +29,13 @@ class Cliques:
     ids: NDArray[np.int32]  # (height, width): each pixel's clique
     ceilings: NDArray[np.float64]  # gamma, by clique
     tolerances: NDArray[np.float64]  # Q, by clique: positive, and at most half its size
+    settled: NDArray[np.intp] | None = None  # (cliques, labels): members in the frame before
 
     def counts(self, labels: Labels, label_count: int) -> NDArray[np.intp]:
         """How many pixels of each clique (rows) have each label (columns)."""
         cells = (self.ids * label_count + labels).ravel()
         counts = np.bincount(cells, minlength=len(self.ceilings) * label_count)
-        return counts.reshape(-1, label_count)
+        return counts.reshape(-1, label_count) + (0 if self.settled is None else self.settled)
 
     def cost(self, labels: Labels, label_count: int) -> float:
         counts = self.counts(labels, label_count)

@@ -7,10 +7,10 @@ holds only the pixels in doubt. That loses no exactness.
 
 import maxflow
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from vidkg.crf.energy import STEPS, Cliques, Energy, Labels, Planes
+from vidkg.jit import compiled
 
 Indices = NDArray[np.int32]
 Costs = NDArray[np.float64]
@@ -51,7 +51,8 @@ def expand(energy: Energy, labels: Labels, alpha: int) -> Labels:
     change, tails, heads, weights = _links(
         energy.unary, energy.pairwise, labels, alpha, nodes, count
     )
-    graph = maxflow.Graph[float](count, len(weights))
+    extra_nodes, extra_edges = (2 * len(cliques.ceilings), 2 * count) if cliques else (0, 0)
+    graph = maxflow.Graph[float](count + extra_nodes, len(weights) + extra_edges)
     pixels = graph.add_nodes(count)
     graph.add_grid_tedges(pixels, np.maximum(change, 0), np.maximum(-change, 0))
     if len(weights):
@@ -82,25 +83,28 @@ def _add_cliques(
     sizes = counts.sum(1) + have_alpha
     slopes = cliques.ceilings / cliques.tolerances
     clique_of = cliques.ids[in_doubt]
-    pixels = np.arange(len(clique_of))
     total = len(sizes)
 
     never_alpha = sizes - have_alpha - np.bincount(clique_of, minlength=total)
     headroom = np.maximum(cliques.ceilings - slopes * never_alpha, 0)
     takers = graph.add_nodes(total)
     graph.add_grid_tedges(takers, np.zeros(total), headroom)
-    weights = (slopes * (headroom > 0))[clique_of]
-    graph.add_edges(pixels, takers[clique_of], weights, np.zeros_like(weights))
+    pixels = np.flatnonzero((headroom > 0)[clique_of])
+    if len(pixels):
+        owners = clique_of[pixels]
+        graph.add_edges(pixels, takers[owners], slopes[owners], np.zeros(len(pixels)))
 
     headroom = np.maximum(cliques.ceilings - slopes * (sizes - counts.max(1)), 0)
     keepers = graph.add_nodes(total)
     graph.add_grid_tedges(keepers, headroom, np.zeros(total))
     leads = labels[in_doubt] == counts.argmax(1)[clique_of]
-    weights = (slopes * (headroom > 0))[clique_of] * leads
-    graph.add_edges(keepers[clique_of], pixels, weights, np.zeros_like(weights))
+    pixels = np.flatnonzero((headroom > 0)[clique_of] & leads)
+    if len(pixels):
+        owners = clique_of[pixels]
+        graph.add_edges(keepers[owners], pixels, slopes[owners], np.zeros(len(pixels)))
 
 
-@njit(cache=True, nogil=True)  # type: ignore[untyped-decorator]
+@compiled
 def _settle(
     unary: Planes, pairwise: Planes, clique_pull: Planes, labels: Labels, alpha: int
 ) -> tuple[Labels, Indices, int]:
@@ -127,7 +131,7 @@ def _settle(
     return settled, nodes, count
 
 
-@njit(cache=True, nogil=True)  # type: ignore[untyped-decorator]
+@compiled
 def _links(
     unary: Planes, pairwise: Planes, labels: Labels, alpha: int, nodes: Indices, count: int
 ) -> tuple[Costs, Indices, Indices, Costs]:

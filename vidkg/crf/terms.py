@@ -43,15 +43,26 @@ def contrast_weights(
     return cast(Planes, weights)
 
 
-def robust_cliques(segments: NDArray[np.integer], strength: float, tolerance: float) -> Cliques:
-    """One clique a segment. It pays at most `strength` a pixel, once `tolerance` of it dissents."""
+def robust_cliques(
+    segments: NDArray[np.integer],
+    strength: float,
+    tolerance: float,
+    settled: NDArray[np.intp] | None = None,
+) -> Cliques:
+    """One clique a segment. It pays at most `strength` a pixel, once `tolerance` of it dissents.
+
+    `settled` counts, by segment and label, further members whose labels can no longer change.
+    """
     if not 0 < tolerance <= 0.5:
         raise ValueError(f"a cut cannot represent a tolerance of {tolerance}: use (0, 0.5]")
-    sizes = np.bincount(segments.ravel())
+    sizes = np.bincount(segments.ravel(), minlength=0 if settled is None else len(settled))
     present = sizes > 0
     ids = (np.cumsum(present, dtype=np.int32) - 1)[segments]
     pixels = sizes[present].astype(np.float64)
-    return Cliques(ids, strength * pixels, tolerance * pixels)
+    if settled is not None:
+        settled = settled[present]
+        pixels += settled.sum(1)
+    return Cliques(ids, strength * pixels, tolerance * pixels, settled)
 
 
 @dataclass(frozen=True)
