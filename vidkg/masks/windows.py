@@ -37,5 +37,6 @@ def window_around(mask: Flags, margin: float) -> Window | None:
 def window_frame(window: Window, shape: tuple[int, ...]) -> Floats:
     """The window as a box in fractions of the picture."""
     rows, columns = window
-    frame_px: Floats = np.array([columns.start, rows.start, columns.stop, rows.stop], float)
-    return frame_px / np.tile(shape[1::-1], 2)
+    frame: Floats = np.array([columns.start, rows.start, columns.stop, rows.stop], float)
+    frame /= np.tile(shape[1::-1], 2)
+    return frame
