@@ -11,7 +11,7 @@ from typing import Annotated
 
 import typer
 
-from vidkg.cli import camera, demo, export, ingest, query, videos
+from vidkg.cli import camera, demo, export, ingest, ontology, query, videos
 from vidkg.cli.output import tell
 from vidkg.errors import VidkgError
 
@@ -29,6 +29,7 @@ app.add_typer(videos.app)
 app.add_typer(query.app)
 app.add_typer(export.app)
 app.add_typer(camera.app, name="camera")
+app.add_typer(ontology.app, name="ontology")
 
 
 @app.callback(invoke_without_command=True)

@@ -8,6 +8,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 from enum import StrEnum
 from itertools import chain, islice
+from pathlib import Path
+
+from vidkg.storage.files import printable
 
 ROWS_MEASURED = 2000  # a table's columns fit these, and the rest stream through
 
@@ -90,9 +93,11 @@ def _text(value: object) -> str:
         return value.isoformat(timespec="milliseconds" if value.microsecond else "seconds")
     if isinstance(value, bool):
         return str(value).lower()
+    if isinstance(value, Path):
+        return printable(value)
     return "" if value is None else str(value)
 
 
 def _one_line(text: str) -> str:
     """Also keeps a file's name from sending commands to the terminal."""
-    return _CONTROL.sub(lambda found: repr(found[0])[1:-1], text)
+    return _CONTROL.sub(lambda found: repr(found[0])[1:-1], printable(text))

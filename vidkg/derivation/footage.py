@@ -54,19 +54,19 @@ class Footage:
         self.view = view
         self.view_iri = iris.view(video.camera.name, view)
         self.timeline = Timeline(video, self.view_iri)
-        self._stored = recording.stored
+        self.stored = recording.stored
         self._crossings = recording.crossings[video.id]
 
     def analysis(self) -> Analysis:
-        return self._stored.analysis(self.video.id)
+        return self.stored.analysis(self.video.id)
 
     def backgrounds(self) -> tuple[Background, ...]:
-        return self._stored.backgrounds(self.video.id)
+        return self.stored.backgrounds(self.video.id)
 
     def objects(self) -> list[SeenObject]:
         objects = []
         concepts = self._concepts
-        for track in self._stored.tracks(self.video.id):
+        for track in self.stored.tracks(self.video.id):
             if crossing := self._crossings.get(track.key):
                 iri, concept = crossing.joined.iri, concepts[track.key]
                 objects.append(SeenObject(iri, concept, track, crossing.is_first, crossing))

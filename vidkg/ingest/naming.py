@@ -28,8 +28,12 @@ _DATE_FOLDER = re.compile(
     re.VERBOSE,
 )
 _CHANNELS = (
-    re.compile(r"(?i)(?<![a-z])(?:ch|chn|channel|cam|camera)[-_ ]?(\d{1,4})(?![\d-]\d\d)(?!\d)"),
-    re.compile(r"(?i)(?<![a-z])(?:ch|chn|channel|cam|camera)(\d{1,3})(?!\d)"),
+    re.compile(
+        r"""(?<![a-z]) (?:ch|chn|channel|cam|camera)
+        (?: [-_\ ] (?!\d\d[-.]\d\d[-.]\d\d) )?  # in cam_08-30-05 the digits are a time
+        (\d{1,3}) (?!\d)""",
+        _FLAGS,
+    ),
     re.compile(r"^[AD](\d\d)_\d{14}"),  # Hikvision
     re.compile(r"_(\d\d)_\d{14}"),  # Reolink
 )

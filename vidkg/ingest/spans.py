@@ -78,8 +78,9 @@ class SpanRunner:
             self._collect(on_turn, until=0)
         finally:
             self._stopping.set()
-            for future in self._running:
-                future.cancel()
+            for future, (job, span) in self._running.items():
+                if not future.cancel() and future.done() and not future.exception():
+                    self._save(job, span, future)
 
     def _submit(self, job: Job, span: Span) -> None:
         settings, advance = job.recipe.settings, partial(self._advance, job)
@@ -96,7 +97,8 @@ class SpanRunner:
     def _collect(self, on_turn: Callable[[Job | None], None], until: int) -> None:
         while len(self._running) > until:
             self._progress.analysing(next(iter(self._running.values()))[0].info.path)
-            for future in wait(self._running, TICK_S, FIRST_COMPLETED).done:
+            done = wait(self._running, TICK_S, FIRST_COMPLETED).done
+            for future in [each for each in self._running if each in done]:
                 job, span = self._running.pop(future)
                 if not job.error:
                     self._save(job, span, future)

@@ -1,0 +1,80 @@
+import shutil
+import threading
+
+import pytest
+
+from tests.builders import add_video, analysis, quads, tracklet
+from vidkg import Library
+from vidkg.derivation import live
+
+COUNT = "SELECT (COUNT(*) AS ?n) { ?v a vk:Video }"
+
+
+def generations(library):
+    return sorted((library.folder.index_dir / "generations").iterdir())
+
+
+def test_a_reader_keeps_its_generation_until_it_is_done(street):
+    with street.results(COUNT) as results:
+        add_video(street, analysis(), "second.mp4")
+        assert len(generations(street)) == 2
+        assert next(results)["n"].value == "1"
+    add_video(street, analysis(), "third.mp4")
+    assert len(generations(street)) == 1
+    assert street.query(COUNT) == [{"n": 3}]
+
+
+def test_a_reader_does_not_wait_for_a_writer(street):
+    answers = []
+    with street.graph.editing() as catalogue:
+        catalogue.remove_video(catalogue.video("street.mp4"))
+        reader = threading.Thread(target=lambda: answers.extend(street.query(COUNT)))
+        reader.start()
+        reader.join(timeout=30)
+        assert answers == [{"n": 1}]
+    assert street.query(COUNT) == [{"n": 0}]
+
+
+def test_the_next_reader_finishes_what_a_killed_writer_committed(street):
+    with street.folder.writing() as catalogue:
+        catalogue.rename_camera(catalogue.camera("gate"), "door")
+    assert street.query("SELECT ?name { ?c a vk:Camera ; rdfs:label ?name }") == [{"name": "door"}]
+
+
+@pytest.mark.parametrize(
+    "pattern", ["generations", "generations/*/*.json", "**/CURRENT", "**/*.sst", "**/MANIFEST*"]
+)
+def test_a_damaged_index_is_rebuilt(street, pattern):
+    before = quads(street)
+    damaged = list(street.folder.index_dir.glob(pattern))
+    assert damaged
+    for path in damaged:
+        shutil.rmtree(path) if path.is_dir() else path.write_bytes(b"damaged")
+    assert quads(street) == before
+
+
+@pytest.mark.parametrize("pattern", ["parts/*", "cache/*", "generations/*/manifest.json"])
+def test_damage_that_only_a_writer_meets_is_repaired_too(street, pattern):
+    before = quads(street)
+    for path in street.folder.index_dir.glob(pattern):
+        path.write_bytes(b"damaged")
+    street.rename_camera("gate", "door")
+    street.rename_camera("door", "gate")
+    assert quads(street) == before
+
+
+def test_another_version_rebuilds_the_index(street, monkeypatch):
+    (before,) = generations(street)
+    street.query(COUNT)
+    assert generations(street) == [before]
+    monkeypatch.setattr(live, "code_version", lambda: "newer")
+    assert street.query(COUNT) == [{"n": 1}]
+    assert generations(street) != [before]
+
+
+def test_a_library_can_be_moved(street, tmp_path):
+    before = quads(street)
+    moved = Library(street.folder.path.rename(tmp_path / "elsewhere"))
+    assert quads(moved) == before
+    add_video(moved, analysis(tracklet(1, 2)), "second.mp4")
+    assert moved.query(COUNT) == [{"n": 2}]
