@@ -44,6 +44,7 @@ class Frame:
     time_s: float
     info: VideoInfo
     decoded: av.VideoFrame
+    size: Size  # as displayed
 
     def bgr(self, size: Size | None = None) -> Image:
         return self._convert(size, "bgr24")
@@ -51,20 +52,26 @@ class Frame:
     def grey(self, size: Size | None = None) -> Image:
         return self._convert(size, "gray")
 
+    def reduced(self, pixels: int) -> "Frame":
+        """The same frame with at most about that many pixels, to be held in less memory."""
+        size = fit_area(self.size, pixels)
+        if size == self.size:
+            return self
+        return Frame(self.time_s, self.info, self._scale(size, "yuv420p"), size)
+
     def _convert(self, size: Size | None, pixel_format: str) -> Image:
-        width, height = size or (self.info.width, self.info.height)
-        if self.info.quarter_turns % 2:
-            width, height = height, width
-        scaled = _scalers.get((width, height), pixel_format).reformat(
+        stored = self._scale(size or self.size, pixel_format).to_ndarray()
+        return np.ascontiguousarray(np.rot90(stored, self.info.quarter_turns), np.uint8)
+
+    def _scale(self, size: Size, pixel_format: str) -> av.VideoFrame:
+        width, height = size[::-1] if self.info.quarter_turns % 2 else size
+        return _scalers.get((width, height), pixel_format).reformat(
             self.decoded,
             width,
             height,
             pixel_format,
             interpolation="AREA" if width < self.decoded.width else "BICUBIC",
             threads=1,
-        )
-        return np.ascontiguousarray(
-            np.rot90(scaled.to_ndarray(), self.info.quarter_turns), np.uint8
         )
 
 
@@ -122,7 +129,7 @@ def _decode(info: VideoInfo, entry: EntryPoint) -> Iterator[Frame]:
             time_s = float(timeline.packet_times_s[index])
             if time_s > previous_s and time_s >= 0:
                 previous_s = time_s
-                yield Frame(time_s, info, decoded)
+                yield Frame(time_s, info, decoded, (info.width, info.height))
 
 
 def _sound_frames(info: VideoInfo, entry: EntryPoint) -> Iterator[av.VideoFrame]:

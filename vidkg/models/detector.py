@@ -5,6 +5,7 @@ from functools import cache
 
 import numpy as np
 
+from vidkg.media import Size
 from vidkg.media.images import resized
 from vidkg.models.choice import ModelChoice
 from vidkg.models.runtime import LazyNetwork, Run
@@ -27,12 +28,16 @@ class Detector:
         self._fixed_size = model.facts["fixed_size"]
         self._run = run
 
-    def __call__(self, image: Image) -> Detections:
-        """Looks at the picture at about its own size, unless the model has only one size."""
-        width, height = self._fixed_size or (
-            max(round(side / STRIDE_PX), 2) * STRIDE_PX for side in image.shape[1::-1]
+    def input_size(self, width: float, height: float) -> Size:
+        """The nearest size that the model takes."""
+        across, down = self._fixed_size or (
+            max(round(side / STRIDE_PX), 2) * STRIDE_PX for side in (width, height)
         )
-        logits, boxes = (output[0] for output in self._run(resized(image, (width, height))[None]))
+        return across, down
+
+    def __call__(self, image: Image) -> Detections:
+        picture = resized(image, self.input_size(image.shape[1], image.shape[0]))
+        logits, boxes = (output[0] for output in self._run(picture[None]))
         scores = self._scores(logits.astype(np.float32))
         found = scores.sum(axis=1) >= LOWEST_SCORE
         centres, sizes = boxes[found, :2], boxes[found, 2:]

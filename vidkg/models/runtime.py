@@ -6,7 +6,6 @@ from collections.abc import Callable
 from queue import LifoQueue
 from typing import Any
 
-import numpy as np
 from numpy.typing import NDArray
 
 from vidkg.models.privacy import refuse_telemetry
@@ -68,9 +67,7 @@ def _on_openvino(model: StoredModel, part: str) -> Run:
     def run(*inputs: NDArray[Any]) -> list[NDArray[Any]]:
         request = idle.get()
         try:
-            request.start_async(list(inputs))
-            request.wait()
-            return [np.array(tensor.data) for tensor in request.output_tensors]
+            return list(request.infer(list(inputs)).to_tuple())
         finally:
             idle.put(request)
 

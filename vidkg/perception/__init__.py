@@ -1,0 +1,1 @@
+"""From pixels to tracks, shots and signals. It knows nothing of RDF."""

@@ -1,0 +1,125 @@
+"""When and where the detector looks."""
+
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from vidkg.perception import boxes, linking
+from vidkg.perception.samples import Sample
+from vidkg.perception.sightings import Sighting
+from vidkg.records import Floats
+
+SURVEY_S = 30.0  # the whole picture is looked at this often, for things that stand still
+MARGIN = 0.05  # of the picture, around moving blobs
+MOSTLY_WHOLE = 0.8
+SURE = 0.95  # a detection that must be accounted for at the next anchor
+SURE_AFFINITY = 0.25
+NOTABLE_AREA = 1e-3  # of the picture; smaller things do not earn an anchor of their own
+
+Spot = Callable[[Sample, Floats], Future[list[Sighting]]]
+
+
+@dataclass(frozen=True, eq=False)
+class Anchor:
+    """A sample at which tracks are brought up to date. Without a region, nothing moved."""
+
+    index: int  # in its window
+    region: Floats | None = None
+    pending: Future[list[Sighting]] | None = None
+
+    @property
+    def sightings(self) -> list[Sighting]:
+        return self.pending.result() if self.pending else []
+
+
+class AnchorPlanner:
+    def __init__(self, spot: Spot, interval_s: float) -> None:
+        self._spot, self._interval_s = spot, interval_s
+        self._surveyed_s = -np.inf
+
+    def regular(
+        self, samples: Sequence[Sample], first: Anchor | None, closes: bool, tracked: Floats
+    ) -> list[Anchor]:
+        """Evenly spaced anchors from the first sample, which may have one already, to the last."""
+        times_s = np.array([sample.time_s for sample in samples])
+        count = max(round((times_s[-1] - times_s[0]) / self._interval_s), 1)
+        wanted_s = np.linspace(times_s[0], times_s[-1], count + 1)
+        indices = np.unique(np.abs(times_s - wanted_s[:, None]).argmin(axis=1)).tolist()
+        anchors = [Anchor(0, first.region, first.pending) if first else self._survey(samples, 0)]
+        for before, index in pairwise(indices):
+            due = times_s[index] - self._surveyed_s >= SURVEY_S
+            if due or (closes and index == indices[-1]):
+                anchors.append(self._survey(samples, index))
+            else:
+                recent = samples[max(index - 2, before + 1) : index + 1]
+                anchors.append(self._look(samples, index, _active_region(recent, tracked)))
+        return anchors
+
+    def refined(
+        self, samples: Sequence[Sample], anchors: Sequence[Anchor], tracked: Floats
+    ) -> list[Anchor]:
+        """With one more anchor inside each interval that its two ends do not explain."""
+        refined = [anchors[0]]
+        for start, end in pairwise(anchors):
+            between = samples[start.index : end.index + 1]
+            offset = _most_needed(between, start, end) if len(between) > 2 else None
+            if offset is not None:
+                region = _active_region(between[max(offset - 1, 0) : offset + 2], tracked)
+                refined.append(self._look(samples, start.index + offset, region))
+            refined.append(end)
+        return refined
+
+    def _survey(self, samples: Sequence[Sample], index: int) -> Anchor:
+        return self._look(samples, index, boxes.WHOLE_PICTURE)
+
+    def _look(self, samples: Sequence[Sample], index: int, region: Floats | None) -> Anchor:
+        if region is None:
+            return Anchor(index)
+        if region is boxes.WHOLE_PICTURE:
+            self._surveyed_s = max(self._surveyed_s, samples[index].time_s)
+        return Anchor(index, region, self._spot(samples[index], region))
+
+
+def _active_region(samples: Sequence[Sample], tracked: Floats) -> Floats | None:
+    if any(sample.foreground is None for sample in samples):
+        return boxes.WHOLE_PICTURE
+    moving = np.vstack([sample.blobs for sample in samples])
+    if not len(moving):
+        return None
+    # A blob may be only the arm of someone who is standing.
+    stirring = tracked[(boxes.intersections(tracked[:, None], moving) > 0).any(axis=1)]
+    around = boxes.hull(boxes.grown(np.vstack([moving, stirring]), 0.25))
+    region = (around + MARGIN * np.array([-1, -1, 1, 1])).clip(0, 1)
+    return boxes.WHOLE_PICTURE if boxes.areas(region) > MOSTLY_WHOLE else region
+
+
+def _most_needed(samples: Sequence[Sample], start: Anchor, end: Anchor) -> int | None:
+    links = linking.link(samples, start.sightings, end.sightings)
+    sure = [(i, j) for i, j in links.pairs.items() if links.affinity[i, j] > SURE_AFFINITY]
+    sides = (
+        (start.sightings, links.forwards, {i for i, _ in sure}),
+        (end.sightings, links.backwards, {j for _, j in sure}),
+    )
+    for sightings, paths, matched in sides:
+        for index, (sighting, path) in enumerate(zip(sightings, paths, strict=True)):
+            notable = sighting.score > SURE and boxes.areas(sighting.box) > NOTABLE_AREA
+            if notable and index not in matched and not path.supported.all():
+                if not boxes.at_border(path.boxes).any():
+                    return len(samples) // 2
+    paths = [*links.forwards, *links.backwards]
+    return _missed_between(
+        samples, np.array([path.boxes for path in paths]).reshape(-1, len(samples), 4)
+    )
+
+
+def _missed_between(samples: Sequence[Sample], paths: Floats) -> int | None:
+    """The best moment to look at something that came and went between two anchors."""
+    unexplained = np.zeros(len(samples))
+    for index, sample in enumerate(samples[1:-1], 1):
+        near = boxes.share_inside(sample.blobs[:, None], boxes.grown(paths[:, index], 0.3))
+        unexplained[index] = boxes.areas(sample.blobs[near.sum(axis=1) < 0.2]).max(initial=0)
+    notable = np.flatnonzero(unexplained > NOTABLE_AREA)
+    return int(notable[len(notable) // 2]) if len(notable) >= min(3, len(samples) - 2) else None

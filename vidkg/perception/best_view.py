@@ -1,0 +1,55 @@
+"""The clearest picture of an object so far."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from vidkg.media import encode_jpeg, fit_area
+from vidkg.media.images import resized
+from vidkg.perception import boxes
+from vidkg.perception.samples import Sample
+from vidkg.records import Floats, Image
+
+CONTEXT = 0.25  # of the box, on each side
+THUMBNAIL_PIXELS = 160 * 160
+
+
+def view_quality(box: Floats, score: float, hidden_share: float) -> float:
+    """Large, sure, whole and unhidden is best. Past a point, more size shows nothing more."""
+    size = min(float(np.sqrt(boxes.areas(box))), 0.3) / 0.3
+    whole = 0.3 if boxes.at_border(box) else 1.0
+    return size * whole * max(score, 0.5) ** 2 * (1.05 - hidden_share)
+
+
+@dataclass(frozen=True, eq=False)
+class BestView:
+    time_s: float
+    quality: float
+    box: Floats
+    region: Floats  # what the crops show
+    picture: Image
+    background: Image | None  # the same region, at a lower resolution; None with a moving camera
+    neighbours: Floats  # the other objects' boxes
+
+    @classmethod
+    def take(
+        cls,
+        sample: Sample,
+        box: Floats,
+        quality: float,
+        neighbours: Floats,
+        background: Image | None,
+    ) -> "BestView":
+        # Snapped to the background's pixels, so that both crops show exactly the same region.
+        height, width = sample.small.shape[:2]
+        rows, columns = boxes.pixel_slices(boxes.grown(box, CONTEXT), (height, width))
+        region = np.array([columns.start, rows.start, columns.stop, rows.stop]) / (
+            (width, height) * 2
+        )
+        picture = sample.full[boxes.pixel_slices(region, sample.full.shape)].copy()
+        behind = None if background is None else background[rows, columns]
+        return cls(sample.time_s, quality, box, region, picture, behind, neighbours)
+
+    def thumbnail(self) -> bytes:
+        height, width = self.picture.shape[:2]
+        return encode_jpeg(resized(self.picture, fit_area((width, height), THUMBNAIL_PIXELS)))

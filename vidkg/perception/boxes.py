@@ -1,0 +1,75 @@
+"""Geometry of boxes, whose last axis is x0, y0, x1, y1. Other axes broadcast."""
+
+import numpy as np
+
+from vidkg.records import Flags, Floats
+
+WHOLE_PICTURE = np.array([0.0, 0.0, 1.0, 1.0])
+TINY = 1e-9
+
+
+def sizes(boxes: Floats) -> Floats:
+    return np.maximum(boxes[..., 2:] - boxes[..., :2], TINY)
+
+
+def centres(boxes: Floats) -> Floats:
+    return (boxes[..., :2] + boxes[..., 2:]) / 2
+
+
+def areas(boxes: Floats) -> Floats:
+    size = sizes(boxes)
+    return size[..., 0] * size[..., 1]
+
+
+def intersections(first: Floats, second: Floats) -> Floats:
+    low = np.maximum(first[..., :2], second[..., :2])
+    size = np.maximum(np.minimum(first[..., 2:], second[..., 2:]) - low, 0)
+    return size[..., 0] * size[..., 1]
+
+
+def iou(first: Floats, second: Floats) -> Floats:
+    shared = intersections(first, second)
+    return shared / (areas(first) + areas(second) - shared)
+
+
+def share_inside(inner: Floats, outer: Floats) -> Floats:
+    return intersections(inner, outer) / areas(inner)
+
+
+def grown(boxes: Floats, share: float) -> Floats:
+    """With a margin of that share of the box's size on each side."""
+    margin = sizes(boxes) * share
+    return np.concatenate([boxes[..., :2] - margin, boxes[..., 2:] + margin], axis=-1)
+
+
+def hull(boxes: Floats) -> Floats:
+    return np.concatenate([boxes[:, :2].min(axis=0), boxes[:, 2:].max(axis=0)])
+
+
+def at_border(boxes: Floats, margin: float = 0.006) -> Flags:
+    near: Flags = ((boxes[..., :2] < margin) | (boxes[..., 2:] > 1 - margin)).any(axis=-1)
+    return near
+
+
+def separation(first: Floats, second: Floats) -> Floats:
+    """The distance between centres, in box sizes."""
+    offset = (centres(first) - centres(second)) / ((sizes(first) + sizes(second)) / 2)
+    return np.hypot(offset[..., 0], offset[..., 1])
+
+
+def travel(path: Floats) -> float:
+    """How far a path's box ranges, in box sizes. Opposite sides must both move, since one alone
+    moves when something hides part of a standing object."""
+    smooth = np.ptp(path, axis=0)
+    return float((np.minimum(smooth[:2], smooth[2:]) / np.median(sizes(path), axis=0)).max())
+
+
+def pixel_slices(box: Floats, shape: tuple[int, ...]) -> tuple[slice, slice]:
+    """The rows and columns, at least one of each, that a box covers in an image of that shape."""
+    height, width = shape[:2]
+    x0, y0 = (
+        min(max(round(box[0] * width), 0), width - 1),
+        min(max(round(box[1] * height), 0), height - 1),
+    )
+    x1, y1 = min(round(box[2] * width), width), min(round(box[3] * height), height)
+    return slice(y0, max(y1, y0 + 1)), slice(x0, max(x1, x0 + 1))

@@ -1,0 +1,144 @@
+"""Whether the camera stands still and, if so, what moves in front of it."""
+
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+
+from vidkg.media import encode_jpeg
+from vidkg.perception import blobs, boxes, texture
+from vidkg.perception.background import FOREGROUND, BackgroundModel
+from vidkg.perception.samples import Sample
+from vidkg.perception.still import StillWatcher
+from vidkg.records import Background, Flags, Floats, Image
+
+HELD_LIKENESS = 0.35  # this much of the scene in place means that the camera has not moved
+SHAKE = 0.04  # of the picture
+KNOCK = 0.012  # a lasting shift beyond this starts a new background
+STIRRED_LEVELS = 8  # a pixel that changed by more since half a second ago is in motion
+STIRRED_S = 0.5
+SWAMPED = 0.6  # with this share of foreground throughout a window, the light has changed
+
+
+class MotionStage:
+    def __init__(self) -> None:
+        self.backgrounds: list[Background] = []
+        self.still = StillWatcher()
+        self._model: BackgroundModel | None = None
+        self._since_s = 0.0
+        self._recent: list[tuple[float, Image]] = []
+        self._shift_xy: Floats = np.zeros(2)
+
+    @property
+    def background(self) -> Image | None:
+        return self._model.picture if self._model else None
+
+    def analyse(self, window: Sequence[Sample], tracked: Floats) -> bool:
+        """Fills in the samples' motion, and says whether the camera is fixed.
+
+        `tracked` holds the boxes of objects that must not be learned while they stand.
+        """
+        shifts = self._shifts_from_background(window)
+        if shifts is None:
+            self.end_background(window[0].time_s)
+            shifts = _shifts_if_fixed(window[len(window) // 2].detail, window, 0.8)
+            if shifts is None:
+                for before, sample in zip(window, window[1:], strict=False):
+                    sample.shift_xy = texture.align(before.detail, sample.detail)[0]
+                return False
+            self._begin_background(window, shifts)
+        assert self._model
+        frozen = np.zeros(window[0].small.shape[:2], bool)
+        for box in tracked:
+            frozen[boxes.pixel_slices(boxes.grown(box, 0.1), frozen.shape)] = True
+        background = self._model.picture
+        ever_moving = np.zeros_like(frozen)
+        always = np.ones_like(frozen)
+        for sample, shift_xy in zip(window, shifts, strict=True):
+            picture = _steadied(sample.small, shift_xy)
+            foreground, stirred = self._subtract(sample, picture, background, frozen)
+            sample.foreground = _steadied(foreground, -shift_xy)
+            sample.blobs += np.tile(shift_xy, 2)
+            sample.shift_xy, self._shift_xy = shift_xy - self._shift_xy, shift_xy
+            always &= foreground.view(bool)
+            ever_moving |= stirred
+        if always.mean() > SWAMPED:
+            self._model.absorb(picture, np.ones_like(always))
+        else:
+            standing = always & ~ever_moving
+            ghosts = self.still.watch(window, picture, background, standing, frozen)
+            self._model.absorb(picture, ghosts)
+        return True
+
+    def end_background(self, time_s: float) -> None:
+        if self._model:
+            jpeg = encode_jpeg(self._model.picture)
+            self.backgrounds.append(Background(self._since_s, time_s, jpeg))
+        self._model = None
+        self.still.close()
+
+    def _shifts_from_background(self, window: Sequence[Sample]) -> Floats | None:
+        if self._model is None:
+            return None
+        reference = texture.detail(texture.small_grey(cv2.pyrDown(self._model.picture)))
+        return _shifts_if_fixed(reference, window, 0.3)  # a passing lorry may hide the rest
+
+    def _begin_background(self, window: Sequence[Sample], shifts: Floats) -> None:
+        chosen = np.unique(np.linspace(0, len(window) - 1, 9).round().astype(int))
+        self._model = BackgroundModel([_steadied(window[i].small, shifts[i]) for i in chosen])
+        self._since_s, self._shift_xy = window[0].time_s, shifts[0]
+        # With nothing before it, the first sample is compared with one that follows.
+        later = min(len(window) - 1, 3)
+        self._recent = [(window[0].time_s, _grey(_steadied(window[later].small, shifts[later])))]
+
+    def _subtract(
+        self, sample: Sample, picture: Image, background: Image, frozen: Flags
+    ) -> tuple[Image, Flags]:
+        assert self._model
+        evidence = self._model.apply(picture, sample.time_s - self._recent[-1][0], frozen)
+        while len(self._recent) > 1 and sample.time_s - self._recent[1][0] >= STIRRED_S:
+            del self._recent[0]
+        grey = _grey(picture)
+        stirred = cv2.absdiff(grey, self._recent[0][1]) > STIRRED_LEVELS
+        self._recent.append((sample.time_s, grey))
+
+        foreground = blobs.cleaned(evidence.labels == FOREGROUND)
+        moving = [
+            box
+            for box, where in blobs.components(foreground)
+            if np.count_nonzero(stirred[where]) > 0.1 * np.count_nonzero(foreground[where])
+            and not blobs.only_relit(picture[where], background[where])
+        ]
+        sample.blobs = np.array(moving).reshape(-1, 4)
+        return foreground, stirred
+
+
+def _shifts_if_fixed(reference: Floats, window: Sequence[Sample], quorum: float) -> Floats | None:
+    """Each sample's shake against the reference, or None if too few of them hold still."""
+    probes = window[:: max(len(window) // 6, 1)]
+    aligned = [texture.align(reference, sample.detail) for sample in probes]
+    held = [shift for shift, alike in aligned if alike > HELD_LIKENESS and np.hypot(*shift) < SHAKE]
+    if len(held) < quorum * len(probes) or np.hypot(*np.median(held, axis=0)) > KNOCK:
+        return None
+    if not np.any(held):
+        return np.zeros((len(window), 2))
+    if np.hypot(*(held[-1] - held[0])) > KNOCK and _steady_drift(np.array(held)):
+        return None
+    shifts = np.array([texture.align(reference, sample.detail)[0] for sample in window])
+    return np.where(np.abs(shifts).max(axis=1, keepdims=True) < SHAKE, shifts, 0.0)
+
+
+def _steady_drift(shifts: Floats) -> bool:
+    """A pan goes one way, where shake goes to and fro."""
+    walked = np.hypot(*np.diff(shifts, axis=0).T).sum()
+    return bool(np.hypot(*(shifts[-1] - shifts[0])) > 0.8 * walked)
+
+
+def _steadied(picture: Image, shift_xy: Floats) -> Image:
+    return (
+        np.asarray(texture.shifted_back(picture, shift_xy), np.uint8) if shift_xy.any() else picture
+    )
+
+
+def _grey(picture: Image) -> Image:
+    return np.asarray(cv2.cvtColor(picture, cv2.COLOR_BGR2GRAY), np.uint8)

@@ -1,0 +1,78 @@
+"""The frames that are looked at, each at the few sizes that the stages need."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import cv2
+import numpy as np
+
+from vidkg.media import Frame, fit_area
+from vidkg.perception import texture
+from vidkg.records import Floats, Image
+
+KEPT_PIXELS = 1280 * 720  # larger frames are reduced while they wait for the detector
+FLOW_PIXELS = 640 * 360
+MOTION_PIXELS = 80_000
+GLANCE_PIXELS = 25_000
+LEVELS = 5
+
+
+@dataclass(eq=False)
+class Sample:
+    frame: Frame
+    skipped: list[Frame] = field(default_factory=list)  # since the sample before
+    # Set by the motion stage, on a fixed camera only.
+    foreground: Image | None = None  # 0 or 1, the size of `small`
+    blobs: Floats = field(default_factory=lambda: np.empty((0, 4)))  # boxes of moving foreground
+    shift_xy: Floats = field(default_factory=lambda: np.zeros(2))  # since the sample before
+
+    @property
+    def time_s(self) -> float:
+        return self.frame.time_s
+
+    @cached_property
+    def full(self) -> Image:
+        return self.frame.bgr()
+
+    @cached_property
+    def pyramid(self) -> list[Image]:
+        levels = [self.frame.bgr(fit_area(self.frame.size, FLOW_PIXELS))]
+        while len(levels) < LEVELS and min(levels[-1].shape[:2]) >= 16:
+            height, width = levels[-1].shape[:2]
+            half = cv2.resize(levels[-1], (width // 2, height // 2), interpolation=cv2.INTER_LINEAR)
+            levels.append(np.asarray(half, np.uint8))
+        return levels
+
+    @property
+    def small(self) -> Image:
+        return self._at_most(MOTION_PIXELS)
+
+    @cached_property
+    def grey(self) -> Floats:
+        return texture.small_grey(self._at_most(GLANCE_PIXELS))
+
+    @cached_property
+    def detail(self) -> Floats:
+        return texture.detail(self.grey)
+
+    @cached_property
+    def contrast(self) -> float:
+        return float(cv2.meanStdDev(self.grey)[1][0, 0]) / 255
+
+    def _at_most(self, pixels: int) -> Image:
+        return next((level for level in self.pyramid if level.size <= 3 * pixels), self.pyramid[-1])
+
+
+def take_samples(frames: Iterable[Frame], interval_s: float) -> Iterator[Sample]:
+    """Frames at least `interval_s` apart, and the last one."""
+    skipped: list[Frame] = []
+    due_s = -1.0
+    for frame in frames:
+        if frame.time_s >= due_s:
+            yield Sample(frame.reduced(KEPT_PIXELS), skipped)
+            skipped, due_s = [], frame.time_s + interval_s
+        else:
+            skipped.append(frame)
+    if skipped:
+        yield Sample(skipped[-1].reduced(KEPT_PIXELS), skipped[:-1])

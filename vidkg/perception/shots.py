@@ -1,0 +1,112 @@
+"""Cuts, fades and dissolves."""
+
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Literal
+
+import cv2
+import numpy as np
+
+from vidkg.perception import texture
+from vidkg.perception.samples import KEPT_PIXELS, Sample
+from vidkg.records import Floats
+
+Opening = Literal["cut", "fade"]
+
+LOOK_AROUND_S = 0.6
+FLAT_CONTRAST = 0.012
+CUT_DISTANCE = 0.2  # between layouts
+CUT_PROMINENCE = 2.0  # over the steps before and after, which a fast pan or a flash makes as large
+SAME_SCENE = 0.25  # likeness; a change of light leaves more than this
+BLEND_FIT = 0.75  # how much of a dissolve's middle its two ends explain
+
+
+def mark_shots(samples: Iterable[Sample]) -> Iterator[tuple[Sample, Opening | None]]:
+    """Each sample, with how it opens a shot if it does. A cut gets a sample on its exact frame."""
+    finder = _Finder()
+    ahead: deque[Sample] = deque()
+    for sample in samples:
+        ahead.append(sample)
+        while len(ahead) > 2 and sample.time_s - ahead[0].time_s >= LOOK_AROUND_S:
+            yield from finder.judge(ahead.popleft(), ahead)
+    while ahead:
+        yield from finder.judge(ahead.popleft(), ahead)
+
+
+class _Finder:
+    def __init__(self) -> None:
+        self._behind: deque[Sample] = deque()  # recent samples of this shot that are not flat
+        self._was_flat = False
+        self._last_step = 0.0
+        self._opened_s = -np.inf
+
+    def judge(
+        self, sample: Sample, ahead: Sequence[Sample]
+    ) -> Iterator[tuple[Sample, Opening | None]]:
+        flat = sample.contrast < FLAT_CONTRAST
+        opening = None if flat or not self._behind else self._opening(sample, ahead)
+        skipped, sample.skipped = sample.skipped, []
+        if opening == "cut":
+            before = self._behind[-1]
+            for between in (Sample(frame.reduced(KEPT_PIXELS)) for frame in skipped):
+                if opening and _distance(between, sample) < _distance(between, before):
+                    yield between, opening
+                    opening = None
+            self._begin(sample)
+        elif opening:
+            self._begin(sample)
+        yield sample, opening
+
+        self._was_flat = flat
+        if not flat:
+            self._behind.append(sample)
+            while len(self._behind) > 1 and sample.time_s - self._behind[1].time_s > LOOK_AROUND_S:
+                self._behind.popleft()
+
+    def _begin(self, sample: Sample) -> None:
+        self._behind.clear()
+        self._opened_s, self._last_step = sample.time_s, 0.0
+
+    def _opening(self, sample: Sample, ahead: Sequence[Sample]) -> Opening | None:
+        if self._was_flat:  # the same scene after the dark is a covered lens or a light switch
+            before, after = (
+                max(side, key=lambda one: one.contrast) for side in (self._behind, [sample, *ahead])
+            )
+            return "fade" if _other_scene(before, after) else None
+        step = _distance(self._behind[-1], sample)
+        last_step, self._last_step = self._last_step, step
+        if step > CUT_DISTANCE:
+            next_step = _distance(sample, ahead[0]) if ahead else 0.0
+            if step > CUT_PROMINENCE * max(last_step, next_step) and all(
+                _other_scene(self._behind[-1], after) for after in [sample, *list(ahead)[-1:]]
+            ):
+                return "cut"
+        settled = sample.time_s - self._opened_s > 2 * LOOK_AROUND_S
+        if ahead and settled and _dissolves(self._behind[0], sample, ahead[-1]):
+            return "fade"
+        return None
+
+
+def _layout(sample: Sample) -> Floats:
+    coarse = cv2.resize(sample.grey, (20, 12), interpolation=cv2.INTER_AREA).ravel()
+    coarse = coarse - coarse.mean()
+    layout: Floats = coarse / (np.linalg.norm(coarse) + 1e-6)
+    return layout
+
+
+def _distance(first: Sample, second: Sample) -> float:
+    return 1 - float(_layout(first) @ _layout(second))
+
+
+def _other_scene(before: Sample, after: Sample) -> bool:
+    return texture.align(before.detail, after.detail)[1] < SAME_SCENE
+
+
+def _dissolves(before: Sample, middle: Sample, after: Sample) -> bool:
+    if _distance(before, after) < 2 * CUT_DISTANCE:
+        return False
+    ends = np.stack([before.detail.ravel(), after.detail.ravel()], axis=1)
+    weights = np.linalg.lstsq(ends, middle.detail.ravel())[0]
+    explained = np.sum((ends @ weights) ** 2) / (np.sum(middle.detail**2) + 1e-6)
+    halfway = 0.25 < weights[0] <= weights[1]
+    return bool(halfway and explained > BLEND_FIT and _other_scene(before, after))

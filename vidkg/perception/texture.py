@@ -1,0 +1,59 @@
+"""Whether two small pictures show the same scene, whatever the light and whoever passes by."""
+
+from functools import cache
+
+import cv2
+import numpy as np
+
+from vidkg.records import Floats, Image
+
+SIZE = (160, 96)
+CELLS = (10, 6)
+TEXTURED = 0.7  # the least mean squared detail, in grey levels, that is more than noise
+ALIKE = 0.6  # a cell's correlation
+
+
+def small_grey(picture: Image) -> Floats:
+    small = cv2.resize(picture, SIZE, interpolation=cv2.INTER_LINEAR)
+    return cv2.cvtColor(small, cv2.COLOR_BGR2GRAY).astype(np.float32)
+
+
+def detail(grey: Floats) -> Floats:
+    """What is left when shading is taken away."""
+    return np.asarray(cv2.blur(grey, (2, 2), anchor=(0, 0)) - cv2.blur(grey, (8, 8), anchor=(3, 3)))
+
+
+def likeness(first: Floats, second: Floats) -> float:
+    """The share of textured cells in which two details agree; 1 when neither has any texture."""
+    own, other, joint = (
+        cv2.resize(product, CELLS, interpolation=cv2.INTER_AREA)
+        for product in (first * first, second * second, first * second)
+    )
+    textured = np.maximum(own, other) > TEXTURED
+    agree = joint > ALIKE * np.sqrt(own * other)
+    return float(agree[textured].mean()) if textured.any() else 1.0
+
+
+def align(reference: Floats, other: Floats) -> tuple[Floats, float]:
+    """How far `other` is shifted, as fractions of the picture, and the likeness once it is undone."""
+    in_place = likeness(reference, other)
+    shift_px, _ = cv2.phaseCorrelate(reference.copy(), other.copy(), _window())
+    shift = np.array(shift_px) / SIZE
+    if np.hypot(*shift_px) > 0.15:
+        moved_back = likeness(reference, np.asarray(shifted_back(other, shift), np.float32))
+        # A large object's own motion can win the correlation, but then fewer cells agree.
+        if moved_back >= in_place:
+            return shift, moved_back
+    return np.zeros(2), in_place
+
+
+def shifted_back(picture: Image | Floats, shift_xy: Floats) -> Image | Floats:
+    height, width = picture.shape[:2]
+    matrix = np.array([[1, 0, -shift_xy[0] * width], [0, 1, -shift_xy[1] * height]])
+    moved = cv2.warpAffine(picture, matrix, (width, height), borderMode=cv2.BORDER_REPLICATE)
+    return np.asarray(moved)
+
+
+@cache
+def _window() -> Floats:
+    return np.asarray(cv2.createHanningWindow(SIZE, cv2.CV_32F) ** 0.25, np.float32)
