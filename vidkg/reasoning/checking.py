@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from difflib import get_close_matches
 
 from pyoxigraph import NamedNode, Store
 
@@ -9,7 +10,7 @@ from vidkg.errors import VidkgError
 from vidkg.graph import ontology
 from vidkg.graph.sparql import check_term
 from vidkg.graph.syntax import vk_names
-from vidkg.graph.terms import ONTOLOGY, OWL, VK, local_name
+from vidkg.graph.terms import ONTOLOGY, OWL, RDFS, VK, local_name
 from vidkg.reasoning.documents import Document
 from vidkg.reasoning.expressions import describe, walk
 from vidkg.reasoning.hermit import HermitFailed, java_is_installed, run_hermit
@@ -45,6 +46,7 @@ def _check_terms(program: Program, document: Document) -> None:
         mistyped = "w3id.org/vidkg/ontology" in term.value and term not in VK
         if mistyped and local_name(term).removeprefix("ontology") in ontology.known_terms():
             raise VidkgError(f"{term} is not a vk: term; the namespace is <{VK}>")
+        _check_standard_term(term)
     for owner, text in program.axioms_by_name[document.name].rules:
         try:
             check_rule(text)
@@ -55,6 +57,18 @@ def _check_terms(program: Program, document: Document) -> None:
     write_ontologies(store, program.documents)
     for name in sorted(names):
         check_term(store, name)
+
+
+def _check_standard_term(term: NamedNode) -> None:
+    """A misspelt rdfs:subClassOf would be taken for an annotation, and do nothing."""
+    from rdflib import namespace  # slow to import
+
+    name = local_name(term)
+    for ours, standard in ((OWL, namespace.OWL), (RDFS, namespace.RDFS)):
+        if name and term in ours and name not in standard:
+            close = get_close_matches(name, map(local_name, map(NamedNode, dir(standard))), n=1)
+            hint = f"did you mean {describe(ours[close[0]])}?" if close else "check its spelling"
+            raise VidkgError(f"there is no {describe(term)}; {hint}")
 
 
 def not_reasoned(program: Program, document: Document) -> Iterator[str]:

@@ -1,5 +1,6 @@
 """The classes and properties as users browse them."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -65,18 +66,32 @@ class Glossary:
         return sorted(map(self._term, chosen), key=lambda term: (term.kind, term.name.casefold()))
 
     def find(self, word: str) -> list[Term]:
-        """By IRI, name, label or synonym, in any letter case."""
-        by_word = defaultdict(list)
-        for term in self._listed():
-            words = term.value, describe(term), local_name(term), *self._labels(term)
-            for known in {each.casefold() for each in words}:
-                by_word[known].append(term)
-        wanted = word.strip().strip("<>").casefold()
-        if found := by_word.get(wanted) or by_word.get(wanted.rpartition(":")[2]):
-            return [self._term(term) for term in sorted(found, key=str)]
-        close = get_close_matches(wanted, by_word, n=1)
+        by_word = self._by_word(self._listed())
+        if found := _matches(by_word, word):
+            return [self._term(term) for term in found]
+        close = get_close_matches(_key(word), by_word, n=1)
         hint = f"did you mean {describe(by_word[close[0]][0])}?" if close else "omit it to list all"
         raise VidkgError(f"the ontology has no term {word!r}; {hint}")
+
+    def subclass(self, parent: NamedNode, word: str) -> NamedNode:
+        kind = self._program.terminology.kind
+        choices = [term for term in self._listed() if parent in kind([term]).classes]
+        by_word = self._by_word(choices)
+        found = _matches(by_word, word) or _matches(by_word, word + local_name(parent))
+        if len(found) == 1:
+            return found[0]
+        if found:
+            raise VidkgError(f"{word!r} could be {' or '.join(map(str, found))}; give the IRI")
+        names = ", ".join(sorted(map(local_name, choices)))
+        raise VidkgError(f"{word!r} is no kind of {describe(parent)}; choose from {names}")
+
+    def _by_word(self, terms: Iterable[NamedNode]) -> dict[str, list[NamedNode]]:
+        """By IRI, name, label and synonym."""
+        by_word = defaultdict(list)
+        for term in sorted(terms, key=str):
+            for key in set(map(_key, (term.value, local_name(term), *self._labels(term)))):
+                by_word[key].append(term)
+        return by_word
 
     def _listed(self) -> list[NamedNode]:
         return [term for term, source in self._sources.items() if self._is_listed(term, source)]
@@ -128,3 +143,11 @@ class Glossary:
             literals = (text for text in found if isinstance(text, Literal))
             texts += sorted(literals, key=lambda text: (text.language != "en", text.value))
         return tuple(text.value for text in texts)
+
+
+def _key(word: str) -> str:
+    return re.sub(r"[\s<>_-]", "", word).casefold()
+
+
+def _matches(by_word: dict[str, list[NamedNode]], word: str) -> list[NamedNode]:
+    return by_word.get(_key(word)) or by_word.get(_key(word.rpartition(":")[2]), [])

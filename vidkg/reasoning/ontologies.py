@@ -10,6 +10,7 @@ from pyoxigraph import Store
 
 from vidkg.derivation.live import LiveGraph
 from vidkg.errors import VidkgError
+from vidkg.graph.terms import VK
 from vidkg.reasoning.checking import Checked, ask_hermit, checked_program, not_reasoned, unreachable
 from vidkg.reasoning.documents import Document, documents_of
 from vidkg.reasoning.files import read_file
@@ -111,6 +112,12 @@ class Ontologies:
         with self._reading() as store:
             glossary = Glossary(store, program)
             return glossary.terms() if term is None else glossary.find(term)
+
+    def subclass(self, parent: str, word: str) -> str:
+        """The IRI of the class under vk:`parent` that has this name, label or synonym."""
+        documents, store = self.documents(), Store()
+        write_ontologies(store, documents)
+        return Glossary(store, Program(documents)).subclass(VK[parent], word).value
 
     def _refresh(self) -> None:
         """Only an index that is up to date shows an ontology as new, and so can refuse it."""
