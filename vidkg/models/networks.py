@@ -50,7 +50,8 @@ def load(name: str, kind: str, revision: str | None = None) -> LoadedModel:
     else:
         folder = _download(name, revision)
         revision = folder.name
-    loaded = {"detector": _load_detector, "encoder": _load_encoder}[kind](folder)
+    loaders = {"detector": _load_detector, "encoder": _load_encoder, "patches": _load_patches}
+    loaded = loaders[kind](folder)
     loaded.facts["revision"] = revision
     return loaded
 
@@ -124,6 +125,15 @@ class _EmbedImage(torch.nn.Module):
         return self.projection(output.pooler_output)
 
 
+class _DescribePatches(torch.nn.Module):
+    def __init__(self, pixels: _Pixels, model: Any) -> None:
+        super().__init__()
+        self.pixels, self.model = pixels, model
+
+    def forward(self, bgr: Any) -> Any:
+        return self.model(pixel_values=self.pixels(bgr)).last_hidden_state
+
+
 class _GivenRows(torch.nn.Module):
     """Stands in for the token table, which is most of a text model and is read from disk by row."""
 
@@ -184,4 +194,13 @@ def _load_encoder(folder: Path) -> LoadedModel:
         {"side_px": side, "logit_scale": model.logit_scale.exp().item()},
         {"tokens": tokens.numpy()},
         backend,
+    )
+
+
+def _load_patches(folder: Path) -> LoadedModel:
+    model = transformers.AutoModel.from_pretrained(folder).eval()
+    describe = _DescribePatches(_Pixels(_preprocessing(folder)), model)
+    return LoadedModel(
+        {"patches": Network(describe, (_blank_picture(350, 616),), any_size=True)},
+        {"patch_px": model.config.patch_size},
     )
