@@ -94,10 +94,10 @@ class Glossary:
         return by_word
 
     def _listed(self) -> list[NamedNode]:
-        return [term for term, source in self._sources.items() if self._is_listed(term, source)]
+        return list(filter(self._is_listed, self._sources))
 
-    def _is_listed(self, term: NamedNode, source: str) -> bool:
-        return source != BUILT_IN or term in VK  # not the borrowed terms
+    def _is_listed(self, term: NamedNode) -> bool:
+        return self._sources.get(term, BUILT_IN) != BUILT_IN or term in VK  # not the borrowed terms
 
     def _term(self, term: NamedNode) -> Term:
         kind = self._kinds[term]
@@ -115,17 +115,17 @@ class Glossary:
             equivalent_to=tuple(sorted(self._equivalents[term])),
         )
 
-    def _above(self, term: NamedNode) -> set[NamedNode]:
-        kind = self._program.terminology.kind
-        return {
-            other
-            for other in kind([term]).classes
-            if self._is_listed(other, self._sources[other]) and term not in kind([other]).classes
-        }
-
     def _parents(self, term: NamedNode) -> tuple[str, ...]:
-        above = self._above(term)
-        return tuple(sorted(near.value for near in above.difference(*map(self._above, above))))
+        """The nearest classes that are strictly above it."""
+        kind = self._program.terminology.kind
+        above = {other: kind([other]).classes for other in kind([term]).classes}
+        parents: list[str] = []
+        covered: set[NamedNode] = set()
+        for other in sorted(above, key=lambda each: (-len(above[each]), each.value)):
+            if other not in covered and term not in above[other] and self._is_listed(other):
+                parents.append(other.value)
+                covered |= above[other]
+        return tuple(parents)
 
     def _count(self, pattern: str) -> int:
         query = f"SELECT (COUNT(*) AS ?n) {{ GRAPH ?g {{ {pattern} }} }}"

@@ -8,9 +8,8 @@ the neighbour that it promises, and a union into the kind of each of its cases.
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from functools import cached_property, reduce
+from functools import cached_property
 from math import prod
-from operator import and_
 
 from pyoxigraph import Literal, NamedNode
 
@@ -44,6 +43,7 @@ class Kind:
         self.contradiction: str | None = None  # why nothing can be of this kind
         self.dependants: set[Kind] = set()
         self.member_of_group: dict[int, Expression] = {}
+        self.value_sets: dict[NamedNode, list[Values]] = defaultdict(list)  # that hold a value
 
     @cached_property
     def classes(self) -> frozenset[NamedNode]:
@@ -222,15 +222,19 @@ class Terminology:
             case Has(property, values):
                 yield from self.domains(Role(property))
                 yield from (Has(up.property, values) for up in self.superroles(Role(property)))
-                yield from (Has(property, t) for t in self.value_tests[property] if values <= t)
-                limits = [self._value_ranges[property], *self._same_value(kind, fact)]
-                yield Has(property, reduce(and_, limits, values))
+                yield from self._wider_sets(kind, property, values)
 
-    def _same_value(self, kind: Kind, fact: Has) -> list[Values]:
-        """The other sets that the one value of a functional property lies in."""
-        if fact.property not in self.functional:
-            return []
-        return [f.values for f in kind.facts if isinstance(f, Has) and f.property == fact.property]
+    def _wider_sets(self, kind: Kind, property: NamedNode, values: Values) -> Iterator[Has]:
+        narrowed = values & self._limit(kind, property)
+        if any(known <= narrowed for known in kind.value_sets[property]):
+            return
+        kind.value_sets[property].append(narrowed)
+        yield from (Has(property, test) for test in self.value_tests[property] if narrowed <= test)
+
+    def _limit(self, kind: Kind, property: NamedNode) -> Values:
+        """Where any value must lie. The one value of a functional property is in every set."""
+        known = kind.value_sets[property]
+        return known[-1] if known and property in self.functional else self._value_ranges[property]
 
     def _conflict(self, kind: Kind, fact: Expression) -> str | None:
         if fact == NOTHING:
@@ -247,11 +251,10 @@ class Terminology:
             return f"its {name} would have to be {values}, which no value is"
         if {Has(fact.property, values), Lacks(fact.property, values)} <= kind.facts:
             return f"its {name} would have to be {values}, and is not"
-        if isinstance(fact, Has):
-            for limit in (self._value_ranges[fact.property], *self._same_value(kind, fact)):
-                if (values & limit).is_empty:
-                    first, second = sorted((str(values), str(limit)))
-                    return f"its {name} would have to be both {first} and {second}"
+        limit = self._limit(kind, fact.property)
+        if isinstance(fact, Has) and (values & limit).is_empty:
+            first, second = sorted((str(values), str(limit)))
+            return f"its {name} would have to be both {first} and {second}"
         return None
 
     def _spend(self, steps: int) -> None:
