@@ -21,7 +21,10 @@ from vidkg.storage.upkeep import CheckReport, delete_files_of
 if TYPE_CHECKING:
     from rdflib import Dataset
 
+    from vidkg.cameras import CameraSetup
+    from vidkg.counting.request import Count
     from vidkg.derivation.footage import Footage
+    from vidkg.exchange.clip import Excerpt
     from vidkg.ingest.plan import PlannedFile
     from vidkg.reasoning.ontologies import Ontologies
 
@@ -113,6 +116,12 @@ class Library:
         with self.folder.reading() as catalogue:
             return catalogue.cameras()
 
+    def camera(self, name: str | None = None) -> "CameraSetup":
+        """A camera's lines, zones, calibration and thresholds. The only one needs no name."""
+        from vidkg.cameras import CameraSetup
+
+        return CameraSetup(self, name)
+
     def rename_camera(self, name: str, new_name: str) -> None:
         with self.graph.editing() as catalogue:
             catalogue.rename_camera(catalogue.camera(name), new_name)
@@ -141,6 +150,30 @@ class Library:
         text = query_text(query)
         with self.graph.reading() as store:
             yield run_query(store, text)
+
+    def count(
+        self, *, classes: Iterable[str] = (), plot: str | Path | None = None, **request: Any
+    ) -> "list[Count]":
+        """Counts by class, direction and interval. `request` holds the fields of `CountRequest`."""
+        from vidkg.counting.request import CountRequest
+        from vidkg.counting.tally import count
+
+        rows = count(self.folder, CountRequest(**request, classes=tuple(classes)))
+        if plot is not None:
+            from vidkg.counting.plot import plot_counts
+
+            plot_counts(rows, plot)
+        return rows
+
+    def clip(
+        self, iri: str, path: str | Path, pad_s: float = 2.0, overlay: bool = False
+    ) -> "list[Excerpt]":
+        """Cuts an object or an event out as an MP4, and notes its sources in `path`.json."""
+        from vidkg.exchange.clip import find_moment, write_clip
+
+        with self.graph.reading() as store:
+            moment = find_moment(store, iri)
+        return write_clip(self.folder, moment, Path(path).expanduser(), pad_s, overlay)
 
     def dataset(self) -> "Dataset":
         """The graph as it is now, as a read-only rdflib Dataset."""

@@ -108,7 +108,7 @@ def test_a_new_file_is_derived_with_only_those_it_affects(library, monkeypatch):
     monkeypatch.setattr(
         pipeline,
         "describe_footage",
-        lambda each: described.append(each.video.name) or describe(each),
+        lambda each: described.append(each.footage.video.name) or describe(each),
     )
     add_video(library, analysis(PARKED), "6.mp4", start=at(60))
     assert described == ["0.mp4", "6.mp4"]  # the first holds the parked car's end

@@ -11,7 +11,7 @@ from typing import Annotated
 
 import typer
 
-from vidkg.cli import camera, demo, export, ingest, ontology, query, videos
+from vidkg.cli import camera, clip, count, demo, export, ingest, ontology, places, query, videos
 from vidkg.cli.output import tell
 from vidkg.errors import VidkgError
 
@@ -27,7 +27,11 @@ app.add_typer(demo.app)
 app.add_typer(ingest.app)
 app.add_typer(videos.app)
 app.add_typer(query.app)
+app.add_typer(count.app)
+app.add_typer(clip.app)
 app.add_typer(export.app)
+app.add_typer(places.line_app, name="line")
+app.add_typer(places.zone_app, name="zone")
 app.add_typer(camera.app, name="camera")
 app.add_typer(ontology.app, name="ontology")
 

@@ -1,13 +1,18 @@
 """`vidkg camera ...`."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from vidkg.cli.options import FormatOption, LibraryOption, open_library
-from vidkg.cli.output import Format, length, print_rows
+from vidkg.cli.output import Format, counted, length, print_rows, say
+from vidkg.cli.places import TAKES_POINTS, CameraOption, VideoOption, format_points, parse_points
+from vidkg.errors import VidkgError
 
 app = typer.Typer(help="List and set up cameras.")
+
+CameraArgument = Annotated[str | None, typer.Argument(metavar="[CAMERA]", help="As --camera.")]
 
 _COLUMNS = ["name", "videos", "views", "duration", "first", "last", "timezone", "timezone_assumed"]
 
@@ -43,3 +48,108 @@ def rename(
     """Rename a camera. New files in its folder still go to it."""
     open_library(library).rename_camera(name, new_name)
     print(f"Renamed {name} to {new_name}")
+
+
+@app.command()
+def snapshot(
+    name: CameraArgument = None,
+    output: Annotated[
+        Path, typer.Option("--output", "-o", metavar="FILE.png", help="The picture.")
+    ] = Path("snapshot.png"),
+    camera: CameraOption = None,
+    video: VideoOption = None,
+    library: LibraryOption = None,
+) -> None:
+    """Draw a coordinate grid, the lines, zones and their arrows on the camera's picture."""
+    open_library(library).camera(name or camera).snapshot(output, video)
+    say(f"Wrote {output}")
+
+
+@app.command(context_settings=TAKES_POINTS)
+def calibrate(
+    words: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="[CAMERA] X,Y=EAST,NORTH...",
+            help="Four or more points: in fractions of the picture, and in metres on the ground.",
+        ),
+    ] = None,
+    camera: CameraOption = None,
+    video: VideoOption = None,
+    remove: Annotated[bool, typer.Option("--remove", help="Forget the calibration.")] = False,
+    library: LibraryOption = None,
+) -> None:
+    """Tie the picture to the ground, which gives speeds in km/h, speeding and near misses."""
+    camera, pairs = _camera_and_pairs(words or [], camera, "0.2,0.9=0,3.5")
+    setup = open_library(library).camera(camera)
+    if remove:
+        setup.remove_calibration()
+        say(f"Removed the calibration of {setup.name}")
+        return
+    picture, ground_m = (parse_points([pair[side] for pair in pairs]) for side in (0, 1))
+    calibration = setup.calibrate(picture, ground_m, video)
+    misfit = f"; the worst point is {calibration.error_m():.2f} m off" if len(picture) > 4 else ""
+    say(f"Calibrated {setup.name}{misfit}")
+
+
+@app.command("set")
+def set_thresholds(
+    words: Annotated[
+        list[str],
+        typer.Argument(
+            metavar="[CAMERA] THRESHOLD=VALUE...",
+            help="Such as stop.min_s=10. The value 'default' undoes a change.",
+        ),
+    ],
+    camera: CameraOption = None,
+    library: LibraryOption = None,
+) -> None:
+    """Change the thresholds of a camera's events. It applies to footage already indexed."""
+    camera, pairs = _camera_and_pairs(words, camera, "stop.min_s=10")
+    if not pairs:
+        raise VidkgError("say what to set, such as stop.min_s=10; `vidkg camera show` lists all")
+    values = {name.lower().replace("-", "_"): _number(name, text) for name, text in pairs}
+    setup = open_library(library).camera(camera)
+    setup.set_thresholds(values)
+    say(f"Set {counted(len(values), 'threshold')} of {setup.name}")
+
+
+@app.command()
+def show(
+    name: CameraArgument = None,
+    camera: CameraOption = None,
+    format: FormatOption = Format.table,
+    library: LibraryOption = None,
+) -> None:
+    """List a camera's thresholds and calibration."""
+    from vidkg.events.thresholds import Thresholds
+
+    setup, defaults = open_library(library).camera(name or camera), Thresholds().by_name()
+    rows: list[dict[str, object]] = [
+        {"setting": key, "value": value, "default": defaults[key]}
+        for key, value in setup.thresholds().items()
+    ]
+    for each in setup.calibrations():
+        pairs = zip(each.picture, each.ground_m, strict=True)
+        text = " ".join(format_points(pair).replace(" ", "=") for pair in pairs)
+        rows.append({"setting": "calibration", "value": text, "default": None})
+    print_rows(rows, ["setting", "default", "value"], format)
+
+
+def _camera_and_pairs(
+    words: list[str], camera: str | None, example: str
+) -> tuple[str | None, list[tuple[str, str]]]:
+    if words and "=" not in words[0] and camera is None:
+        camera, *words = words
+    pairs = [(left.strip(), right.strip()) for left, _, right in (w.partition("=") for w in words)]
+    for word, pair in zip(words, pairs, strict=True):
+        if not all(pair):
+            raise VidkgError(f"{word[:40]!r} is not a pair; write it like {example}")
+    return camera, pairs
+
+
+def _number(name: str, text: str) -> float | None:
+    try:
+        return None if text.lower() == "default" else float(text)
+    except ValueError:
+        raise VidkgError(f"{name} cannot be {text!r}; give a number, or 'default'") from None

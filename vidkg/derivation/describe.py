@@ -7,6 +7,7 @@ import numpy as np
 from pyoxigraph import Literal, NamedNode, Triple
 
 from vidkg.derivation.footage import Footage, SeenObject
+from vidkg.derivation.watching import Watched
 from vidkg.graph import iris
 from vidkg.graph.facts import Fact, about, double, points, seconds, types
 from vidkg.graph.terms import PROV, RDFS, VK
@@ -31,7 +32,8 @@ def describe_camera(camera: Camera, views: Iterable[str]) -> Iterator[Triple]:
         yield from about(iris.view(camera.name, view), *types("View"), *facts)
 
 
-def describe_footage(footage: Footage) -> Iterator[Triple]:
+def describe_footage(watched: Watched) -> Iterator[Triple]:
+    footage, riders = watched.footage, watched.observation.riders
     analysis, timeline = footage.analysis(), footage.timeline
     frames = _Frames(footage)
     yield from _video(footage)
@@ -48,9 +50,10 @@ def describe_footage(footage: Footage) -> Iterator[Triple]:
         yield from about(frames.iri("gap", gap.start_s), *types("Gap"), *facts_of_gap)
     for keyframe in analysis.keyframes:
         yield from frames.keyframe(keyframe.time_s, keyframe.reason)
-    for seen in footage.objects():
+    for index, seen in enumerate(watched.objects):
         if seen.begins_here:
-            yield from _object(footage, seen, frames.shot_at(seen.track.start_s))
+            shot = frames.shot_at(seen.track.start_s)
+            yield from _object(footage, seen, riders.class_of(index), shot)
         if seen.spans_files:
             yield from _appearance(footage, seen)
         best_time_s = seen.track.best.best_time_s
@@ -127,12 +130,12 @@ def _provenance(video: Video) -> Iterator[Triple]:
         yield Triple(iris.video(video.id), PROV.wasGeneratedBy, activity)
 
 
-def _object(footage: Footage, seen: SeenObject, shot: Shot) -> list[Triple]:
+def _object(footage: Footage, seen: SeenObject, concept: str, shot: Shot) -> list[Triple]:
     whole = seen.whole
     return about(
         seen.iri,
-        *types(seen.concept),
-        (VK["class"], VK[seen.concept]),
+        *types(concept),
+        (VK["class"], VK[concept]),
         (VK.confidence, double(whole.confidence, digits=3)),
         *footage.timeline.timed(whole.start_s, whole.end_s),
         # Under a moving camera a parked car crosses the picture, which says nothing about the car.

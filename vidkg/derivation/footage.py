@@ -1,11 +1,12 @@
 """A camera's videos as one recording: each with its view, and its objects named across files."""
 
+from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from pyoxigraph import NamedNode
 
@@ -75,6 +76,28 @@ class Footage:
                 objects.append(SeenObject(iri, track.concept, track, begins_here=True))
         return objects
 
+    def remembered(self, kind: str, inputs: object, make: Callable[[], object]) -> Any:
+        """A JSON value, made again only when this video's analysis or the inputs change."""
+        stamp = self.stored.stamp(self.video.id)
+        return self.stored.cache.value(self.video.id, kind, (stamp, inputs), make)
+
+    def visitors(self) -> dict[str, str]:
+        """The objects that began in earlier files, by key, each with a stamp of its whole path."""
+        return {
+            key: each.joined.stamp for key, each in self._crossings.items() if not each.is_first
+        }
+
+    def lead_up(self, key: str, within_s: float) -> list[Track]:
+        """A visitor's track in this file, and in those that reach this far back from its start."""
+        crossing = self._crossings[key]
+        return [crossing.joined.piece(link) for link in crossing.lead_up(within_s)]
+
+    def lead_up_stamp(self, within_s: float) -> object:
+        return [
+            [(self.stored.stamp(link.video_id), link.key) for link in each.lead_up(within_s)]
+            for _, each in sorted(self._crossings.items())
+        ]
+
     @cached_property
     def inputs(self) -> str:
         """Covers the video, its view, its objects' names and classes, and the whole paths of those
@@ -129,11 +152,14 @@ class _Joined:
         self._recording = recording
         self._whole: Track | None = None
 
+    def piece(self, link: Link) -> Track:
+        return self._recording.piece(link)
+
     def whole(self) -> Track:
         from vidkg.perception.stitching import chain  # slow to import, and seldom needed
 
         if self._whole is None:
-            pieces = [self._recording.piece(link) for link in self.chain]
+            pieces = [self.piece(link) for link in self.chain]
             self._whole = chain(pieces, [link.offset_s for link in self.chain])
         return self._whole
 
@@ -153,3 +179,11 @@ class _Crossing(NamedTuple):
     @property
     def is_first(self) -> bool:
         return self.link == self.joined.chain[0]
+
+    def lead_up(self, within_s: float) -> Chain:
+        chain, at_s = self.joined.chain, self.link.offset_s
+        first, stop = (
+            bisect_right(chain, time_s, key=lambda link: link.offset_s)
+            for time_s in (at_s - within_s, at_s)
+        )
+        return chain[max(first - 1, 0) : stop]

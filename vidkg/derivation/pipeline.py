@@ -1,13 +1,17 @@
 """The one place that says which triples each camera and video gets."""
 
 from contextlib import ExitStack, closing
+from functools import partial
 
 from pyoxigraph import NamedNode
 
 from vidkg.derivation.cache import clear_cache, forget_videos
 from vidkg.derivation.describe import describe_camera, describe_footage
 from vidkg.derivation.footage import Footage, camera_footage
+from vidkg.derivation.happenings import describe_setup, event_parts
+from vidkg.derivation.layout import Setup
 from vidkg.derivation.version import code_version
+from vidkg.derivation.watching import CameraWatch
 from vidkg.graph import iris
 from vidkg.graph.draft import Draft, Part
 from vidkg.graph.index import Generation, Index, Stamp
@@ -18,14 +22,21 @@ from vidkg.storage.entries import Camera
 from vidkg.storage.folder import LibraryFolder
 
 
-def video_parts(footage: Footage) -> dict[str, Part]:
+def video_parts(watch: CameraWatch, footage: Footage) -> dict[str, Part]:
     """The parts of a video's graph. Each is made again only when its inputs change."""
-    return {"objects": Part(footage.inputs, lambda: describe_footage(footage))}
+    objects = Part(watch.inputs(footage), lambda: describe_footage(watch.watched(footage)))
+    return {"objects": objects, **event_parts(watch, footage)}
 
 
-def camera_parts(camera: Camera, footage: list[Footage]) -> dict[str, Part]:
+def camera_parts(camera: Camera, setup: Setup, footage: list[Footage]) -> dict[str, Part]:
     views = sorted({each.view for each in footage})
-    return {"camera": Part((camera, views), lambda: describe_camera(camera, views))}
+    drawn_on = {drawing.video_id for drawing in setup.drawings}
+    view_of = {each.video.id: each.view for each in footage if each.video.id in drawn_on}
+    places = partial(describe_setup, camera, setup, view_of)
+    return {
+        "camera": Part((camera, views), lambda: describe_camera(camera, views)),
+        "places": Part((camera, setup.drawings, view_of), places),
+    }
 
 
 def derive(
@@ -65,8 +76,9 @@ def _derive_camera(
     folder: LibraryFolder, catalogue: Catalogue, camera: Camera, draft: Draft
 ) -> list[str]:
     with camera_footage(folder, catalogue.videos(camera)) as footage:
-        graphs = {iris.video(each.video.id): video_parts(each) for each in footage}
-        graphs[iris.camera(camera.name)] = camera_parts(camera, footage)
+        watch = CameraWatch(footage, Setup.of(catalogue, camera))
+        graphs = {iris.video(each.video.id): video_parts(watch, each) for each in footage}
+        graphs[iris.camera(camera.name)] = camera_parts(camera, watch.setup, footage)
         for graph, parts in graphs.items():
             draft.put(graph, parts)
     return [graph.value for graph in graphs]

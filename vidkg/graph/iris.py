@@ -26,6 +26,11 @@ def view(camera_name: str, name: str) -> NamedNode:
     return NamedNode(f"{camera(camera_name).value}/view/{name}")
 
 
+def place(camera_name: str, name: str) -> NamedNode:
+    """A line or a zone."""
+    return NamedNode(f"{camera(camera_name).value}/place/{quote(name, safe='')}")
+
+
 def video_id(iri: str) -> str | None:
     """Of the video that the IRI names or belongs to."""
     kind, _, rest = iri.removeprefix(BASE).partition("/")

@@ -65,3 +65,25 @@ CREATE TABLE ontologies (  -- the user's own
     name TEXT PRIMARY KEY,
     ntriples TEXT NOT NULL
 );
+
+CREATE TABLE pictures (  -- the backgrounds on which shapes were drawn
+    id TEXT PRIMARY KEY,
+    jpeg BLOB NOT NULL
+);
+
+CREATE TABLE drawings (
+    camera_id INTEGER NOT NULL REFERENCES cameras,
+    kind TEXT NOT NULL CHECK (kind IN ('line', 'zone', 'calibration')),
+    name TEXT NOT NULL,
+    shape TEXT NOT NULL,  -- JSON
+    video_id TEXT NOT NULL,  -- in whose view it was drawn; it outlives that video
+    picture_id TEXT REFERENCES pictures,
+    PRIMARY KEY (camera_id, kind, name)
+);
+
+CREATE TABLE thresholds (  -- those that the user has set
+    camera_id INTEGER NOT NULL REFERENCES cameras,
+    name TEXT NOT NULL,
+    value REAL NOT NULL,
+    PRIMARY KEY (camera_id, name)
+);

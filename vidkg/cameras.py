@@ -1,0 +1,199 @@
+"""Setting up one camera: `Library.camera(name)`. A change applies to all its footage."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from vidkg.derivation.footage import Footage, camera_footage
+from vidkg.derivation.layout import Setup, Shape, by_view, layout_of, shape_of, spread
+from vidkg.errors import VidkgError
+from vidkg.events.geometry import Calibration, Line, Point, Zone
+from vidkg.events.thresholds import Thresholds
+from vidkg.exchange.snapshot import write_snapshot
+from vidkg.graph.terms import VK
+from vidkg.storage import drawings
+from vidkg.storage.catalogue import Catalogue
+from vidkg.storage.drawings import Drawing, Kind
+from vidkg.storage.entries import Camera
+
+if TYPE_CHECKING:
+    from vidkg.library import Library, VideoName
+
+MAX_PLACES = 100  # on one camera
+
+
+class CameraSetup:
+    """Points are (x, y) fractions of the picture. Where a method takes a `video`, they refer to
+    the view in which that video opens; otherwise to the view with the most footage.
+    """
+
+    def __init__(self, library: "Library", name: str | None) -> None:
+        self._library = library
+        with library.folder.reading() as catalogue:
+            self.name = (only_camera(catalogue) if name is None else catalogue.camera(name)).name
+
+    def add_line(
+        self,
+        name: str,
+        start: Point,
+        end: Point,
+        directions: Sequence[str] | None = None,
+        video: "VideoName | None" = None,
+    ) -> Line:
+        """Adds or replaces a line. The first direction is downwards if it runs left to right."""
+        line = Line.between(name.strip(), start, end, directions).checked()
+        self._draw("line", line.name, line, video)
+        return line
+
+    def add_zone(
+        self,
+        name: str,
+        points: Sequence[Point],
+        type: str = "Zone",
+        flow: tuple[Point, Point] | None = None,
+        speed_limit_kmh: float | None = None,
+        video: "VideoName | None" = None,
+    ) -> Zone:
+        """Adds or replaces a zone. `type` is the name or label of a class under vk:Zone."""
+        zone = Zone(name.strip(), tuple(points), self._lineage(type), flow, speed_limit_kmh)
+        self._draw("zone", zone.name, zone.checked(), video)
+        return zone
+
+    def remove(self, kind: Kind, name: str) -> None:
+        with self._editing() as (catalogue, camera):
+            known = [each for each in drawings.drawings_of(catalogue, camera) if each.kind == kind]
+            drawings.delete_drawing(catalogue, camera, named(known, name, kind))
+
+    def calibrate(
+        self,
+        picture: Sequence[Point],
+        ground_m: Sequence[Point],
+        video: "VideoName | None" = None,
+    ) -> Calibration:
+        """Ties four or more points to flat ground, in place of the view's earlier ones."""
+        calibration = Calibration(tuple(picture), tuple(ground_m)).checked()
+        self._draw("calibration", "", calibration, video)
+        return calibration
+
+    def remove_calibration(self) -> None:
+        with self._editing() as (catalogue, camera):
+            for drawing in drawings.drawings_of(catalogue, camera):
+                if drawing.kind == "calibration":
+                    drawings.delete_drawing(catalogue, camera, drawing)
+
+    def set_thresholds(self, values: Mapping[str, float | None]) -> None:
+        """By names such as "stop.min_s". None goes back to the default."""
+        defaults = Thresholds().by_name()
+        Thresholds().changed({k: defaults.get(k, 0) if v is None else v for k, v in values.items()})
+        with self._editing() as (catalogue, camera):
+            for name, value in values.items():
+                drawings.put_threshold(catalogue, camera, name, value)
+
+    def thresholds(self) -> dict[str, float]:
+        return self._setup().thresholds.by_name()
+
+    def lines(self) -> list[Line]:
+        return [shape for shape in self._shapes() if isinstance(shape, Line)]
+
+    def zones(self) -> list[Zone]:
+        return [shape for shape in self._shapes() if isinstance(shape, Zone)]
+
+    def calibrations(self) -> list[Calibration]:
+        return [shape for shape in self._shapes() if isinstance(shape, Calibration)]
+
+    def snapshot(self, path: str | Path, video: "VideoName | None" = None) -> None:
+        """Draws a coordinate grid, the geometry and its arrows on a picture of the view."""
+        with self._view(video) as (view, shown):
+            layout = layout_of(view, self._setup())
+            write_snapshot(self._library.folder, Path(path), shown, layout)
+
+    def _draw(self, kind: Kind, name: str, shape: Shape, video: "VideoName | None") -> None:
+        with self._view(video) as (view, shown):
+            own_videos, backgrounds = {each.video.id for each in view}, shown.backgrounds()
+        with self._editing() as (catalogue, camera):
+            known = drawings.drawings_of(catalogue, camera)
+            for old in known:
+                if kind == old.kind == "calibration" and old.video_id in own_videos:
+                    drawings.delete_drawing(catalogue, camera, old)
+                elif old.name == name and old.kind not in (kind, "calibration"):
+                    raise VidkgError(f"a {old.kind} is already named {name!r}; choose another name")
+            if len({old.name for old in known} - {name}) >= MAX_PLACES:
+                raise VidkgError(
+                    f"a camera holds at most {MAX_PLACES} lines and zones; remove some"
+                )
+            picture_id = (
+                drawings.put_picture(catalogue, backgrounds[0].jpeg) if backgrounds else None
+            )
+            drawing = Drawing(
+                kind, name or shown.video.id, asdict(shape), shown.video.id, picture_id
+            )
+            drawings.put_drawing(catalogue, camera, drawing)
+
+    @contextmanager
+    def _view(self, video: "VideoName | None") -> Iterator[tuple[list[Footage], Footage]]:
+        """A view's videos, and the one that shows it."""
+        wanted = None if video is None else self._library.video(video)
+        with camera_footage(self._library.folder, self._library.videos(self.name)) as footage:
+            views = by_view(footage)
+            if not footage:
+                raise VidkgError(f"camera {self.name!r} has no footage to draw on; ingest some")
+            if wanted is None:
+                view = max(views.values(), key=lambda view: sum(f.video.duration_s for f in view))
+                yield view, max(spread(view), key=_detail)
+                return
+            shown = next((each for each in footage if each.video.id == wanted.id), None)
+            if shown is None:
+                raise VidkgError(
+                    f"{wanted.name} is from camera {wanted.camera.name!r}, not {self.name!r}"
+                )
+            yield views[shown.view], shown
+
+    @contextmanager
+    def _editing(self) -> Iterator[tuple[Catalogue, Camera]]:
+        with self._library.graph.editing() as catalogue:
+            yield catalogue, catalogue.camera(self.name)
+
+    def _setup(self) -> Setup:
+        with self._library.folder.reading() as catalogue:
+            return Setup.of(catalogue, catalogue.camera(self.name))
+
+    def _shapes(self) -> list[Shape]:
+        return [shape_of(drawing) for drawing in self._setup().drawings]
+
+    def _lineage(self, word: str) -> tuple[str, ...]:
+        if word == "Zone":
+            return ("Zone",)
+        ontology = self._library.ontology
+        above = [ontology.subclass("Zone", word)]
+        for iri in above:
+            if iri != VK.Zone.value:
+                above += [each for each in ontology.show(iri)[0].parents if each not in above]
+        built_in = (iri for iri in above[1:] if iri.startswith(str(VK)))
+        return tuple(iri.removeprefix(str(VK)) for iri in (above[0], *built_in))
+
+
+def only_camera(catalogue: Catalogue) -> Camera:
+    cameras = catalogue.cameras()
+    if len(cameras) != 1:
+        names = ", ".join(camera.name for camera in cameras[:8]) or "none; ingest some footage"
+        raise VidkgError(f"name a camera with --camera; the library has {names}")
+    return cameras[0]
+
+
+def named(known: Sequence[Drawing], name: str, kind: str) -> Drawing:
+    """By its exact name or, if that is unambiguous, in another letter case."""
+    name = name.strip()
+    alike = [each for each in known if each.name.casefold() == name.casefold()]
+    exact = [each for each in alike if each.name == name]
+    if exact or len(alike) == 1:
+        return (exact or alike)[0]
+    names = ", ".join(sorted({each.name for each in known})[:12])
+    cure = f"choose from {names}" if known else f"add one with `vidkg {kind.split()[0]} add`"
+    raise VidkgError(f"there is no {kind} named {name!r}; {cure}")
+
+
+def _detail(footage: Footage) -> int:
+    """A dark or blurred picture compresses to little."""
+    return sum(len(background.jpeg) for background in footage.backgrounds()[:1])

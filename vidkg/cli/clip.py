@@ -1,0 +1,28 @@
+"""`vidkg clip`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from vidkg.cli.options import LibraryOption, open_library
+from vidkg.cli.output import length, say
+
+app = typer.Typer()
+
+
+@app.command()
+def clip(
+    iri: Annotated[
+        str, typer.Argument(help="An object, an event, or anything else that is timed.")
+    ],
+    output: Annotated[Path, typer.Option("--output", "-o", metavar="FILE.mp4", help="The clip.")],
+    pad: Annotated[float, typer.Option(metavar="SECONDS", help="Added before and after.")] = 2.0,
+    overlay: Annotated[bool, typer.Option(help="Draw boxes, geometry and the time.")] = False,
+    library: LibraryOption = None,
+) -> None:
+    """Cut a moment out as an MP4, with a note of its sources in FILE.mp4.json."""
+    excerpts = open_library(library).clip(iri, output, pad_s=pad, overlay=overlay)
+    say(f"Wrote {output} ({length(sum(each.end_s - each.start_s for each in excerpts))}) from")
+    for each in excerpts:
+        say(f"  {each.file}  {each.start_s:.3f} to {each.end_s:.3f} s  SHA-256 {each.sha256}")

@@ -1,0 +1,1 @@
+"""Counts at lines and zones, interval by interval, with how much of each interval was seen."""

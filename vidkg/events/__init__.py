@@ -1,0 +1,1 @@
+"""Events and relations, as pure functions of finished tracks, scene signals and geometry."""

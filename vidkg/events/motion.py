@@ -1,0 +1,127 @@
+"""How each object moves, on a clock that all tracks share so that they can be compared."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from vidkg.events.arrays import Rows, blocks, length, unit
+from vidkg.events.paths import CONTEXT_S, FAR_STEP_S, Paths
+from vidkg.events.perspective import Perspective
+from vidkg.records import Flags, Floats
+
+TICK_S = 0.2
+SMALLEST_SIZE = 0.025  # of the picture's height; smaller objects swap identities too often
+STILL_SIZES_PER_S = 0.08
+STILL_WINDOW_S = 2.0
+TRAVEL_SIZES = 1.0  # an object that never gets this far from where it was has not moved
+
+
+@dataclass(frozen=True, eq=False)
+class Motion(Paths):
+    """Paths with one row a tick. Speeds are in the object's own sizes a second."""
+
+    @classmethod
+    def sample(cls, paths: Paths, tracks: Flags | None = None) -> "Motion":
+        first, last = blocks(paths.track)
+        if tracks is not None:
+            first, last = first[tracks[paths.track[first]]], last[tracks[paths.track[first]]]
+        start_s, end_s = paths.times_s[first], paths.times_s[last]
+        far_s = paths.cast.visibility.duration_s + CONTEXT_S
+        near, near_s = _multiples(start_s, np.minimum(end_s, far_s), TICK_S)
+        far, later_s = _multiples(np.maximum(start_s, far_s + TICK_S), end_s, FAR_STEP_S)
+        owner, times_s = np.r_[near, far], np.r_[near_s, later_s]
+        if len(far):
+            order = np.argsort(owner, kind="stable")
+            owner, times_s = owner[order], times_s[order]
+        track = paths.track[first][owner]
+        if not len(track):
+            return cls(paths.cast, track, times_s, np.empty((0, 4)))
+        # Laid end to end on one axis, all tracks are interpolated in one call.
+        stride_s = np.ptp(paths.times_s) + 1
+        known = paths.track * stride_s + paths.times_s
+        wanted = track * stride_s + np.clip(times_s, start_s[owner], end_s[owner])
+        boxes = np.stack([np.interp(wanted, known, side) for side in paths.boxes_xyxy.T], -1)
+        return cls(paths.cast, track, times_s, boxes.astype(np.float32))
+
+    @cached_property
+    def tick(self) -> Rows:
+        return np.asarray(np.rint(self.times_s / TICK_S), np.intp)
+
+    @cached_property
+    def perspective(self) -> Perspective:
+        return Perspective.of(self)
+
+    @cached_property
+    def legible(self) -> Flags:
+        """Seen by a steady camera, and large enough for its path to be trusted."""
+        return self.steady & (self.size >= SMALLEST_SIZE)
+
+    @cached_property
+    def velocity_xy(self) -> Floats:
+        """In fractions of the picture a second."""
+        before, after = self.reach(-2 * TICK_S), self.reach(2 * TICK_S)
+        rates, cut = self._side_rates(before, after)
+        sideways = np.where(cut[:, 0] | cut[:, 2], 1, 0.5) * (rates[:, 0] + rates[:, 2])
+        return np.stack([sideways, np.where(cut[:, 3], rates[:, 1], rates[:, 3])], -1)
+
+    @cached_property
+    def heading(self) -> Floats:
+        """Unit vectors in the picture, true to its aspect."""
+        return unit(self.velocity_xy * (self.cast.aspect, 1))
+
+    @cached_property
+    def speed(self) -> Floats:
+        return length(self.perspective.on_ground(self.velocity_xy, self.feet_xy)) / self.size
+
+    @cached_property
+    def still(self) -> Flags:
+        before, after = self.reach(-STILL_WINDOW_S / 2), self.reach(STILL_WINDOW_S / 2)
+        return self.steady & (self._drift(before, after) < STILL_SIZES_PER_S)
+
+    @cached_property
+    def travels(self) -> Flags:
+        """For each row, whether its object ever leaves its place."""
+        first, last = blocks(self.piece)
+        if not len(first):
+            return np.zeros(0, bool)
+        span = np.maximum.reduceat(self.boxes_xyxy, first)
+        span -= np.minimum.reduceat(self.boxes_xyxy, first)
+        size = np.add.reduceat(self.size, first) / (last - first + 1)
+        moved = self._shared_by_opposite_sides(span) > TRAVEL_SIZES * size
+        return np.isin(self.track, self.track[first[moved & self.steady[first]]])
+
+    def shift(self, a: Rows, b: Rows) -> Floats:
+        """How far the object is at rows b from its place at rows a, in its sizes."""
+        moves = np.abs(self.boxes_xyxy[b] - self.boxes_xyxy[a])
+        return self._shared_by_opposite_sides(moves) / self.size[a]
+
+    def offset(self, a: Rows, b: Rows, max_stretch: float = 3.0) -> Floats:
+        """From each object a to each object b, on the ground, in their mean size."""
+        here, there = self.feet_xy[a], self.feet_xy[b]
+        steps = self.perspective.on_ground(there - here, (here + there) / 2, max_stretch)
+        return steps * (2 / (self.size[a] + self.size[b]))[:, None]
+
+    def _side_rates(self, before: Rows, after: Rows) -> tuple[Floats, Flags]:
+        seconds = np.maximum(self.times_s[after] - self.times_s[before], TICK_S)
+        cut = self.cut_sides[before] | self.cut_sides[after]
+        moves = np.where(cut, 0, self.boxes_xyxy[after] - self.boxes_xyxy[before])
+        return moves / seconds[:, None].astype(np.float32), cut
+
+    def _drift(self, before: Rows, after: Rows) -> Floats:
+        rates, cut = self._side_rates(before, after)
+        rates = np.abs(np.where(cut, np.roll(rates, 2, 1), rates))
+        return self._shared_by_opposite_sides(rates) / self.size
+
+    def _shared_by_opposite_sides(self, moves: Floats) -> Floats:
+        """Something passing in front moves one side of a box; its own motion moves both."""
+        return length(np.minimum(moves[:, :2], moves[:, 2:]) * (self.cast.aspect, 1))
+
+
+def _multiples(start_s: Floats, end_s: Floats, step_s: float) -> tuple[Rows, Floats]:
+    """The multiples of the step within each range, and the range that each belongs to."""
+    first = np.ceil(start_s / step_s - 1e-3).astype(np.intp)
+    counts = np.maximum(np.floor(end_s / step_s + 1e-3).astype(np.intp) - first + 1, 0)
+    owner = np.repeat(np.arange(len(first)), counts)
+    within = np.arange(len(owner)) - (np.cumsum(counts) - counts)[owner]
+    return owner, (first[owner] + within) * step_s

@@ -1,0 +1,162 @@
+"""All the tracks of one video as one table, a row for each sample."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from vidkg.events.arrays import Rows, blocks, join_runs, project, runs
+from vidkg.events.event import Event, participants
+from vidkg.events.visibility import Visibility
+from vidkg.records import Flags, Floats, Track
+
+EDGE = 0.004  # a box this close to the picture's edge is cut off by it
+CONTEXT_S = 60.0  # how much of the neighbouring files is looked at in full detail
+FAR_STEP_S = 5.0  # the spacing of samples in later files, which only say when something ends
+
+
+@dataclass(frozen=True, eq=False)
+class Cast:
+    """The objects seen in one video, on its clock, including their time in neighbouring files."""
+
+    tracks: Sequence[Track]
+    lineages: Sequence[tuple[str, ...]]  # for each track, its class and all classes above it
+    visibility: Visibility
+    aspect: float  # the picture's width over its height
+
+    def are(self, *classes: str) -> Flags:
+        """For each track, whether it belongs to one of the classes."""
+        kinds, kind_of_track = self._kinds
+        return np.array([any(c in kind for c in classes) for kind in kinds], bool)[kind_of_track]
+
+    @cached_property
+    def mobile(self) -> Flags:
+        return self.are("Person", "Vehicle", "Animal", "UnknownObject")
+
+    @cached_property
+    def _kinds(self) -> tuple[list[tuple[str, ...]], Rows]:
+        numbers: dict[tuple[str, ...], int] = {}
+        found = [numbers.setdefault(lineage, len(numbers)) for lineage in self.lineages]
+        return list(numbers), np.array(found, np.intp)
+
+
+@dataclass(frozen=True, eq=False)
+class Paths:
+    """Rows are sorted by track, then time. Lengths are in picture heights."""
+
+    cast: Cast
+    track: Rows
+    times_s: Floats
+    boxes_xyxy: Floats
+
+    @classmethod
+    def of(cls, cast: Cast) -> "Paths":
+        tracks = cast.tracks
+        track = np.repeat(np.arange(len(tracks)), [len(each.times_s) for each in tracks])
+        times_s = np.concatenate([np.empty(0), *(each.times_s for each in tracks)])
+        boxes = np.concatenate([np.empty((0, 4), np.float32), *(t.boxes_xyxy for t in tracks)])
+        keep = times_s >= -CONTEXT_S
+        far = times_s > cast.visibility.duration_s + CONTEXT_S
+        step = times_s // FAR_STEP_S
+        keep[:-1] &= ~far[:-1] | (step[1:] != step[:-1]) | (track[1:] != track[:-1])
+        if keep.all():
+            return cls(cast, track, times_s, boxes)
+        return cls(cast, track[keep], times_s[keep], boxes[keep])
+
+    def are(self, *classes: str) -> Flags:
+        return self.cast.are(*classes)[self.track]
+
+    @cached_property
+    def period(self) -> Rows:
+        """The steady period of the camera that each row lies in, or -1."""
+        return self.cast.visibility.period_at(self.times_s)
+
+    @cached_property
+    def steady(self) -> Flags:
+        return self.period >= 0
+
+    @cached_property
+    def piece(self) -> Rows:
+        """Numbers the stretches of one track within one period."""
+        opens = np.ones(len(self.track), bool)
+        opens[1:] = (np.diff(self.track) != 0) | (np.diff(self.period) != 0)
+        return np.asarray(np.cumsum(opens) - 1)
+
+    @cached_property
+    def feet_xy(self) -> Floats:
+        """The middle of each box's lower side, in fractions of the picture."""
+        left, _, right, bottom = self.boxes_xyxy.T
+        return np.stack([(left + right) / 2, bottom], -1)
+
+    @cached_property
+    def view_xy(self) -> Floats:
+        """The same, where the view was before any knock; NaN where that is not known."""
+        found = self.feet_xy.copy()
+        found[~self.steady] = np.nan
+        for index, period in enumerate(self.cast.visibility.periods):
+            if period.to_view is None:
+                found[self.period == index] = np.nan
+            elif not np.array_equal(period.to_view, np.eye(3)):
+                rows = self.period == index
+                found[rows] = project(period.to_view, found[rows])
+        return found
+
+    @cached_property
+    def size(self) -> Floats:
+        """A person's height, or the side of a square as large as any other object's box."""
+        left, top, right, bottom = self.boxes_xyxy.T
+        square = np.sqrt(np.abs((right - left) * (bottom - top)) * self.cast.aspect)
+        return np.asarray(np.maximum(np.where(self.are("Person"), bottom - top, square), 1e-3))
+
+    @cached_property
+    def cut_sides(self) -> Flags:
+        """(n, 4): which sides of the box are the picture's edge rather than the object's."""
+        return np.hstack([self.boxes_xyxy[:, :2] < EDGE, self.boxes_xyxy[:, 2:] > 1 - EDGE])
+
+    @cached_property
+    def whole(self) -> Flags:
+        return np.asarray(~self.cut_sides.any(1))
+
+    def reach(self, seconds: float) -> Rows:
+        """For each row, the row this much later (or earlier), within its piece."""
+        first, last = self._piece_ends
+        found = np.searchsorted(self._order, self._order + seconds - 1e-3)
+        return np.asarray(np.clip(found, first, last))
+
+    def spells(self, flags: Flags, min_s: float, max_pause_s: float = 0.0) -> list[slice]:
+        """The rows over which the flags stay true for long enough, short pauses aside."""
+        first, last = runs(flags, self.piece)
+        pause_s = self.times_s[first[1:]] - self.times_s[last[:-1]]
+        same_piece = self.piece[first[1:]] == self.piece[last[:-1]]
+        first, last = join_runs(first, last, same_piece & (pause_s <= max_pause_s))
+        lasting = self.times_s[last] - self.times_s[first] >= min_s - 1e-6
+        return [slice(a, b + 1) for a, b in zip(first[lasting], last[lasting], strict=True)]
+
+    def event(self, kind: str, rows: slice, **facts: float | str) -> Event:
+        """Something that one object does over these rows."""
+        start_s, end_s = float(self.times_s[rows.start]), float(self.times_s[rows.stop - 1])
+        roles = participants(self.track[rows.start])
+        return Event(kind, start_s, end_s, roles, self.view_xy[rows], facts=facts)
+
+    def rows_of(self, track: int) -> slice:
+        return slice(*np.searchsorted(self.track, [track, track + 1]))
+
+    def during(self, spells: Iterable[tuple[int, float, float]]) -> Flags:
+        """Marks the rows of each (track, start_s, end_s)."""
+        flags = np.zeros(len(self.track), bool)
+        for track, start_s, end_s in spells:
+            rows = self.rows_of(track)
+            flags[rows] |= (self.times_s[rows] >= start_s) & (self.times_s[rows] <= end_s)
+        return flags
+
+    @cached_property
+    def _piece_ends(self) -> tuple[Rows, Rows]:
+        first, last = blocks(self.piece)
+        return first[self.piece], last[self.piece]
+
+    @cached_property
+    def _order(self) -> Floats:
+        """Rises through the table, by a second for each second of a piece."""
+        steps = np.diff(self.times_s, prepend=self.times_s[:1])
+        return np.cumsum(np.where(np.diff(self.piece, prepend=0) > 0, 1.0, steps))

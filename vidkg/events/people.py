@@ -1,0 +1,132 @@
+"""What people on foot do: loitering, running, meeting and gathering."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from vidkg.events.arrays import blocks, length, sums
+from vidkg.events.event import Event
+from vidkg.events.motion import Motion
+from vidkg.events.pairs import Pairs, crowds
+from vidkg.records import Flags, Floats
+
+STANDING_SPEED = 0.4  # heights a second; walking is about 0.8
+
+
+@dataclass(frozen=True)
+class LoiteringThresholds:
+    min_s: float = 20.0
+    radius_heights: float = 2.0
+
+
+@dataclass(frozen=True)
+class RunningThresholds:
+    min_speed: float = 1.6  # heights a second: about 10 km/h
+    max_speed: float = 5.5  # faster than a sprinter: a rider whose machine was not seen
+    min_s: float = 1.0
+    # Time-lapse footage, or a wrong frame rate, makes everyone fast.
+    times_usual_pace: float = 1.7
+
+
+@dataclass(frozen=True)
+class MeetingThresholds:
+    min_s: float = 4.0
+    together_heights: float = 1.0
+    apart_heights: float = 2.0
+
+
+@dataclass(frozen=True)
+class GatheringThresholds:
+    min_people: int = 4
+    min_s: float = 10.0
+    max_spacing_heights: float = 1.5
+
+
+def find_loitering(motion: Motion, on_foot: Flags, limits: LoiteringThresholds) -> list[Event]:
+    # A poster or a mannequin never arrives: it neither travels nor shifts its weight.
+    first, last = blocks(motion.piece)
+    alive = motion.travels | (sums(~motion.still, first, last) > 2)[motion.piece]
+    rows = np.flatnonzero(on_foot & motion.legible & alive)
+    ends = motion.reach(limits.min_s)[rows]
+    lasting = motion.times_s[ends] - motion.times_s[rows] >= limits.min_s - 1e-3
+    rows, ends = rows[lasting], ends[lasting]
+    probes = np.rint(np.linspace(rows, ends, 9)).astype(np.intp)
+    offsets = np.stack([motion.offset(probes[4], probe) for probe in probes])
+    middle = (offsets.max(0) + offsets.min(0)) / 2
+    stays = length(offsets - middle).max(0) <= limits.radius_heights
+    open_windows = np.zeros(len(on_foot) + 1, np.intp)
+    np.add.at(open_windows, rows[stays], 1)
+    np.add.at(open_windows, ends[stays] + 1, -1)
+    spells = motion.spells(np.cumsum(open_windows)[:-1] > 0, limits.min_s)
+    return [
+        replace(
+            motion.event("Loitering", spell),
+            points_xy=np.median(motion.view_xy[spell], 0, keepdims=True),
+        )
+        for spell in spells
+    ]
+
+
+def walking_paces(motion: Motion, on_foot: Flags) -> Floats:
+    """The mean speed of each person while they walk."""
+    rows = np.flatnonzero(on_foot & motion.legible & motion.whole & (motion.speed > STANDING_SPEED))
+    first, last = blocks(motion.track[rows])
+    return (sums(motion.speed[rows], first, last) / (last - first + 1))[last - first >= 5]
+
+
+def find_running(
+    motion: Motion, on_foot: Flags, usual_pace: float, limits: RunningThresholds
+) -> list[Event]:
+    threshold = max(limits.min_speed, limits.times_usual_pace * usual_pace)
+    fast = on_foot & motion.legible & motion.whole & (motion.speed >= threshold)
+    found = []
+    for rows in motion.spells(fast, limits.min_s, max_pause_s=1.0):
+        # A box that jitters or jumps to a neighbour is fast without getting anywhere steadily.
+        steps = np.arange(rows.start, rows.stop - 1)
+        moves = motion.offset(steps, steps + 1)
+        speeds = length(moves) / np.diff(motion.times_s[rows])
+        purposeful = length(moves.sum(0)) >= 0.7 * length(moves).sum() or len(steps) > 15
+        if purposeful and threshold <= np.median(speeds) <= limits.max_speed:
+            found.append(motion.event("Running", rows))
+    return found
+
+
+def find_gatherings(motion: Motion, on_foot: Flags, limits: GatheringThresholds) -> list[Event]:
+    standing = _standing(motion, on_foot)
+    return crowds(
+        motion, "Gathering", standing, limits.max_spacing_heights, limits.min_people, limits.min_s
+    )
+
+
+def find_meetings(
+    motion: Motion, on_foot: Flags, gatherings: list[Event], limits: MeetingThresholds
+) -> list[Event]:
+    gathered = motion.during(
+        (track, crowd.start_s - limits.min_s, crowd.end_s)
+        for crowd in gatherings
+        for track in crowd.tracks
+    )
+    standing = _standing(motion, on_foot) & ~gathered
+    pairs = Pairs.nearest(motion, standing, standing, count=2).within(limits.together_heights)
+    pairs = pairs.where(pairs.a < pairs.b)
+    found = []
+    parted_since: dict[tuple[int, int], float] = {}
+    for spell in pairs.spells(limits.min_s, max_pause_s=2.0):
+        meeting = spell.event("Meeting", ("participant", "participant"))
+        since_s = max(parted_since.get(spell.tracks, -np.inf), meeting.start_s - 30)
+        if _came_from_apart(motion, spell, since_s, limits.apart_heights):
+            found.append(meeting)
+        parted_since[spell.tracks] = meeting.end_s
+    return found
+
+
+def _standing(motion: Motion, on_foot: Flags) -> Flags:
+    return on_foot & motion.legible & (motion.still | (motion.speed < STANDING_SPEED))
+
+
+def _came_from_apart(motion: Motion, spell: Pairs, since_s: float, apart_heights: float) -> bool:
+    """Companions who arrive together and then pause have not met."""
+    starts = [motion.rows_of(track).start for track in spell.tracks]
+    back = np.arange(min(spell.a[0] - starts[0], spell.b[0] - starts[1]) + 1)
+    back = back[motion.times_s[spell.a[0] - back] >= since_s]
+    return bool(length(motion.offset(spell.a[0] - back, spell.b[0] - back)).max() >= apart_heights)

@@ -1,0 +1,54 @@
+"""A rough ground plane for views that nobody has calibrated.
+
+Objects shrink towards the horizon, so the tracks themselves tell where it is. That is enough to
+compare distances and angles on the ground, though not to give metres.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from vidkg.events.arrays import blocks, sums
+from vidkg.events.paths import Paths
+from vidkg.records import Floats
+
+FOCAL_LENGTH = 1.3  # in picture heights: an ordinary lens
+USUAL_HORIZON_Y = -0.4  # for footage with too little movement to tell
+MIN_CLIMB = 0.04  # of the picture's height, for a track to say something about perspective
+
+
+@dataclass(frozen=True)
+class Perspective:
+    horizon_y: float
+    aspect: float
+
+    @classmethod
+    def of(cls, paths: Paths) -> "Perspective":
+        rows = np.flatnonzero(paths.whole & paths.steady & paths.are("Person", "Vehicle"))
+        first, last = blocks(paths.piece[rows])
+        third = (last - first) // 3
+        samples = np.stack([paths.feet_xy[rows, 1], paths.size[rows]], -1)
+        early = sums(samples, first, first + third) / (third + 1)[:, None]
+        late = sums(samples, last - third, last) / (third + 1)[:, None]
+        telling = np.abs(late - early)[:, 0] > MIN_CLIMB
+        if telling.sum() < 2:
+            return cls(USUAL_HORIZON_Y, paths.cast.aspect)
+        climb, growth = (late - early)[telling].T
+        y, size = late[telling].T
+        size_at_bottom = np.maximum(size + growth / climb * (1 - y), 1e-3)
+        # 1 / (1 - horizon), which stays finite for a camera that looks straight down.
+        tilt = np.quantile(
+            growth / climb / size_at_bottom, 0.5, weights=np.abs(climb), method="inverted_cdf"
+        )
+        return cls(1 - 1 / max(float(tilt), 0.01), paths.cast.aspect)
+
+    def on_ground(self, steps_xy: Floats, at_xy: Floats, max_stretch: float = 3.0) -> Floats:
+        """Small steps in the picture as seen from above, in picture heights at that spot.
+
+        Near the horizon a box's jitter would be magnified without end, hence `max_stretch`.
+        """
+        reach = float(np.hypot(FOCAL_LENGTH, 0.5 - self.horizon_y))
+        below = np.clip(at_xy[..., 1] - self.horizon_y, reach / max_stretch, reach)
+        nearer = steps_xy[..., 1] / below
+        sideways = (steps_xy[..., 0] - (at_xy[..., 0] - 0.5) * nearer) * self.aspect
+        return np.stack([sideways, nearer * reach], -1)

@@ -1,0 +1,51 @@
+"""Finding where one picture of a scene lies in another, after the camera has moved."""
+
+from functools import lru_cache
+
+import cv2
+import numpy as np
+
+from vidkg.events.arrays import length, project
+from vidkg.media import decode_image
+from vidkg.records import Floats
+
+WORKING_HEIGHT_PX = 360
+MIN_MATCHES = 15
+MIN_SPREAD = 0.08  # of the picture's area: a burnt-in caption matches wherever the camera points
+MAX_ERROR = 0.006  # of the picture
+_PROBES = np.array([(x, y) for x in (0.2, 0.8) for y in (0.2, 0.8)])
+
+
+def register(jpeg: bytes, reference_jpeg: bytes) -> Floats | None:
+    """The homography from fractions of one picture to those of the reference, if there is one."""
+    (points, looks), (targets, target_looks) = _features(jpeg), _features(reference_jpeg)
+    if min(len(points), len(targets)) < MIN_MATCHES:
+        return None
+    candidates = cv2.BFMatcher(cv2.NORM_L2).knnMatch(looks, target_looks, k=2)
+    matches = [best for best, other in candidates if best.distance < 0.8 * other.distance]
+    if len(matches) < MIN_MATCHES:
+        return None
+    points = points[[match.queryIdx for match in matches]]
+    targets = targets[[match.trainIdx for match in matches]]
+    homography, agreeing = cv2.findHomography(points, targets, cv2.USAC_MAGSAC, MAX_ERROR)
+    if homography is None or agreeing.sum() < MIN_MATCHES:
+        return None
+    inliers = points[agreeing.ravel() > 0]
+    spread = np.prod(np.ptp(np.quantile(inliers, [0.1, 0.9], axis=0), axis=0))
+    plausible = 0.25 < np.linalg.det(homography / homography[2, 2]) < 4
+    return np.asarray(homography, float) if plausible and spread >= MIN_SPREAD else None
+
+
+def displacement(homography: Floats) -> float:
+    """How far it moves the picture, at most, as a fraction of it."""
+    return float(length(project(homography, _PROBES) - _PROBES).max())
+
+
+@lru_cache(8)
+def _features(jpeg: bytes) -> tuple[Floats, Floats]:
+    grey = cv2.cvtColor(decode_image(jpeg), cv2.COLOR_BGR2GRAY)
+    size = round(grey.shape[1] * WORKING_HEIGHT_PX / grey.shape[0]), WORKING_HEIGHT_PX
+    grey = cv2.createCLAHE(3.0).apply(cv2.resize(grey, size, interpolation=cv2.INTER_AREA))
+    keypoints, looks = cv2.SIFT.create(1500, contrastThreshold=0.02).detectAndCompute(grey, None)
+    points = np.array([keypoint.pt for keypoint in keypoints]).reshape(-1, 2)
+    return ((points + 0.5) / size).astype(np.float32), np.asarray(looks)

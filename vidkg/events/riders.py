@@ -1,0 +1,137 @@
+"""Who rides what, so that a road user is counted once."""
+
+from collections import defaultdict
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from vidkg.events.arrays import length
+from vidkg.events.event import Event, participants
+from vidkg.events.motion import TICK_S, Motion
+from vidkg.events.pairs import Pairs
+from vidkg.events.paths import Cast, Paths
+from vidkg.perception.boxes import share_inside
+from vidkg.records import Flags
+
+MOUNTS = ("Bicycle", "Motorcycle", "Horse")
+MIN_SHARE = 0.5  # of the time in which both are seen
+MIN_TRAVEL_SIZES = 1.0
+PUSHING_SPEED = 1.2  # heights a second; someone slower, with feet on the ground, walks beside it
+SLACK_S = 2.0  # rider and machine are tracked apart, so their tracks and events never quite align
+
+
+@dataclass(frozen=True, eq=False)
+class Riders:
+    cast: Cast
+    rides: list[Event]
+
+    @classmethod
+    def of(cls, paths: Paths) -> "Riders":
+        cast = paths.cast
+        if not cast.are("Person").any():
+            return cls(cast, [])
+        motion = Motion.sample(paths, cast.are("Person", "MotorVehicle", *MOUNTS))
+        return cls(cast, _best_for_each_moment([*_astride(motion), *_inside(motion)]))
+
+    @cached_property
+    def cyclists(self) -> frozenset[int]:
+        bicycle = self.cast.are("Bicycle")
+        return frozenset(ride.tracks[0] for ride in self.rides if bicycle[ride.tracks[1]])
+
+    def class_of(self, track: int) -> str:
+        return "Cyclist" if track in self.cyclists else self.cast.lineages[track][0]
+
+    def riding(self, paths: Paths, *mounts: str) -> Flags:
+        """The rows of people while they ride. Most of a track stands for the whole of it."""
+        wanted = self.cast.are(*mounts)
+        return paths.during(
+            (ride.tracks[0], *self._extent_s(ride)) for ride in self.rides if wanted[ride.tracks[1]]
+        )
+
+    def once_each(self, events: list[Event]) -> list[Event]:
+        """A cyclist stands for the bicycle, and any other machine for those on or in it."""
+        if not self.rides:
+            return events
+        by_track = defaultdict(list)
+        for event in events:
+            by_track[event.tracks[0]].append(event)
+        bicycle = self.cast.are("Bicycle")
+        for ride in self.rides:
+            rider, mount = ride.tracks
+            kept, dropped = (rider, mount) if bicycle[mount] else (mount, rider)
+            start_s, end_s = self._extent_s(ride, dropped)
+            shared = [e for e in by_track[dropped] if e.start_s <= end_s and e.end_s >= start_s]
+            for event in shared:
+                by_track[dropped].remove(event)
+                if not any(_same(event, other) for other in by_track[kept]):
+                    by_track[kept].append(replace(event, roles=participants(kept)))
+        return [event for own in by_track.values() for event in own]
+
+    def _extent_s(self, ride: Event, track: int | None = None) -> tuple[float, float]:
+        """A person who never clearly walks was riding also where the machine was not tracked."""
+        own = self.cast.tracks[ride.tracks[0] if track is None else track]
+        slack_s = max(SLACK_S, 2 * ride.duration_s)
+        start_s = own.start_s if ride.start_s - own.start_s <= slack_s else ride.start_s
+        end_s = own.end_s if own.end_s - ride.end_s <= slack_s else ride.end_s
+        return start_s - TICK_S, end_s + TICK_S
+
+
+def _astride(motion: Motion) -> list[Event]:
+    pairs = Pairs.nearest(motion, motion.are(*MOUNTS), motion.are("Person"), count=3)
+    mount, person = motion.boxes_xyxy[pairs.a], motion.boxes_xyxy[pairs.b]
+    width, height = (mount[:, 2:] - mount[:, :2]).T
+    over = np.abs(motion.feet_xy[pairs.b, 0] - motion.feet_xy[pairs.a, 0]) < 0.5 * width
+    lift = (mount[:, 3] - person[:, 3]) / np.maximum(height, 1e-6)
+    tall = (person[:, 3] - person[:, 1]) / np.maximum(height, 1e-6)
+    seated = over & (lift > -0.15) & (lift < 0.8) & (person[:, 1] < mount[:, 1] + 0.1 * height)
+    found = []
+    for spell in pairs.where(seated & (tall > 0.5) & (tall < 3)).spells(2 * TICK_S):
+        ride = Pairs(motion, spell.b, spell.a)
+        bottoms = motion.boxes_xyxy[ride.b, 3] - motion.boxes_xyxy[ride.a, 3]
+        off_ground = np.median(bottoms / motion.size[ride.a]) > 0.04
+        carried = off_ground or np.median(motion.speed[ride.a]) > PUSHING_SPEED
+        if carried and _travel_together(ride):
+            found.append(ride.event("Riding"))
+    return found
+
+
+def _inside(motion: Motion) -> list[Event]:
+    """Drivers and passengers, seen through a window for nearly all of their track."""
+    vehicles = motion.are("MotorVehicle") & ~motion.are(*MOUNTS)
+    pairs = Pairs.nearest(motion, motion.are("Person"), vehicles, count=3)
+    person, vehicle = motion.boxes_xyxy[pairs.a], motion.boxes_xyxy[pairs.b]
+    within = (share_inside(person, vehicle) > 0.9) & (person[:, 3] < vehicle[:, 3])
+    found = []
+    for spell in pairs.where(within).spells(2 * TICK_S):
+        ride, own = spell.event("Riding"), motion.cast.tracks[spell.tracks[0]]
+        if ride.duration_s >= 0.7 * (own.end_s - own.start_s) and _travel_together(spell):
+            found.append(ride)
+    return found
+
+
+def _travel_together(spell: Pairs) -> bool:
+    motion = spell.motion
+    if not motion.steady[spell.a].all():  # a camera that follows them hides their motion
+        return len(spell.a) * TICK_S >= 1.0
+    moves = [motion.feet_xy[rows] - motion.feet_xy[rows[0]] for rows in (spell.a, spell.b)]
+    ours, theirs = (move * (motion.cast.aspect, 1) for move in moves)
+    far = int(length(theirs).argmax())
+    travel = float(length(theirs[far]))
+    enough = travel >= MIN_TRAVEL_SIZES * motion.size[spell.a].min() / 2
+    return bool(enough and length(ours[far] - theirs[far]) < travel / 2)
+
+
+def _best_for_each_moment(rides: list[Event]) -> list[Event]:
+    """Nobody rides two things at once: the longer ride wins."""
+    kept: defaultdict[int, list[Event]] = defaultdict(list)
+    for ride in sorted(rides, key=lambda ride: -ride.duration_s):
+        own = kept[ride.tracks[0]]
+        if all(ride.overlap_s(other) < MIN_SHARE * ride.duration_s for other in own):
+            own.append(ride)
+    return [ride for own in kept.values() for ride in own]
+
+
+def _same(event: Event, other: Event) -> bool:
+    alike = (event.kind, event.places, event.facts) == (other.kind, other.places, other.facts)
+    return alike and event.overlap_s(other) > -SLACK_S

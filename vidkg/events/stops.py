@@ -1,0 +1,79 @@
+"""Vehicles that stand: stops, parking and congestion."""
+
+from collections import defaultdict
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from vidkg.events.arrays import join_runs, runs
+from vidkg.events.event import Event
+from vidkg.events.motion import Motion
+from vidkg.events.pairs import crowds
+
+SAME_PLACE_SIZES = 0.4
+
+
+@dataclass(frozen=True)
+class StopThresholds:
+    min_s: float = 5.0
+    parking_s: float = 120.0
+    # A vehicle that is never seen to move may be waiting or parked; only time tells.
+    unmoved_min_s: float = 10.0
+    unmoved_parking_s: float = 30.0
+
+
+@dataclass(frozen=True)
+class CongestionThresholds:
+    min_vehicles: int = 4
+    min_s: float = 10.0
+    max_speed: float = 0.7  # sizes a second: about walking pace for a car
+    max_spacing_sizes: float = 4.0
+    longest_wait_s: float = 300.0  # a vehicle that stands longer is parked, not queueing
+
+
+def find_stops(motion: Motion, queues: list[Event], limits: StopThresholds) -> list[Event]:
+    queues_of = defaultdict(list)
+    for queue in queues:
+        for track in queue.tracks:
+            queues_of[track].append(queue)
+    found = []
+    for rows in standstills(motion, motion.are("Vehicle") & motion.legible):
+        stop = motion.event("Stop", rows)
+        moved = motion.travels[rows.start]
+        # A queue is told file by file, so it is compared with the stop's part in this file.
+        seen_s = min(stop.end_s, motion.cast.visibility.duration_s) - stop.start_s
+        queued_s = sum(max(queue.overlap_s(stop), 0) for queue in queues_of[stop.tracks[0]])
+        if stop.duration_s < (limits.min_s if moved else limits.unmoved_min_s):
+            continue
+        if queued_s > seen_s / 2:
+            continue
+        parked = stop.duration_s >= (limits.parking_s if moved else limits.unmoved_parking_s)
+        spot = np.median(motion.view_xy[rows], 0, keepdims=True)
+        found.append(replace(stop, kind="Parking" if parked else "Stop", points_xy=spot))
+    return found
+
+
+def find_congestion(motion: Motion, limits: CongestionThresholds) -> list[Event]:
+    traffic = motion.are("MotorVehicle") & motion.legible & motion.travels
+    slow = traffic & (motion.still | (motion.speed < limits.max_speed))
+    for rows in standstills(motion, traffic):
+        if np.ptp(motion.times_s[rows]) > limits.longest_wait_s:
+            slow[rows] = False
+    return crowds(
+        motion, "Congestion", slow, limits.max_spacing_sizes, limits.min_vehicles, limits.min_s
+    )
+
+
+def standstills(motion: Motion, among: np.ndarray) -> list[slice]:
+    """The rows over which an object keeps its place, whatever passes in front of it meanwhile."""
+    first, last = runs(among & motion.still, motion.piece)
+    same_track = motion.track[first[1:]] == motion.track[last[:-1]]
+    same_place = motion.shift(last[:-1], first[1:]) < SAME_PLACE_SIZES
+    joins = same_track & same_place
+    for index in np.flatnonzero(joins):  # unless it went away and came back
+        between = np.arange(last[index], first[index + 1] + 1)
+        between = between[motion.steady[between]]
+        away = motion.shift(np.full(len(between), last[index]), between)
+        joins[index] = np.median(away) < 2 * SAME_PLACE_SIZES
+    first, last = join_runs(first, last, joins)
+    return [slice(a, b + 1) for a, b in zip(first, last, strict=True) if b > a]

@@ -1,0 +1,210 @@
+"""When the camera saw its scene, and when it was covered, frozen, moving or knocked aside."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from vidkg.events.arrays import Rows, join_runs, length, runs
+from vidkg.events.event import Event
+from vidkg.events.geometry import Line, Zone
+from vidkg.events.registration import displacement, register
+from vidkg.records import Analysis, Background, Flags, Floats, Gap, Signals
+
+MOVING = "the camera moves"
+COVERED = "the camera is covered or the picture is black"
+FROZEN = "the picture is frozen"
+SHIFTED = "the camera points elsewhere"
+
+FROZEN_CHANGE = 1e-3
+BUSY_ACTIVITY = 0.002
+KNOCK_WINDOW_S = 3
+IN_SIGHT = 0.9  # of a line or a zone
+
+
+@dataclass(frozen=True)
+class CameraThresholds:
+    covered_min_s: float = 2.0
+    covered_contrast: float = 0.012
+    covered_share_of_usual: float = 0.25  # of both contrast and sharpness
+    frozen_min_s: float = 30.0  # an empty scene may be encoded as one picture for a while
+    frozen_in_traffic_min_s: float = 2.0
+    moved_fraction: float = 0.015  # of the picture
+    moved_after_s: float = 3.0  # a camera that was steady for less was never fixed
+
+
+@dataclass(frozen=True, eq=False)
+class Period:
+    """A stretch in which the camera stands still and sees."""
+
+    start_s: float
+    end_s: float
+    to_view: Floats | None  # homography to where it pointed at first; None if that is not known
+
+
+@dataclass(frozen=True, eq=False)
+class Visibility:
+    duration_s: float
+    periods: tuple[Period, ...]
+    lapses: tuple[Gap, ...] = ()  # all the rest of the video, in order, each with its reason
+    events: tuple[Event, ...] = ()  # the camera is covered or moved
+
+    @classmethod
+    def clear(cls, duration_s: float) -> "Visibility":
+        return cls(duration_s, (Period(0.0, duration_s, np.eye(3)),))
+
+    def period_at(self, times_s: Floats) -> Rows:
+        """The period's index, or -1. A period at either end runs on into the neighbouring file."""
+        if not self.periods:
+            return np.full(len(times_s), -1)
+        starts_s = [each.start_s if each.start_s > 0 else -np.inf for each in self.periods]
+        ends_s = np.array([each.end_s for each in self.periods])
+        ends_s[ends_s >= self.duration_s] = np.inf
+        found = np.searchsorted(starts_s, times_s, side="right") - 1
+        return np.where(times_s < ends_s[found], found, -1)
+
+    def out_of_sight(self, shape: Line | Zone | None = None) -> list[Gap]:
+        """Steady footage whose place in the view is unknown, or that no longer shows the shape."""
+        return [
+            Gap(period.start_s, period.end_s, SHIFTED)
+            for period in self.periods
+            if period.to_view is None
+            or (shape and shape.moved(np.linalg.inv(period.to_view)).share_in_picture() < IN_SIGHT)
+        ]
+
+
+def assess_visibility(
+    analysis: Analysis, duration_s: float, limits: CameraThresholds
+) -> Visibility:
+    signals = analysis.signals
+    covered = _stretches(signals, _covered(signals, limits), limits.covered_min_s, COVERED)
+    moving = [Gap(s.start_s, s.end_s, MOVING) for s in analysis.shots if s.camera_moves]
+    knocks = _stretches(signals, _knocked(signals, limits), 0, MOVING)
+    cuts = [Gap(s.start_s, s.start_s, MOVING) for s in analysis.shots if s.opening != "start"]
+    blind = [*analysis.gaps, *covered, *_frozen(signals, limits), *moving, *knocks, *cuts]
+    lapses = _disjoint(blind, duration_s)
+    edges_s = [0.0, *(time_s for gap in lapses for time_s in (gap.start_s, gap.end_s)), duration_s]
+    steady = [(a, b) for a, b in zip(edges_s[::2], edges_s[1::2], strict=True) if b - a > 1e-3]
+    periods, moves = _follow_camera(steady, lapses, analysis, limits)
+    events = [Event("CameraCovered", gap.start_s, min(gap.end_s, duration_s)) for gap in covered]
+    lasting = tuple(gap for gap in lapses if gap.end_s > gap.start_s)
+    return Visibility(duration_s, tuple(periods), lasting, (*events, *moves))
+
+
+def _covered(signals: Signals, limits: CameraThresholds) -> Flags:
+    if not len(signals.times_s):
+        return np.zeros(0, bool)
+    blank = signals.contrast < limits.covered_contrast
+    # A hand or a bag over the lens is seldom even, but it takes detail away at once; dusk does not.
+    detail = np.stack([signals.contrast, signals.sharpness], -1)
+    dull, usual = blank.copy(), detail[0]
+    for second in range(1, len(detail)):
+        dull[second] |= bool((detail[second] < limits.covered_share_of_usual * usual).all())
+        if not dull[second]:
+            usual = 0.9 * usual + 0.1 * detail[second]
+        else:  # so that a lasting change of light is accepted after some minutes
+            usual = 0.998 * usual + 0.002 * detail[second]
+    return dull
+
+
+def _frozen(signals: Signals, limits: CameraThresholds) -> list[Gap]:
+    found = []
+    for first, last in zip(*runs(signals.change < FROZEN_CHANGE), strict=True):
+        # Moving things that halt all at once are a fault; an empty scene may just be empty.
+        busy = signals.activity[max(first - 1, 0) : first + 1].min() > BUSY_ACTIVITY
+        gap = Gap(float(signals.times_s[first]), float(signals.times_s[last]) + 1, FROZEN)
+        min_s = limits.frozen_in_traffic_min_s if busy else limits.frozen_min_s
+        if last - first + 1 >= min_s:
+            found.append(gap)
+    return found
+
+
+def _knocked(signals: Signals, limits: CameraThresholds) -> Flags:
+    """Seconds in which the picture shifts and stays shifted, unlike on a swaying pole."""
+    position = np.vstack([np.zeros((1, 2)), np.cumsum(signals.shift_xy, 0)])
+    knocked = np.zeros(len(signals.times_s), bool)
+    for second in np.flatnonzero(length(signals.shift_xy) > limits.moved_fraction / KNOCK_WINDOW_S):
+        before = position[max(second + 1 - KNOCK_WINDOW_S, 0) : second + 1]
+        after = position[second + 1 : second + 1 + KNOCK_WINDOW_S]
+        knocked[second] = length(after[:, None] - before).min() > limits.moved_fraction / 2
+    return knocked
+
+
+def _stretches(signals: Signals, flags: Flags, min_s: float, reason: str) -> list[Gap]:
+    first, last = runs(flags)
+    first, last = join_runs(first, last, first[1:] - last[:-1] <= 2)
+    starts_s, ends_s = signals.times_s[first].tolist(), (signals.times_s[last] + 1).tolist()
+    return [Gap(a, b, reason) for a, b in zip(starts_s, ends_s, strict=True) if b - a >= min_s]
+
+
+def _disjoint(gaps: Iterable[Gap], duration_s: float) -> list[Gap]:
+    """Where gaps overlap, the one that began first gives the reason."""
+    found: list[Gap] = []
+    for gap in sorted(gaps, key=lambda gap: gap.start_s):
+        start_s = max(gap.start_s, found[-1].end_s if found else 0.0)
+        # The last frame begins a moment before the video ends.
+        end_s = duration_s if gap.end_s > duration_s - 0.25 and gap.end_s > start_s else gap.end_s
+        if start_s <= end_s <= duration_s:
+            found.append(Gap(start_s, end_s, gap.reason))
+    return found
+
+
+def _follow_camera(
+    steady: list[tuple[float, float]],
+    lapses: list[Gap],
+    analysis: Analysis,
+    limits: CameraThresholds,
+) -> tuple[list[Period], list[Event]]:
+    """Registers each steady stretch to the last one whose place in the view is known."""
+    if not steady:
+        return [], []
+    periods, moves = [Period(*steady[0], np.eye(3))], []
+    known = periods[0]
+    for before, now in pairwise(steady):
+        reasons = {gap.reason for gap in lapses if before[1] <= gap.start_s <= now[0]}
+        reference = _background(analysis.backgrounds, known.start_s, known.end_s, -1)
+        picture = _background(analysis.backgrounds, *now, 0)
+        step = None
+        if picture and reference and picture is not reference:
+            step = register(picture.jpeg, reference.jpeg)
+        elif picture and reference and MOVING in reasons:
+            step = _translation(analysis.signals, known.end_s, now[0])
+        if step is None and MOVING not in reasons:  # nothing says that it moved
+            to_view = periods[-1].to_view
+        elif step is None or known.to_view is None:
+            to_view = None
+        else:
+            slight = displacement(step) < limits.moved_fraction / 3
+            to_view = known.to_view if slight else known.to_view @ step
+        if before[1] - before[0] >= limits.moved_after_s and _differ(
+            periods[-1].to_view, to_view, limits
+        ):
+            moves.append(Event("CameraMoved", before[1], now[0]))
+        periods.append(Period(*now, to_view))
+        known = periods[-1] if to_view is not None else known
+    return periods, moves
+
+
+def _background(
+    backgrounds: Sequence[Background], start_s: float, end_s: float, which: int
+) -> Background | None:
+    """The first (0) or last (-1) of those that mostly show this stretch."""
+
+    def shows(each: Background) -> bool:
+        shared_s = min(end_s, each.end_s) - max(start_s, each.start_s)
+        return shared_s >= min(end_s - start_s, each.end_s - each.start_s) / 2
+
+    showing = [each for each in backgrounds if shows(each)]
+    return showing[which] if showing else None
+
+
+def _translation(signals: Signals, start_s: float, end_s: float) -> Floats:
+    x, y = signals.shift_xy[(signals.times_s >= start_s) & (signals.times_s < end_s)].sum(0)
+    return np.array([[1, 0, -x], [0, 1, -y], [0, 0, 1]], float)
+
+
+def _differ(before: Floats | None, after: Floats | None, limits: CameraThresholds) -> bool:
+    if before is None or after is None:
+        return (before is None) != (after is None)
+    return displacement(np.linalg.inv(before) @ after) >= limits.moved_fraction
