@@ -147,6 +147,18 @@ def test_updating_one_video_gives_what_reasoning_afresh_would(axioms):
     assert set(world.store) == set(World(**videos).add(axioms).store)
 
 
+@pytest.mark.parametrize("changed", ["first", "second"])
+def test_an_object_that_spans_files_is_judged_by_all_of_them(changed):
+    car = iris.within("first", "object", "1")
+    videos = {f"other{number}": f":o{number} a {CAR} ." for number in range(8)}
+    videos["first"] = f"{car} a {CAR} ; vk:appearance :one ."
+    videos["second"] = f"{car} vk:appearance :two ; vk:follows :truck . :truck a {TRUCK} ."
+    last = videos.pop(changed)
+    world = World(**videos).add(defined(":X", both("vk:Car", some("vk:follows", "vk:Truck"))))
+    world.observe(changed, last)
+    assert world.update(changed).holds(f"GRAPH {iris.video('first')} {{ {car} a :X }}")
+
+
 def test_an_ontology_that_the_footage_contradicts_is_refused_with_the_cause():
     slow = defined(":Slow", both("vk:Object", some("vk:duration", within(minExclusive=60))))
     with pytest.raises(VidkgError, match=r"walker> contradicts.*vk:Person and vk:Vehicle"):
@@ -195,26 +207,26 @@ def test_a_rule_that_never_ends_is_refused_or_later_set_aside(caplog):
 
 
 @pytest.mark.parametrize(
-    ("seen", "near", "expected"),
+    ("car", "person", "near", "expected"),
     [
-        ((15, 60), (15.5, 19), "vk:DropOff"),
-        ((2, 25), (21, 25), "vk:Boarding"),
-        ((2, 60), (15, 19), None),  # walks past
-        ((15, 60), (24, 28), None),  # comes into view elsewhere
-        ((31, 60), (31, 33), None),  # after the car has moved off
+        ((5, 35), (15, 60), (15.5, 19), "vk:DropOff"),
+        ((5, 35), (2, 25), (21, 25), "vk:Boarding"),
+        ((5, 35), (2, 60), (15, 19), None),  # walks past
+        ((5, 35), (15, 60), (24, 28), None),  # comes into view elsewhere
+        ((5, 35), (31, 60), (31, 33), None),  # after the car has moved off
+        ((10, 30), (15, 25), (15, 25), None),  # beside a car that is never seen to come or go
     ],
 )
 @pytest.mark.parametrize("other_videos", [0, 8])
-def test_a_person_who_appears_or_disappears_beside_a_stopped_car(
-    seen, near, expected, other_videos
-):
+def test_a_person_who_appears_or_disappears_beside_a_car(car, person, near, expected, other_videos):
     def timed(start_s, end_s):
         return f"vk:video {iris.video('v')} ; vk:start {start_s:.1f} ; vk:end {end_s:.1f}"
 
     world = World(**{f"v{number}": f":o{number} a {CAR} ." for number in range(other_videos)})
     world.observe(
         "v",
-        f""":car a {CAR} . :p a vk:Person, vk:Object ; {timed(*seen)} .
+        f""":car a {CAR} ; vk:direction "left" ; {timed(*car)} .
+        :p a vk:Person, vk:Object ; {timed(*person)} .
         :stop a vk:Stop, vk:Event ; vk:participant :car ; {timed(10, 30)} .
         :near a vk:Nearness, vk:Relation ; vk:participant :car, :p ; {timed(*near)} .""",
     )

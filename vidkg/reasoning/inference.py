@@ -12,7 +12,7 @@ from vidkg.graph.terms import ONTOLOGY, RDF, VK
 from vidkg.reasoning.documents import Document, documents_of, with_stable_blanks
 from vidkg.reasoning.marks import retract
 from vidkg.reasoning.program import Program
-from vidkg.reasoning.reasoner import Reasoner
+from vidkg.reasoning.reasoner import Reasoner, subjects, video_graph
 from vidkg.reasoning.rules import Rule, RunawayRule, VideoLookup
 
 log = logging.getLogger(__name__)
@@ -109,20 +109,20 @@ def _affected_graphs(
     store: Store, program: Program, changed: Collection[NamedNode]
 ) -> set[NamedNode]:
     """The changed graphs, and those with something whose classes depend on what is in them."""
-    graphs = {graph for graph in changed if store.contains_named_graph(graph)}
-    links = {role.property for role in program.terminology.news_roles} & program.properties_read
-    if not links:
-        return graphs
+    graphs = set(changed)
+    # An object that spans files is described in each of their graphs.
     seen = {
-        q.subject for graph in graphs for q in store.quads_for_pattern(None, RDF.type, None, graph)
+        n for graph in graphs for p in (RDF.type, VK.appearance) for n in subjects(store, p, graph)
     }
+    links = {role.property for role in program.terminology.news_roles} & program.properties_read
     pending = list(seen)
     while pending:
         node = pending.pop()
         for link in links:
-            for quad in store.quads_for_pattern(None, link, node):
-                if quad.subject not in seen and isinstance(quad.graph_name, NamedNode):
-                    seen.add(quad.subject)
-                    pending.append(quad.subject)
-                    graphs.add(quad.graph_name)
-    return graphs
+            for subject, _, _, graph in store.quads_for_pattern(None, link, node):
+                if subject not in seen and isinstance(subject, NamedNode):
+                    seen.add(subject)
+                    pending.append(subject)
+                    graphs.add(graph)
+    graphs.update(filter(None, map(video_graph, seen)))
+    return set(filter(store.contains_named_graph, graphs))

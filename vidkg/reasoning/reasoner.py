@@ -75,13 +75,17 @@ class Reasoner:
             self._read_outside(linked | program.terminology.individuals, set(self._graphs))
 
     def _read_outside(self, linked: set[NamedNode], graphs: set[NamedNode]) -> None:
-        """Follows links out of the graphs, to zones and to objects that began in other videos."""
-        pending, seen = list(linked), set(linked)
+        """Follows links out of the graphs, to zones and to objects that span several videos."""
+        spanning = {
+            node for graph in graphs for node in subjects(self._store, VK.appearance, graph)
+        }
+        seen = linked | spanning
+        pending = list(seen)
         while pending:
             node = pending.pop()
-            video_id = iris.video_id(node.value)
-            if (video_id and iris.video(video_id) in graphs) or self._home(node) in graphs:
-                continue
+            if node not in spanning and video_graph(node) in graphs:
+                continue  # all that is said of it has been read
+            self._home(node)
             for property in self._program.properties_read:
                 quads = self._store.quads_for_pattern(node, property, None)
                 further = set(self._observe_values(quads, property)) - seen
@@ -213,6 +217,17 @@ class Reasoner:
 
     def _is_undescribed(self, node: NamedNode) -> bool:
         return next(self._store.quads_for_pattern(node, None, None), None) is None
+
+
+def subjects(store: Store, property: NamedNode, graph: NamedNode) -> set[NamedNode]:
+    found = (quad.subject for quad in store.quads_for_pattern(None, property, None, graph))
+    return {subject for subject in found if isinstance(subject, NamedNode)}
+
+
+def video_graph(node: NamedNode) -> NamedNode | None:
+    """Of the video that the node's IRI puts it in."""
+    video_id = iris.video_id(node.value)
+    return iris.video(video_id) if video_id else None
 
 
 def _best(graphs: Iterable[NamedNode | None]) -> NamedNode | None:
