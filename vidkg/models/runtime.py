@@ -6,12 +6,15 @@ from collections.abc import Callable
 from queue import LifoQueue
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 from vidkg.models.privacy import refuse_telemetry
 from vidkg.models.store import StoredModel
 
 Run = Callable[..., list[NDArray[Any]]]
+
+_loading = threading.Lock()
 
 
 def core_count() -> int:
@@ -23,6 +26,8 @@ def import_openvino() -> Any:
     refuse_telemetry()
     import openvino
 
+    # Its bindings look numpy up on first use, and deadlock if two threads do so at once.
+    openvino.Tensor(np.zeros(1))
     return openvino
 
 
@@ -32,18 +37,16 @@ class LazyNetwork:
     def __init__(self, model: StoredModel, part: str, device: str) -> None:
         self._source = model, part, device
         self._run: Run | None = None
-        self._loading = threading.Lock()
 
     def __call__(self, *inputs: NDArray[Any]) -> list[NDArray[Any]]:
-        with self._loading:
-            if self._run is None:
-                model, part, device = self._source
-                cpu = device == "cpu"
-                self._run = _on_openvino(model, part) if cpu else on_torch(model, part, device)
+        if self._run is None:
+            with _loading:
+                load = _on_openvino if self._source[2] == "cpu" else on_torch
+                self._run = self._run or load(*self._source)
         return self._run(*inputs)
 
 
-def _on_openvino(model: StoredModel, part: str) -> Run:
+def _on_openvino(model: StoredModel, part: str, _device: str) -> Run:
     """One single-threaded stream a core: more work a second than all cores on one picture."""
     cores = core_count()
     compiled = (

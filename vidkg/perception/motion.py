@@ -1,4 +1,4 @@
-"""Whether the camera stands still and, if so, what moves in front of it."""
+"""What moves in front of a fixed camera."""
 
 from collections.abc import Sequence
 
@@ -6,15 +6,12 @@ import cv2
 import numpy as np
 
 from vidkg.media import encode_jpeg
-from vidkg.perception import blobs, boxes, texture
+from vidkg.perception import blobs, boxes, camera, texture
 from vidkg.perception.background import FOREGROUND, BackgroundModel
 from vidkg.perception.samples import Sample
 from vidkg.perception.still import StillWatcher
 from vidkg.records import Background, Flags, Floats, Image
 
-HELD_LIKENESS = 0.35  # this much of the scene in place means that the camera has not moved
-SHAKE = 0.04  # of the picture
-KNOCK = 0.012  # a lasting shift beyond this starts a new background
 STIRRED_LEVELS = 8  # a pixel that changed by more since half a second ago is in motion
 STIRRED_S = 0.5
 SWAMPED = 0.6  # with this share of foreground throughout a window, the light has changed
@@ -41,7 +38,7 @@ class MotionStage:
         shifts = self._shifts_from_background(window)
         if shifts is None:
             self.end_background(window[0].time_s)
-            shifts = _shifts_if_fixed(window[len(window) // 2].detail, window, 0.8)
+            shifts = camera.shake_within(window)
             if shifts is None:
                 for before, sample in zip(window, window[1:], strict=False):
                     sample.shift_xy = texture.align(before.detail, sample.detail)[0]
@@ -80,8 +77,7 @@ class MotionStage:
     def _shifts_from_background(self, window: Sequence[Sample]) -> Floats | None:
         if self._model is None:
             return None
-        reference = texture.detail(texture.small_grey(cv2.pyrDown(self._model.picture)))
-        return _shifts_if_fixed(reference, window, 0.3)  # a passing lorry may hide the rest
+        return camera.shake_against(texture.detail(texture.small_grey(self._model.picture)), window)
 
     def _begin_background(self, window: Sequence[Sample], shifts: Floats) -> None:
         chosen = np.unique(np.linspace(0, len(window) - 1, 9).round().astype(int))
@@ -111,27 +107,6 @@ class MotionStage:
         ]
         sample.blobs = np.array(moving).reshape(-1, 4)
         return foreground, stirred
-
-
-def _shifts_if_fixed(reference: Floats, window: Sequence[Sample], quorum: float) -> Floats | None:
-    """Each sample's shake against the reference, or None if too few of them hold still."""
-    probes = window[:: max(len(window) // 6, 1)]
-    aligned = [texture.align(reference, sample.detail) for sample in probes]
-    held = [shift for shift, alike in aligned if alike > HELD_LIKENESS and np.hypot(*shift) < SHAKE]
-    if len(held) < quorum * len(probes) or np.hypot(*np.median(held, axis=0)) > KNOCK:
-        return None
-    if not np.any(held):
-        return np.zeros((len(window), 2))
-    if np.hypot(*(held[-1] - held[0])) > KNOCK and _steady_drift(np.array(held)):
-        return None
-    shifts = np.array([texture.align(reference, sample.detail)[0] for sample in window])
-    return np.where(np.abs(shifts).max(axis=1, keepdims=True) < SHAKE, shifts, 0.0)
-
-
-def _steady_drift(shifts: Floats) -> bool:
-    """A pan goes one way, where shake goes to and fro."""
-    walked = np.hypot(*np.diff(shifts, axis=0).T).sum()
-    return bool(np.hypot(*(shifts[-1] - shifts[0])) > 0.8 * walked)
 
 
 def _steadied(picture: Image, shift_xy: Floats) -> Image:

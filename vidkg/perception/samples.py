@@ -14,7 +14,6 @@ from vidkg.records import Floats, Image
 KEPT_PIXELS = 1280 * 720  # larger frames are reduced while they wait for the detector
 FLOW_PIXELS = 640 * 360
 MOTION_PIXELS = 80_000
-GLANCE_PIXELS = 25_000
 LEVELS = 5
 
 
@@ -46,11 +45,11 @@ class Sample:
 
     @property
     def small(self) -> Image:
-        return self._at_most(MOTION_PIXELS)
+        return next(level for level in self.pyramid if level.size <= 3 * MOTION_PIXELS)
 
     @cached_property
     def grey(self) -> Floats:
-        return texture.small_grey(self._at_most(GLANCE_PIXELS))
+        return texture.small_grey(self.small)
 
     @cached_property
     def detail(self) -> Floats:
@@ -59,9 +58,6 @@ class Sample:
     @cached_property
     def contrast(self) -> float:
         return float(cv2.meanStdDev(self.grey)[1][0, 0]) / 255
-
-    def _at_most(self, pixels: int) -> Image:
-        return next((level for level in self.pyramid if level.size <= 3 * pixels), self.pyramid[-1])
 
 
 def take_samples(frames: Iterable[Frame], interval_s: float) -> Iterator[Sample]:

@@ -5,16 +5,17 @@ from functools import cache
 import cv2
 import numpy as np
 
+from vidkg.media.images import resized
 from vidkg.records import Floats, Image
 
 SIZE = (160, 96)
-CELLS = (10, 6)
+CELLS, FINE_CELLS = (10, 6), (20, 12)
 TEXTURED = 0.7  # the least mean squared detail, in grey levels, that is more than noise
 ALIKE = 0.6  # a cell's correlation
 
 
 def small_grey(picture: Image) -> Floats:
-    small = cv2.resize(picture, SIZE, interpolation=cv2.INTER_LINEAR)
+    small = resized(picture, SIZE)
     return cv2.cvtColor(small, cv2.COLOR_BGR2GRAY).astype(np.float32)
 
 
@@ -32,6 +33,21 @@ def likeness(first: Floats, second: Floats) -> float:
     textured = np.maximum(own, other) > TEXTURED
     agree = joint > ALIKE * np.sqrt(own * other)
     return float(agree[textured].mean()) if textured.any() else 1.0
+
+
+def steadiness(details: Floats) -> float:
+    """The share of textured cells that stay put in most of a series of details.
+
+    It asks far more than `likeness`, since a drive through a tunnel keeps much of its look.
+    """
+    usual = np.median(details, axis=0)
+    own, change = (
+        cv2.resize(energy, FINE_CELLS, interpolation=cv2.INTER_AREA)
+        for energy in (usual**2, np.median((details - usual) ** 2, axis=0))
+    )
+    noise = np.minimum(2 * np.quantile(change, 0.1), 0.3 * own) + 0.1
+    textured = own + change > TEXTURED
+    return float((change < 0.03 * own + noise)[textured].mean()) if textured.any() else 1.0
 
 
 def align(reference: Floats, other: Floats) -> tuple[Floats, float]:
