@@ -1,14 +1,15 @@
 """The terms of an energy, made from pictures and beliefs."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import cast
+from typing import Self, cast
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
 from vidkg.crf.energy import STEPS, Cliques, Planes, neighbour_slices
-from vidkg.records import Floats, Image
+from vidkg.records import Flags, Floats, Image
 
 _CROSS = np.array([[0, 1, 0], [1, 0, 1], [0, 1, 0]], np.float32) / 4
 
@@ -84,22 +85,22 @@ class Transition:
         return cast(Planes, np.stack(spread))
 
     @classmethod
-    def fit(cls, pairs: list[tuple[NDArray[np.bool_], NDArray[np.bool_]]]) -> "Transition":
-        """Maximum likelihood, by EM, from masks before (moved along the flow) and after."""
-        sources = []
+    def fit(cls, pairs: Iterable[tuple[Flags, Flags]]) -> Self:
+        """Maximum likelihood, by EM, from masks before (moved along the flow) and after.
+
+        Only pixels near an object count: empty background would say that nothing ever changes.
+        """
+        counts = np.zeros(10)  # by whether the pixel agrees, and how many of its neighbours do
         for before, after in pairs:
+            near = cv2.dilate((before | after).astype(np.uint8), np.ones((9, 9), np.uint8)) > 0
             around = cv2.filter2D(
-                before.astype(np.float32), -1, _CROSS, borderType=cv2.BORDER_REPLICATE
+                before.astype(np.uint8), -1, 4 * _CROSS, borderType=cv2.BORDER_REPLICATE
             )
-            agree = [
-                before == after,
-                np.where(after, around, 1 - around),
-                np.full(after.shape, 0.5),
-            ]
-            sources.append(np.stack(agree, -1).reshape(-1, 3))
-        cases, counts = np.unique(np.concatenate(sources), axis=0, return_counts=True)
+            cases = 5 * (before == after) + np.where(after, around, 4 - around)
+            counts += np.bincount(cases[near], minlength=10)
+        chances = np.array([(own, others / 4, 0.5) for own in (0, 1) for others in range(5)])
         weights = np.full(3, 1 / 3)
         for _ in range(200):
-            shares = cases * weights / (cases @ weights)[:, None]
+            shares = chances * weights / (chances @ weights)[:, None]
             weights = (counts @ shares + 1) / (counts.sum() + 3)
         return cls(float(weights[0]), float(weights[1]))

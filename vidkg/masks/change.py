@@ -9,6 +9,7 @@ from vidkg.jit import compiled
 from vidkg.masks.flow import Field
 from vidkg.records import Image
 
+OBJECT_COLOUR = -12.0  # the log density of a typical colour under an object's own model
 SLIP_PX = 0.5  # how far the picture may be out of register with the background
 TINT_NOISE = 0.35  # noise across a colour, against noise in its brightness
 SHADOW_SHARE = 0.1  # of the scene near an object

@@ -1,14 +1,11 @@
 """The mask of one boxed object, in a few milliseconds."""
 
-from typing import cast
-
 import cv2
 import numpy as np
-from numpy.typing import NDArray
-from scipy import ndimage
 
 from vidkg.crf import Energy, contrast_weights, cut, robust_cliques
-from vidkg.masks.change import scene_density
+from vidkg.masks.change import OBJECT_COLOUR, scene_density
+from vidkg.masks.colours import colour_bins, colour_density
 from vidkg.masks.flow import Field, resampled
 from vidkg.masks.mask import Mask
 from vidkg.masks.shape import box_odds
@@ -18,15 +15,11 @@ from vidkg.media import fit_area
 from vidkg.media.images import resized
 from vidkg.records import Flags, Floats, Image
 
-COLOUR_BINS = 16
-
-
 MARGIN = 0.2  # around the box, in box sizes
 MOST_PIXELS = 96 * 96  # larger crops are reduced
 SPACE, HIGHER_ORDER, TOLERANCE = 2.5, 0.4, 0.3
 CUTS = 3
 SCENE_VARIANCE = 40.0
-OBJECT_COLOUR = -12.0  # the log density of a typical colour under an object's model
 SURE_ODDS = 3.0  # no single cue counts for more
 
 
@@ -94,17 +87,11 @@ def refined(crop: Image, prior: Field) -> Flags:
     """Iterated cuts from log odds of the object, with colours learned from the crop itself."""
     pairwise = contrast_weights(crop, SPACE, floor=0.05)
     cliques = robust_cliques(supervoxels(crop), HIGHER_ORDER, TOLERANCE)
-    bins = (crop // (256 // COLOUR_BINS)) @ (COLOUR_BINS ** np.arange(3))
+    bins = colour_bins(crop)
     inside: Flags = prior > 0
     for _ in range(CUTS):
-        likelihoods = [_histogram(bins[side]) for side in (inside, ~inside)]
+        likelihoods = [colour_density(bins[side]) for side in (inside, ~inside)]
         odds = prior + np.log(likelihoods[0] / likelihoods[1]).clip(-SURE_ODDS, SURE_ODDS)[bins]
         unary = np.stack([odds, np.zeros_like(odds)]).astype(np.float32)
         inside = cut(Energy(unary, pairwise, cliques)).astype(bool)
     return inside
-
-
-def _histogram(bins: NDArray[np.intp]) -> Floats:
-    counts = np.bincount(bins, minlength=COLOUR_BINS**3).reshape((COLOUR_BINS,) * 3)
-    smooth = ndimage.gaussian_filter(counts / max(len(bins), 1), 0.5)
-    return cast(Floats, smooth.ravel() + 1e-4)

@@ -10,7 +10,7 @@ EVEN_AT = 0.95  # of the way from the middle to a side
 FALL_OUTSIDE = 30.0  # for each half of the box's size
 
 
-def box_odds(box_px: Floats, shape: tuple[int, ...]) -> Field:
+def box_odds(box_px: Floats, shape: tuple[int, ...], fall: float = FALL_OUTSIDE) -> Field:
     """Log odds of the object: high in the middle, low in the corners, falling fast outside."""
     centre, half = (box_px[:2] + box_px[2:]) / 2, np.maximum((box_px[2:] - box_px[:2]) / 2, 0.5)
     x, y = (
@@ -19,7 +19,5 @@ def box_odds(box_px: Floats, shape: tuple[int, ...]) -> Field:
     )
     rounded = np.cbrt(x**3 + y[:, None] ** 3)
     beyond = np.maximum(np.maximum(x, y[:, None]) - 1, 0)
-    odds: Field = (MIDDLE_ODDS * (1 - (rounded / EVEN_AT) ** 2) - FALL_OUTSIDE * beyond).astype(
-        np.float32
-    )
+    odds: Field = (MIDDLE_ODDS * (1 - (rounded / EVEN_AT) ** 2) - fall * beyond).astype(np.float32)
     return odds

@@ -4,6 +4,7 @@ import math
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from vidkg.records import Flags, Floats
 
@@ -40,3 +41,24 @@ def window_frame(window: Window, shape: tuple[int, ...]) -> Floats:
     frame: Floats = np.array([columns.start, rows.start, columns.stop, rows.stop], float)
     frame /= np.tile(shape[1::-1], 2)
     return frame
+
+
+def overlap(first: Window, second: Window) -> tuple[Window, Window] | None:
+    """The pixels that two windows share, as a window within each."""
+    shared = [
+        (max(a.start, b.start), min(a.stop, b.stop)) for a, b in zip(first, second, strict=True)
+    ]
+    if any(start >= stop for start, stop in shared):
+        return None
+    (top, bottom), (left, right) = shared
+
+    def within(window: Window) -> Window:
+        y, x = window[0].start, window[1].start
+        return slice(top - y, bottom - y), slice(left - x, right - x)
+
+    return within(first), within(second)
+
+
+def corner_px(window: Window) -> NDArray[np.float32]:
+    """The x and y of its top left."""
+    return np.array([window[1].start, window[0].start], np.float32)

@@ -1,0 +1,119 @@
+"""Which objects a frame may hold: tracked ones, and blobs that the tracks missed."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Protocol
+
+import numpy as np
+from scipy import ndimage
+
+from vidkg.perception import blobs, boxes
+from vidkg.records import UNKNOWN, Floats, Image, Track
+from vidkg.segmentation.scene import Backdrop
+
+TRAVEL = 0.3  # in box sizes: an object that ranges less has not moved
+THERE_AND_BACK = 1.5  # the same, for one that mostly stands where it begins and ends
+STIRS = 0.1  # in box sizes: it has begun to move
+SMOOTHING_S = 1.0  # takes a shaking camera, and a box that jumps, out of a path
+STANDS_S = 3.0  # an object that stands for longer when first seen is part of the scene till it goes
+SLACK_S = 0.04  # tracks are sampled more sparsely than frames
+MAP_SIDE = 48
+
+
+@dataclass(frozen=True, eq=False)
+class Candidate:
+    number: int  # the same in every frame of a track; 0 for a blob that has none
+    concept: str
+    box_xyxy: Floats
+    reach_xyxy: Floats  # the box, and the foreground that it touches
+    odds: float = 0.0  # log odds of this concept against others that claim the same pixels
+
+
+class Source(Protocol):
+    def occupied(self, time_s: float) -> Floats:
+        """Boxes under which the scene cannot be seen."""
+
+    def candidates(self, time_s: float, found_xyxy: Floats) -> list[Candidate]:
+        """`found_xyxy` holds the frame's foreground blobs."""
+
+
+class Tracked:
+    """The tracks of a stretch that count, and where their concepts are usually found."""
+
+    def __init__(self, tracks: Sequence[tuple[int, Track]], fixed: bool) -> None:
+        self._tracks = [
+            (number, track, from_s)
+            for number, track in tracks
+            if (from_s := _sets_off_s(track) if fixed else track.start_s) is not None
+        ]
+        self._places = _Places()
+        for _, track, _ in self._tracks:
+            if track.concept != UNKNOWN:
+                for box in track.boxes_at(np.linspace(track.start_s, track.end_s, 30)):
+                    self._places.add_box(track.concept, box)
+
+    def occupied(self, time_s: float) -> Floats:
+        seen = [t for _, t, _ in self._tracks if t.start_s - SLACK_S <= time_s <= t.end_s + SLACK_S]
+        return np.array([track.boxes_at(np.array(time_s)) for track in seen]).reshape(-1, 4)
+
+    def candidates(self, time_s: float, found_xyxy: Floats) -> list[Candidate]:
+        tracked = []
+        for number, track, from_s in self._tracks:
+            if from_s - SLACK_S <= time_s <= track.end_s + SLACK_S:
+                box = track.boxes_at(np.array(time_s))
+                odds = -1.0 if track.concept == UNKNOWN else 0.0
+                tracked.append(Candidate(number, track.concept, box, box, odds))
+        loose = []
+        for blob in found_xyxy:
+            touched = [
+                i for i, c in enumerate(tracked) if boxes.intersections(c.box_xyxy, blob) > 0
+            ]
+            for index in touched:
+                reach = boxes.hull(np.stack([tracked[index].reach_xyxy, blob]))
+                tracked[index] = replace(tracked[index], reach_xyxy=reach)
+            if not touched and (shares := self._places.shares(blob)):
+                loose.append(Candidate(0, max(shares, key=shares.__getitem__), blob, blob))
+        return tracked + loose
+
+
+class _Places:
+    """How often each concept has been seen in each part of the picture."""
+
+    def __init__(self) -> None:
+        self._maps: dict[str, Floats] = {}
+
+    def add_box(self, concept: str, box_xyxy: Floats) -> None:
+        seen = self._maps.setdefault(concept, np.zeros((MAP_SIDE, MAP_SIDE)))
+        seen[boxes.pixel_slices(box_xyxy, seen.shape)] += 1
+
+    def shares(self, box_xyxy: Floats) -> dict[str, float]:
+        """Each concept's share of what has been seen there; empty if most of it has seen none."""
+        where = boxes.pixel_slices(box_xyxy, (MAP_SIDE, MAP_SIDE))
+        total = sum(seen[where] for seen in self._maps.values())
+        if np.mean(np.greater(total, 0)) < 0.5:
+            return {}
+        return {name: seen[where].sum() / np.sum(total) for name, seen in self._maps.items()}
+
+
+def foreground_boxes(picture: Image, backdrop: Backdrop | None) -> Floats:
+    def things(backdrop: Backdrop) -> Iterator[Floats]:
+        for box, where in blobs.components(blobs.cleaned(backdrop.changed & backdrop.known)):
+            if not blobs.only_relit(picture[where], backdrop.picture[where]):
+                yield box
+
+    return np.array(list(things(backdrop)) if backdrop else []).reshape(-1, 4)
+
+
+def _sets_off_s(track: Track) -> float | None:
+    """From when a track counts on a fixed camera; None if it never moves."""
+    duration_s = track.end_s - track.start_s
+    width = len(track.times_s) * min(SMOOTHING_S / max(duration_s, 1e-6), 0.5)
+    path = ndimage.median_filter(track.boxes_xyxy, (int(width) | 1, 1), mode="nearest")
+    # A passing lorry can drag a parked car's box along, but the box then springs back.
+    springs_back = (
+        boxes.iou(path[0], path[-1]) > 0.7 and boxes.iou(path[0], np.median(path, 0)) > 0.7
+    )
+    if boxes.travel(path) < (THERE_AND_BACK if springs_back else TRAVEL):
+        return None
+    stirs_s = float(track.times_s[np.argmax(boxes.separation(path, path[0]) > STIRS)])
+    return stirs_s - SMOOTHING_S if stirs_s - track.start_s > STANDS_S else track.start_s

@@ -1,0 +1,101 @@
+"""The files that `segment` writes."""
+
+import json
+import re
+from collections.abc import Iterable, Sequence
+from contextlib import ExitStack
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from vidkg.errors import VidkgError
+from vidkg.media import VideoInfo, VideoWriter
+from vidkg.records import Gap
+from vidkg.segmentation.labelled import BACKGROUND, LEGEND_FILE, LabelledFrame
+from vidkg.segmentation.overlay import overlaid
+
+RECORD_FILE = "segment.json"  # written last, so a newer file beside it has been edited
+OBJECTS_FOLDER = "objects"
+OBJECT_NUMBERS = 65535  # a 16-bit picture's; later objects begin again at 1
+
+
+@dataclass(frozen=True)
+class Segmentation:
+    folder: Path
+    frame_count: int
+    legend: dict[int, str]  # pixel value -> concept, for those that occur
+    gaps: tuple[Gap, ...]  # footage that could not be read, and so has no masks
+
+
+def replaceable_files(folder: Path) -> list[Path]:
+    """What an earlier run left in the folder. Masks that anyone else made or edited are refused."""
+    if folder.exists() and not folder.is_dir():
+        raise VidkgError(f"{folder} is a file; give -o a folder")
+    record = folder / RECORD_FILE
+    masks = [*folder.glob("*.png"), *folder.glob(f"{OBJECTS_FOLDER}/*.png")]
+    files = [path for path in masks if re.fullmatch(r"\d{6,}", path.stem)]
+    files += folder.glob(LEGEND_FILE)
+    written_ns = record.stat().st_mtime_ns if record.exists() else -1
+    for path in files:
+        if path.stat().st_mtime_ns > written_ns:
+            raise VidkgError(
+                f"{path} would be lost, and is not as `vidkg segment` left it; "
+                "choose another folder, or empty this one"
+            )
+    return files
+
+
+def write_frames(
+    frames: Iterable[LabelledFrame],
+    folder: Path,
+    info: VideoInfo,
+    concepts: Sequence[str],
+    gaps: tuple[Gap, ...],
+    *,
+    objects: bool,
+    overlay: Path | None,
+) -> Segmentation:
+    """A concept's value follows from its place in `concepts`, so it is the same in every video."""
+    step = 254 // len(concepts)
+    values = {name: 255 - step * index for index, name in enumerate(concepts)}
+    legend, times_s, complete = {0: BACKGROUND}, [], False
+    for path in replaceable_files(folder):
+        path.unlink()
+    (folder / OBJECTS_FOLDER if objects else folder).mkdir(parents=True, exist_ok=True)
+    try:
+        with ExitStack() as stack:
+            video = overlay and stack.enter_context(VideoWriter(overlay, (info.width, info.height)))
+            for number, labelled in enumerate(frames, 1):
+                name = f"{number:06}.png"
+                mask = np.zeros(labelled.objects.shape, np.uint8)
+                inside = labelled.objects > 0
+                found, which = np.unique(labelled.objects[inside], return_inverse=True)
+                names = [labelled.concepts[each] for each in found]
+                mask[inside] = np.array([values[each] for each in names], np.uint8)[which]
+                legend |= {values[each]: each for each in names}
+                _write_png(folder / name, mask)
+                if objects:
+                    numbers = np.where(inside, (labelled.objects - 1) % OBJECT_NUMBERS + 1, 0)
+                    _write_png(folder / OBJECTS_FOLDER / name, numbers.astype(np.uint16))
+                if video:
+                    video.write(overlaid(labelled), labelled.frame.time_s)
+                times_s.append(round(labelled.frame.time_s, 3))
+        complete = True
+    finally:
+        legend = dict(sorted(legend.items()))
+        (folder / LEGEND_FILE).write_text(json.dumps(legend, indent=1) + "\n")
+        record = {
+            "video": info.path.name,
+            "complete": complete,
+            "gaps": [asdict(gap) for gap in gaps],
+            "frame_times_s": times_s,
+        }
+        (folder / RECORD_FILE).write_text(json.dumps(record) + "\n")
+    return Segmentation(folder, len(times_s), legend, gaps)
+
+
+def _write_png(path: Path, pixels: NDArray[np.uint8] | NDArray[np.uint16]) -> None:
+    path.write_bytes(cv2.imencode(".png", pixels)[1].tobytes())
