@@ -15,6 +15,7 @@ Flags = NDArray[np.bool_]
 Image = NDArray[np.uint8]  # BGR, or grey when it has two axes
 
 UNKNOWN = "UnknownObject"
+SWATCH_PX = 18
 
 
 @dataclass(frozen=True)
@@ -157,6 +158,14 @@ class Analysis:
 
 
 @dataclass(frozen=True, eq=False)
+class Look:
+    """An object's best view or a scene keyframe, as recognition and search need it."""
+
+    embedding: NDArray[np.int8]  # only its direction counts
+    swatch: Image  # the thumbnail, SWATCH_PX square, as BGRA; alpha is the object's mask
+
+
+@dataclass(frozen=True, eq=False)
 class SpanResult:
     """An analysis with its bulky parts, which are stored apart and read one at a time."""
 
@@ -164,3 +173,4 @@ class SpanResult:
     thumbnails: Mapping[str, bytes]  # JPEG, by the key of a tracklet or a scene keyframe
     masks: Mapping[str, bytes] = field(default_factory=dict)  # by tracklet key
     cost_s: Mapping[str, float] = field(default_factory=dict)  # by stage, for --profile
+    looks: Mapping[str, Look] = field(default_factory=dict)  # by the same keys as thumbnails

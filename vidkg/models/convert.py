@@ -29,13 +29,21 @@ def _export(network: networks.Network, path: Path) -> None:
 
     # A fixed-shape export would accept other sizes silently and return wrong boxes.
     free = torch.export.Dim.AUTO
-    shapes = ({1: free, 2: free},) if network.any_size else None
+    axes: list[dict[int, object]] = [{} for _ in network.example]
+    if network.any_size:
+        axes[0] = {1: free, 2: free}
+    if network.any_count:
+        axes[-1] = {0: free}
+    shapes = tuple(each or None for each in axes)
     with torch.no_grad():
         program = torch.export.export(network.module.eval(), network.example, dynamic_shapes=shapes)
     openvino = import_openvino()
     model = openvino.convert_model(program)
-    first = [1, -1, -1, 3] if network.any_size else list(network.example[0].shape)
-    model.reshape(dict(enumerate([first, *(list(given.shape) for given in network.example[1:])])))
+    sizes = [
+        [-1 if axis in open_axes else size for axis, size in enumerate(given.shape)]
+        for given, open_axes in zip(network.example, axes, strict=True)
+    ]
+    model.reshape(dict(enumerate(sizes)))
     openvino.save_model(model, path)
 
 

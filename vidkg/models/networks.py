@@ -16,8 +16,7 @@ import huggingface_hub  # noqa: E402
 import torch  # noqa: E402
 import transformers  # noqa: E402
 
-# With positions interpolated, pictures of this side rank as well as at 224 for half the cost.
-ENCODER_SIDE_PX = 160
+from vidkg.models.canvas import EmbedOnCanvas  # noqa: E402
 
 
 @dataclass(frozen=True)
@@ -25,6 +24,7 @@ class Network:
     module: Any
     example: tuple[Any, ...]
     any_size: bool = False  # its input is a picture of any height and width
+    any_count: bool = False  # its last input is a list of any length
 
 
 @dataclass(frozen=True)
@@ -114,17 +114,6 @@ class _Detect(torch.nn.Module):
         return output.logits, output.pred_boxes
 
 
-class _EmbedImage(torch.nn.Module):
-    def __init__(self, pixels: _Pixels, model: Any) -> None:
-        super().__init__()
-        self.pixels, self.tower = pixels, model.vision_model
-        self.projection = getattr(model, "visual_projection", torch.nn.Identity())
-
-    def forward(self, bgr: Any) -> Any:
-        output = self.tower(pixel_values=self.pixels(bgr), interpolate_pos_encoding=True)
-        return self.projection(output.pooler_output)
-
-
 class _DescribePatches(torch.nn.Module):
     def __init__(self, pixels: _Pixels, model: Any) -> None:
         super().__init__()
@@ -182,16 +171,22 @@ def _load_encoder(folder: Path) -> LoadedModel:
     backend.enable_padding(length=length, pad_id=tokenizer.pad_token_id)
 
     vision = model.config.vision_config
-    side = min(ENCODER_SIDE_PX // vision.patch_size * vision.patch_size, vision.image_size)
     tokens = model.text_model.embeddings.token_embedding.weight.detach()
     text = (torch.zeros((1, length), dtype=torch.int64), torch.zeros((1, length, tokens.shape[1])))
-    embed_image = _EmbedImage(_Pixels(_preprocessing(folder)), model)
+    embed_image = EmbedOnCanvas(_Pixels(_preprocessing(folder)), model)
+    image = (_blank_picture(vision.image_size, vision.image_size), torch.arange(3))
     return LoadedModel(
         {
-            "image": Network(embed_image, (_blank_picture(side, side),)),
+            "image": Network(embed_image, image, any_count=True),
             "text": Network(_EmbedText(model), text),
         },
-        {"side_px": side, "logit_scale": model.logit_scale.exp().item()},
+        {
+            "side_px": vision.image_size,
+            "patch_px": vision.patch_size,
+            "first_patch": embed_image.first_patch,
+            "global_tokens": embed_image.global_tokens,
+            "logit_scale": model.logit_scale.exp().item(),
+        },
         {"tokens": tokens.numpy()},
         backend,
     )

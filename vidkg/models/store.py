@@ -17,7 +17,7 @@ from filelock import FileLock
 from vidkg.errors import VidkgError
 from vidkg.models.choice import ModelChoice
 
-CONVERSION_VERSION = 1
+CONVERSION_VERSION = 2
 FACTS = "facts.json"
 PROBLEM = "problem.txt"
 

@@ -31,6 +31,7 @@ from vidkg.storage.archive import (
     open_archive,
     write_archive,
 )
+from vidkg.storage.looks import look_entries
 
 # Each field is one column over all tracklets, since a video holds thousands of them.
 _TRACKLET_ARRAYS = ("times_s", "boxes_xyxy", "detected", "appearance", "outline_xy")
@@ -40,7 +41,8 @@ _TRACKLET_VALUES = ("key", "votes", "confidence", "best_time_s", "best_quality",
 def write_span(path: Path, result: SpanResult) -> None:
     thumbnails = ((f"thumbnails/{key}.jpg", data) for key, data in result.thumbnails.items())
     masks = ((f"masks/{key}", data) for key, data in result.masks.items())
-    write_archive(path, chain(_analysis_entries(result.analysis), thumbnails, masks))
+    looks = look_entries(result.looks)
+    write_archive(path, chain(_analysis_entries(result.analysis), thumbnails, masks, looks))
 
 
 def write_merged(path: Path, analysis: Analysis, span_files: Iterable[Path]) -> None:
@@ -49,7 +51,7 @@ def write_merged(path: Path, analysis: Analysis, span_files: Iterable[Path]) -> 
     def pictures() -> Iterator[Entry]:
         for span_file in span_files:
             with open_archive(span_file) as span:
-                yield from chain(span.entries("thumbnails"), span.entries("masks"))
+                yield from chain(*map(span.entries, ("thumbnails", "masks", "looks")))
 
     write_archive(path, chain(_analysis_entries(analysis), pictures()))
 

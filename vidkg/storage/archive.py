@@ -70,6 +70,10 @@ class Archive:
     def array(self, name: str) -> NDArray[Any]:
         return np.asarray(np.load(io.BytesIO(self.read(f"{name}.npy")), allow_pickle=False))
 
+    def names(self, pattern: str) -> list[str]:
+        query = "SELECT name FROM sqlar WHERE name GLOB ? ORDER BY name"
+        return [name for (name,) in self._db.execute(query, [pattern])]
+
     def entries(self, folder: str) -> Iterator[Entry]:
         query = "SELECT name, sz, data FROM sqlar WHERE name GLOB ? ORDER BY name"
         for name, size, data in self._db.execute(query, [f"{folder}/*"]):

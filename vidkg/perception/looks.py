@@ -1,0 +1,47 @@
+"""What is kept of a picture so that it can be recognised and searched without decoding again."""
+
+import cv2
+import numpy as np
+
+from vidkg.masks.mask import Mask
+from vidkg.models import Encoder
+from vidkg.models.encoder import quantised
+from vidkg.perception import boxes
+from vidkg.perception.best_view import BestView
+from vidkg.records import SWATCH_PX, Floats, Image, Look
+
+MARGIN = 0.1  # of the box on each side, in what the encoder sees
+PATCHES_PER_ROOT_PX = 3.0  # 24 patches for an object of 64 px, 42 for one of 200 px
+FEWEST_PATCHES, MOST_PATCHES = 12, 64
+
+
+def object_look(encoder: Encoder, view: BestView, mask: Mask) -> Look:
+    """The mask's frame is in fractions of the whole picture, as the view's box is."""
+    around = _within(boxes.grown(view.box, MARGIN), view.region)
+    crop = view.picture[boxes.pixel_slices(around, view.picture.shape)]
+    inside = Mask(_within(mask.frame_xyxy, view.region).clip(0, 1), mask.pixels)
+    covered = inside.drawn((4 * SWATCH_PX, 4 * SWATCH_PX))
+    return Look(quantised(embed_object(encoder, crop)), _swatch(view.picture, 255 * covered))
+
+
+def embed_object(encoder: Encoder, crop: Image) -> Floats:
+    """A small object has less to show, and is looked at more briefly."""
+    side_px = (crop.shape[0] * crop.shape[1]) ** 0.5 / (1 + 2 * MARGIN)
+    patches = round(PATCHES_PER_ROOT_PX * side_px**0.5)
+    return encoder.embed_image(crop, min(max(patches, FEWEST_PATCHES), MOST_PATCHES))
+
+
+def scene_look(encoder: Encoder, picture: Image) -> Look:
+    return Look(quantised(encoder.embed_image(picture)), _swatch(picture, np.full((1, 1), 255)))
+
+
+def _within(box: Floats, region: Floats) -> Floats:
+    return (box - np.tile(region[:2], 2)) / np.tile(boxes.sizes(region), 2)
+
+
+def _swatch(picture: Image, opacity: np.ndarray) -> Image:
+    planes = (
+        cv2.resize(each.astype(np.uint8), (SWATCH_PX, SWATCH_PX), interpolation=cv2.INTER_AREA)
+        for each in (picture, opacity)
+    )
+    return np.dstack(list(planes)).astype(np.uint8)
