@@ -18,7 +18,7 @@ from vidkg.derivation.watching import CameraWatch
 from vidkg.errors import VidkgError
 from vidkg.events.geometry import Line
 from vidkg.events.passages import find_movements
-from vidkg.graph.ontology import superclasses
+from vidkg.exchange.mot import concepts_under
 from vidkg.records import Floats
 from vidkg.storage.drawings import Drawing
 from vidkg.storage.entries import Camera, Video
@@ -40,7 +40,6 @@ class _Timeline:
 
 
 def count(folder: LibraryFolder, request: CountRequest) -> list[Count]:
-    """`request.classes` are local names in vk:."""
     wanted = request.places()
     every_s = None if request.every is None else parse_every(request.every)
     with folder.reading() as catalogue:
@@ -71,7 +70,7 @@ class _Counter:
         self._camera = camera
         self._names = [place.name for place in places]
         self._label = " to ".join(self._names)
-        self._classes = request.classes
+        self._concepts = concepts_under(request.classes)
         self._every_s = every_s
         self._since, self._until = (
             _posix(at, camera.zone) for at in (request.since, request.until)
@@ -101,9 +100,7 @@ class _Counter:
         concepts = sorted({concept for each, _ in timelines for *_, concept in each.passages})
         for timeline, edges in timelines:
             video = None if timeline is dated else timeline.videos[0].name
-            yield from self._table(
-                timeline, edges, video, concepts or [*self._classes] or [ANY_CLASS]
-            )
+            yield from self._table(timeline, edges, video, concepts or [ANY_CLASS])
 
     def _watch(self, watch: CameraWatch, footage: Footage, into: _Timeline, origin: float) -> None:
         found = [watch.layout(footage).place(name) for name in self._names]
@@ -116,9 +113,9 @@ class _Counter:
         for event in watched.own(find_movements(*passages) if len(shapes) > 1 else passages[0]):
             concept = observation.riders.class_of(event.tracks[0])
             direction = str(event.facts.get("crossingDirection", self._directions[0]))
-            chosen = not self._classes or not set(self._classes).isdisjoint(superclasses(concept))
-            if chosen and self._touches(origin + event.start_s, 0.0):
-                into.passages.append((origin + event.start_s, direction, concept))
+            at = origin + round(event.start_s, 3)  # as the graph has it
+            if concept in self._concepts and self._touches(at, 0.0):
+                into.passages.append((at, direction, concept))
         unseen = {gap.start_s for shape in shapes for gap in visibility.out_of_sight(shape)}
         into.seen += [
             (origin + max(period.start_s, watched.from_s), origin + period.end_s)

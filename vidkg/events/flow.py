@@ -77,11 +77,11 @@ class Flow:
         cell, time_s = cell[order], time_s[order]
         heading = _heading(np.concatenate([survey.angle for _, survey in surveys])[order])
         declared = declared_flow(zones, _centres(), aspect)
-        is_declared = declared.any(1)
+        is_declared = np.asarray(declared.any(1))
         usual = np.where(is_declared[:, None], declared, _prevailing(cell, heading))
 
         agreement = dot(heading, usual[cell])
-        along = np.flatnonzero(np.abs(agreement) > ALONG)
+        along = np.abs(agreement) > ALONG
         lane, lane_s, against = cell[along], time_s[along], agreement[along] < 0
         # On a two-way road the directions keep taking turns; a reversal is one unbroken run.
         first, last = runs(against, lane)

@@ -48,7 +48,7 @@ def find_left_objects(
         first, stop = np.searchsorted(movers_s, [thing.start_s - ARRIVAL_S, thing.end_s])
         event = _abandonment(motion, movers[first:stop], thing, item, limits)
         if event and not any(
-            event.overlap_s(other) > 0 and max(share_inside(box, at)(at, box)) > 0.5
+            event.overlap_s(other) > 0 and share_inside(box, at) + share_inside(at, box) > 0.7
             for at, other in found
         ):
             found.append((box, event))

@@ -29,9 +29,10 @@ class Motion(Paths):
         start_s, end_s = paths.times_s[first], paths.times_s[last]
         far_s = paths.cast.visibility.duration_s + CONTEXT_S
         near, near_s = _multiples(start_s, np.minimum(end_s, far_s), TICK_S)
-        far, later_s = _multiples(np.maximum(start_s, far_s + TICK_S), end_s, FAR_STEP_S)
-        owner, times_s = np.r_[near, far], np.r_[near_s, later_s]
-        if len(far):
+        far, later_s = _multiples(np.maximum(start_s, far_s + TICK_S), end_s - TICK_S, FAR_STEP_S)
+        ending = np.flatnonzero(end_s > far_s + TICK_S)
+        owner, times_s = np.r_[near, far, ending], np.r_[near_s, later_s, end_s[ending]]
+        if len(ending):
             order = np.argsort(owner, kind="stable")
             owner, times_s = owner[order], times_s[order]
         track = paths.track[first][owner]

@@ -5,12 +5,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from vidkg.events.arrays import join_runs, runs
+from vidkg.events.arrays import Rows, join_runs, runs
 from vidkg.events.event import Event
-from vidkg.events.motion import Motion
+from vidkg.events.motion import STILL_WINDOW_S, TICK_S, Motion
 from vidkg.events.pairs import crowds
+from vidkg.records import Flags
 
 SAME_PLACE_SIZES = 0.4
+SLIP_S = 6.0  # a box may slip onto a neighbour for this long, and come back
 
 
 @dataclass(frozen=True)
@@ -64,16 +66,32 @@ def find_congestion(motion: Motion, limits: CongestionThresholds) -> list[Event]
     )
 
 
-def standstills(motion: Motion, among: np.ndarray) -> list[slice]:
+def standstills(motion: Motion, among: Flags) -> list[slice]:
     """The rows over which an object keeps its place, whatever passes in front of it meanwhile."""
-    first, last = runs(among & motion.still, motion.piece)
+    first, last = _joined(motion, *runs(among & motion.still, motion.piece))
+    lasting = motion.times_s[last] - motion.times_s[first] >= STILL_WINDOW_S
+    first, last = _joined(motion, first[lasting], last[lasting])
+    spans = _widened(motion, first, -1), _widened(motion, last, 1)
+    return [slice(a, b + 1) for a, b in zip(*spans, strict=True)]
+
+
+def _joined(motion: Motion, first: Rows, last: Rows) -> tuple[Rows, Rows]:
     same_track = motion.track[first[1:]] == motion.track[last[:-1]]
     same_place = motion.shift(last[:-1], first[1:]) < SAME_PLACE_SIZES
     joins = same_track & same_place
-    for index in np.flatnonzero(joins):  # unless it went away and came back
+    absent = motion.times_s[first[1:]] - motion.times_s[last[:-1]] > SLIP_S
+    for index in np.flatnonzero(joins & absent):  # unless it went away and came back
         between = np.arange(last[index], first[index + 1] + 1)
         between = between[motion.steady[between]]
         away = motion.shift(np.full(len(between), last[index]), between)
         joins[index] = np.median(away) < 2 * SAME_PLACE_SIZES
-    first, last = join_runs(first, last, joins)
-    return [slice(a, b + 1) for a, b in zip(first, last, strict=True) if b > a]
+    return join_runs(first, last, joins)
+
+
+def _widened(motion: Motion, rows: Rows, step: int) -> Rows:
+    """Stillness is judged over a window, which hides the first and the last moments of it."""
+    limit, found = motion.reach(step * STILL_WINDOW_S / 2)[rows], rows
+    for _ in range(round(STILL_WINDOW_S / 2 / TICK_S)):
+        further = np.where(found == limit, found, found + step)
+        found = np.where(motion.shift(rows, further) < SAME_PLACE_SIZES / 4, further, found)
+    return found

@@ -59,7 +59,7 @@ class Visibility:
         if not self.periods:
             return np.full(len(times_s), -1)
         starts_s = [each.start_s if each.start_s > 0 else -np.inf for each in self.periods]
-        ends_s = np.array([each.end_s for each in self.periods])
+        ends_s = np.array([each.end_s for each in self.periods], float)
         ends_s[ends_s >= self.duration_s] = np.inf
         found = np.searchsorted(starts_s, times_s, side="right") - 1
         return np.where(times_s < ends_s[found], found, -1)

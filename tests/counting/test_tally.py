@@ -1,0 +1,153 @@
+import csv
+import io
+from collections import Counter
+
+import cv2
+import numpy as np
+import pytest
+
+from tests.builders import add_video, analysis, scene, tracklet
+from vidkg.media import encode_jpeg
+from vidkg.records import Background, Gap
+
+
+def going_down(start_s, concept="Car", x=0.5, look=0):
+    """Its foot crosses y = 0.55 two seconds after `start_s`."""
+    return tracklet(start_s, start_s + 4, (x, 0.1), (x, 0.9), concept, look=look)
+
+
+def totals(rows):
+    found = Counter()
+    for row in rows:
+        found[row.direction, row.concept] += row.count or 0
+    return +found
+
+
+def draw_line(library):
+    library.camera().add_line("gate", (0, 0.55), (1, 0.55), ("south", "north"))
+
+
+def test_rows_by_interval_with_zeros_and_coverage(library, vidkg):
+    first = analysis(
+        going_down(10),
+        going_down(28, "Bus", look=1),  # crosses at 08:01:00 sharp
+        tracklet(40, 44, (0.3, 0.9), (0.3, 0.1), look=2),
+        duration_s=90,
+        gaps=(Gap(60, 75, "damaged"),),
+    )
+    add_video(library, first, "a.mp4", start="2026-03-14 08:00:30", timezone="Asia/Shanghai")
+    add_video(library, analysis(duration_s=60), "b.mp4", start="2026-03-14 08:03:00")
+    assert (
+        vidkg("line", "add", "gate", "0,0.55", "1,0.55", "--directions", "south,north").status == 0
+    )
+    out = vidkg("count", "--line", "Gate", "--every", "1m", "--format", "csv").out
+    rows = list(csv.DictReader(io.StringIO(out)))
+    table = {}
+    for row in rows:
+        table.setdefault((row["start"], row["coverage"]), []).append(row["count"])
+    assert [(row["direction"], row["class"]) for row in rows[:4]] == [
+        ("south", "Bus"), ("south", "Car"), ("north", "Bus"), ("north", "Car"),
+    ]  # fmt: skip
+    assert table == {
+        ("2026-03-14T08:00:00+08:00", "0.5"): ["0", "1", "0", "0"],
+        ("2026-03-14T08:01:00+08:00", "0.75"): ["1", "0", "0", "1"],
+        ("2026-03-14T08:02:00+08:00", "0.0"): ["", "", "", ""],
+        ("2026-03-14T08:03:00+08:00", "1.0"): ["0", "0", "0", "0"],
+    }
+    assert totals(library.count(line="gate", since="2026-03-14 08:01", classes=["car"])) == {
+        ("north", "Car"): 1
+    }
+    (in_graph,) = library.query("SELECT (COUNT(*) AS ?n) { ?e a vk:LineCrossing }")
+    assert in_graph["n"] == 3
+
+
+@pytest.mark.parametrize(("signal", "value"), [("contrast", 0.002), ("change", 0)])
+def test_black_or_frozen_footage_is_not_zero_traffic(library, signal, value):
+    footage = analysis(going_down(2), duration_s=30)
+    getattr(footage.signals, signal)[10:25] = value
+    add_video(library, footage)
+    draw_line(library)
+    rows = [row for row in library.count(line="gate", every="10s") if row.direction == "south"]
+    assert [(row.start, row.count, row.coverage) for row in rows] == [
+        (0, 1, 1),
+        (10, None, 0),
+        (20, 0, 0.5),
+    ]
+
+
+@pytest.mark.parametrize("split_s", [1.5, 2.0, 2.5])
+def test_a_car_that_crosses_at_the_join_of_two_files_counts_once(library, split_s):
+    at_split = (0.5, 0.1 + 0.2 * split_s)
+    before = tracklet(10 - split_s, 9.9, (0.5, 0.1), (0.5, at_split[1] - 0.02))
+    add_video(library, analysis(before), "a.mp4", start="2026-03-14 08:00:00")
+    after = tracklet(0, 4 - split_s, at_split, (0.5, 0.9))
+    add_video(library, analysis(after), "b.mp4", start="2026-03-14 08:00:10")
+    draw_line(library)
+    assert totals(library.count(line="gate")) == {("south", "Car"): 1}
+
+
+def test_footage_that_two_files_share_counts_once(library):
+    add_video(
+        library, analysis(going_down(14), duration_s=20), "a.mp4", start="2026-03-14 08:00:00"
+    )
+    later = analysis(going_down(4), going_down(14, look=1), duration_s=20)
+    add_video(library, later, "b.mp4", start="2026-03-14 08:00:10")
+    draw_line(library)
+    rows = library.count(line="gate")
+    assert (totals(rows), rows[0].coverage) == ({("south", "Car"): 2}, 1)
+
+
+def test_a_line_follows_a_knocked_camera_or_else_the_time_is_uncovered(library):
+    add_video(library, analysis(going_down(2), duration_s=20), "a.mp4", start="2026-03-14 08:00:00")
+    draw_line(library)
+    lower = cv2.warpAffine(scene(), np.array([[1, 0, 0], [0, 1, 36.0]]), (320, 180))
+    short = tracklet(2, 6, (0.5, 0.6), (0.5, 0.9))  # crosses only where the line now is
+    knocked = analysis(short, duration_s=20, backgrounds=(Background(0, 20, encode_jpeg(lower)),))
+    add_video(library, knocked, "b.mp4", start="2026-03-14 08:00:20")
+    add_video(
+        library,
+        analysis(going_down(2), duration_s=20, view=1),
+        "c.mp4",
+        start="2026-03-14 08:00:40",
+    )
+    rows = [row for row in library.count(line="gate", every="20s") if row.direction == "south"]
+    assert [(row.count, row.coverage) for row in rows] == [(1, 1), (1, 1), (None, 0)]
+    unseen = library.query(
+        "SELECT ?name { ?n a vk:NotAssessed ; vk:line ?l ; vk:video/rdfs:label ?name }"
+    )
+    assert unseen == [{"name": "c.mp4"}]
+
+
+def test_zones_and_movements_are_counted_and_plotted(library, vidkg, tmp_path):
+    add_video(library, analysis(going_down(1), going_down(5, x=0.9, look=1)))
+    vidkg("zone", "add", "top", "0,0", "0.7,0", "0.7,0.3", "0,0.3")
+    vidkg("zone", "add", "$bottom$", "0,0.7", "1,0.7", "1,1", "0,1")
+    assert totals(library.count(zone="$bottom$")) == {("in", "Car"): 2}
+    assert totals(library.count(origin="top", destination="$bottom$")) == {
+        ("top to $bottom$", "Car"): 1
+    }
+    assert totals(library.count(origin="$bottom$", destination="top")) == {}
+    assert (
+        vidkg("count", "--zone", "$bottom$", "--every", "2s", "--plot", tmp_path / "a.png").status
+        == 0
+    )
+    blue = (cv2.imread(str(tmp_path / "a.png")) == (180, 119, 31)).all(-1)
+    assert blue.mean() > 0.05
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ((), "say what to count"),
+        (("--line", "gate", "--zone", "z"), "say what to count"),
+        (("--line", "door"), "no line named 'door'; choose from gate"),
+        (("--line", "gate", "--camera", "yard"), "no camera is named"),
+        (("--line", "gate", "--class", "Lorri"), "not a class"),
+        (("--line", "gate", "--since", "2026-03-15", "--until", "2026-03-14"), "must come before"),
+    ],
+)
+def test_a_mistake_is_one_line(street, vidkg, arguments, cause):
+    draw_line(street)
+    outcome = vidkg("count", *arguments)
+    assert (outcome.status, outcome.out, outcome.err.count("\n")) == (1, "", 1)
+    assert cause in outcome.err

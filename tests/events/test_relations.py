@@ -1,0 +1,81 @@
+import pytest
+
+from tests.events.scenes import lane, observe, relations, track
+from vidkg.events.geometry import Line, Zone
+
+MIDDLE = Line.between("middle", (0.5, 1), (0.5, 0))
+
+
+def across(concept, start_s=0, seconds=4, y=0.5, dx=0, **more):
+    return track(concept, (start_s, 0.1 + dx, y), (start_s + seconds, 0.9 + dx, y), **more)
+
+
+def counted(*tracks, place=MIDDLE):
+    observation = observe(*tracks)
+    return sorted(observation.riders.class_of(e.tracks[0]) for e in observation.passages(place))
+
+
+def test_near_is_close_and_lasting():
+    bus = track("Bus", (0, 0.5, 0.5), (10, 0.5, 0.5))
+    assert relations("Nearness", across("Person", seconds=10, y=0.53), bus) == [(0, 1)]
+    assert relations("Nearness", across("Person", seconds=10, y=0.9), bus) == []
+
+
+def test_a_vehicle_follows_only_the_next_in_its_lane():
+    convoy = [across("Car", start_s=n) for n in range(3)]
+    assert sorted(relations("Following", *convoy)) == [(1, 0), (2, 1)]
+    assert relations("Following", across("Car"), across("Car", start_s=1, y=0.6)) == []
+
+
+def test_overtaking_goes_from_behind_to_ahead():
+    slow = across("Truck", seconds=8)
+    assert relations("Overtaking", slow, across("Car", 2, 3, y=0.6)) == [(1, 0)]
+    assert relations("Overtaking", slow, across("Car", 2, 6.5, y=0.6)) == []
+    assert relations("Overtaking", slow, track("Car", (2, 0.9, 0.6), (5, 0.1, 0.6))) == []
+
+
+def test_a_bag_is_carried_by_whoever_it_moves_with():
+    person, companion = across("Person", seconds=10), across("Person", seconds=10, dx=0.04)
+    bag = across("Handbag", seconds=10, y=0.46, dx=0.005)
+    assert relations("Carrying", person, companion, bag) == [(0, 2)]
+    assert relations("Carrying", person, track("Handbag", (0, 0.5, 0.47), (10, 0.5, 0.47))) == []
+
+
+def test_a_cyclist_is_counted_once():
+    pair = across("Person", y=0.48), across("Bicycle")
+    assert relations("Riding", *pair) == [(0, 1)]
+    assert counted(*pair) == ["Cyclist"]
+    assert counted(*pair, place=Zone("z", ((0.3, 0.2), (0.7, 0.2), (0.7, 0.8), (0.3, 0.8)))) == [
+        "Cyclist"
+    ]
+
+
+@pytest.mark.parametrize("lost", ["Person", "Bicycle"])
+def test_a_cyclist_is_counted_though_one_of_the_two_tracks_ends_early(lost):
+    ys = {"Person": 0.48, "Bicycle": 0.5}
+    short = track(lost, (0, 0.1, ys[lost]), (1.4, 0.38, ys[lost]))
+    (other,) = set(ys) - {lost}
+    assert counted(short, across(other, y=ys[other])) == ["Cyclist"]
+
+
+def test_someone_pushing_a_bicycle_or_passing_one_does_not_ride():
+    assert counted(across("Person", seconds=12), across("Bicycle", seconds=12)) == [
+        "Bicycle",
+        "Person",
+    ]
+    parked = track("Bicycle", (0, 0.3, 0.5), (10, 0.3, 0.5))
+    assert counted(across("Person", seconds=10, y=0.48), parked) == ["Person"]
+
+
+def test_a_motorcycle_and_a_bus_stand_for_those_aboard():
+    assert counted(across("Person", y=0.48), across("Motorcycle")) == ["Motorcycle"]
+    assert counted(across("Person", y=0.45, size=(0.02, 0.03)), across("Bus")) == ["Bus"]
+
+
+def test_relations_grow_with_the_objects_not_with_their_square():
+    def in_a_crowd(side):
+        spots = [(0.3 + 0.02 * (n % side), 0.3 + 0.02 * (n // side)) for n in range(side**2)]
+        crowd = [track("Person", (0, *spot), (5, *spot)) for spot in spots]
+        return len(observe(*crowd, *lane(3)).relations()) / len(crowd)
+
+    assert in_a_crowd(15) <= 2
