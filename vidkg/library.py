@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from rdflib import Dataset
 
     from vidkg.cameras import CameraSetup
+    from vidkg.corrections import Corrections
     from vidkg.counting.request import Count
     from vidkg.derivation.footage import Footage
     from vidkg.exchange.clip import Excerpt
@@ -48,6 +49,13 @@ class Library:
         from vidkg.reasoning.ontologies import Ontologies
 
         return Ontologies(self.folder, self.graph)
+
+    @cached_property
+    def corrections(self) -> "Corrections":
+        """What people have said about objects and events. It outranks the models."""
+        from vidkg.corrections import Corrections
+
+        return Corrections(self)
 
     def __repr__(self) -> str:
         return f"Library({str(self.folder.path)!r})"

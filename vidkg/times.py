@@ -36,6 +36,16 @@ def parse_time(text: str, date_alone: bool = False) -> datetime:
     return first
 
 
+def parse_offset(text: str) -> float:
+    """Seconds into a video, from 83.5, 1:23.5 or 0:01:23.5, with a decimal point or comma."""
+    found = re.fullmatch(r"((?:\d{1,4}:){0,2})(\d{1,7}(?:[.,]\d*)?|[.,]\d+)\s*s?", text.strip())
+    if found:
+        parts = [*map(float, found[1].split(":")[:-1]), float(found[2].replace(",", "."))]
+        if all(part < 60 for part in parts[1:]):
+            return float(sum(part * 60**power for power, part in enumerate(reversed(parts))))
+    raise VidkgError(f"{text[:40]!r} is not a time in a video; write it like 83.5 or 1:23.5")
+
+
 def parse_timezone(text: str) -> str:
     """An IANA name, or an offset such as "+08:00"."""
     wanted = text.strip().replace(" ", "_").casefold()

@@ -11,7 +11,19 @@ from typing import Annotated
 
 import typer
 
-from vidkg.cli import camera, clip, count, demo, export, ingest, ontology, places, query, videos
+from vidkg.cli import (
+    camera,
+    clip,
+    correct,
+    count,
+    demo,
+    export,
+    ingest,
+    ontology,
+    places,
+    query,
+    videos,
+)
 from vidkg.cli.output import tell
 from vidkg.errors import VidkgError
 
@@ -34,6 +46,7 @@ app.add_typer(places.line_app, name="line")
 app.add_typer(places.zone_app, name="zone")
 app.add_typer(camera.app, name="camera")
 app.add_typer(ontology.app, name="ontology")
+app.add_typer(correct.app, name="correct")
 
 
 @app.callback(invoke_without_command=True)

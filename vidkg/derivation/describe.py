@@ -6,11 +6,12 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 from pyoxigraph import Literal, NamedNode, Triple
 
+from vidkg.derivation.corrections.statements import corrected, describe_corrections
 from vidkg.derivation.footage import Footage, SeenObject
 from vidkg.derivation.watching import Watched
 from vidkg.graph import iris
 from vidkg.graph.facts import Fact, about, double, points, seconds, types
-from vidkg.graph.terms import PROV, RDFS, VK
+from vidkg.graph.terms import PROV, RDF, RDFS, VK
 from vidkg.records import Shot, Track
 from vidkg.storage.entries import Camera, Video
 
@@ -33,11 +34,12 @@ def describe_camera(camera: Camera, views: Iterable[str]) -> Iterator[Triple]:
 
 
 def describe_footage(watched: Watched) -> Iterator[Triple]:
-    footage, riders = watched.footage, watched.observation.riders
+    footage = watched.footage
     analysis, timeline = footage.analysis(), footage.timeline
     frames = _Frames(footage)
     yield from _video(footage)
     yield from _provenance(footage.video)
+    yield from describe_corrections(footage.video, timeline)
     for shot in analysis.shots:
         facts = (
             (VK.cameraMoves, Literal(bool(shot.camera_moves))),
@@ -53,7 +55,8 @@ def describe_footage(watched: Watched) -> Iterator[Triple]:
     for index, seen in enumerate(watched.objects):
         if seen.begins_here:
             shot = frames.shot_at(seen.track.start_s)
-            yield from _object(footage, seen, riders.class_of(index), shot)
+            yield from _object(footage, seen, watched.class_of(index), shot)
+            yield from corrected(seen.iri, seen.verdict.corrections)
         if seen.spans_files:
             yield from _appearance(footage, seen)
         best_time_s = seen.track.best.best_time_s
@@ -131,13 +134,14 @@ def _provenance(video: Video) -> Iterator[Triple]:
 
 
 def _object(footage: Footage, seen: SeenObject, concept: str, shot: Shot) -> list[Triple]:
-    whole = seen.whole
+    whole, label = seen.whole, seen.verdict.label
     return about(
         seen.iri,
         *types(concept),
         (VK["class"], VK[concept]),
-        (VK.confidence, double(whole.confidence, digits=3)),
-        *footage.timeline.timed(whole.start_s, whole.end_s),
+        *([(RDF.type, NamedNode(label.details["class"]))] if label else []),  # it may be the user's
+        (VK.confidence, double(1.0 if label else whole.confidence, digits=3)),
+        *footage.timeline.timed(whole.start_s, max(whole.end_s, seen.verdict.end_s or 0.0)),
         # Under a moving camera a parked car crosses the picture, which says nothing about the car.
         *([] if shot.camera_moves else _motion(whole, footage.video)),
     )

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from pyoxigraph import NamedNode
 
+from vidkg.derivation.corrections.verdicts import Place, Verdict, find_verdicts
 from vidkg.derivation.joins import Chain, Link, find_chains
 from vidkg.derivation.stored import Stored
 from vidkg.derivation.views import assign_views
@@ -30,10 +31,17 @@ class SeenObject:
     track: Track  # in this file alone
     begins_here: bool
     _crossing: "_Crossing | None" = None
+    verdict: Verdict = Verdict()  # noqa: RUF009 (it is frozen)
 
     @property
     def spans_files(self) -> bool:
-        return self._crossing is not None
+        """Or visits that someone merged: either way it has several appearances."""
+        return self._crossing is not None or self.verdict.lead is not None
+
+    @property
+    def corrected(self) -> bool:
+        """A person gave it its class, which no model may refine."""
+        return self.verdict.label is not None
 
     @cached_property
     def whole(self) -> Track:
@@ -57,6 +65,7 @@ class Footage:
         self.timeline = Timeline(video, self.view_iri)
         self.stored = recording.stored
         self._crossings = recording.crossings[video.id]
+        self._verdicts = recording.verdicts.get(video.id, {})
 
     def analysis(self) -> Analysis:
         return self.stored.analysis(self.video.id)
@@ -72,9 +81,24 @@ class Footage:
                 iri, concept = crossing.joined.iri, concepts[track.key]
                 objects.append(SeenObject(iri, concept, track, crossing.is_first, crossing))
             else:
-                iri = iris.within(self.video.id, "object", track.key)
+                iri = _object_iri(self.video.id, track.key)
                 objects.append(SeenObject(iri, track.concept, track, begins_here=True))
-        return objects
+        judged = (self._judged(seen) for seen in objects)
+        return [seen for seen in judged if not seen.verdict.rejected]
+
+    def _judged(self, seen: SeenObject) -> SeenObject:
+        if not (verdict := self._verdicts.get(seen.track.key)):
+            return seen
+        seen = replace(seen, concept=verdict.concept or seen.concept, verdict=verdict)
+        if verdict.lead is None:
+            return seen
+        leads = verdict.lead == Place(self.video.id, seen.track.key)
+        return replace(seen, iri=_object_iri(*verdict.lead), begins_here=leads)
+
+    def may_show(self, iri: NamedNode) -> bool:
+        """Whether an object of another video runs on into this one. It loads no analysis."""
+        leads = (_object_iri(*each.lead) for each in self._verdicts.values() if each.lead)
+        return iri in leads or any(each.joined.iri == iri for each in self._crossings.values())
 
     def remembered(self, kind: str, inputs: object, make: Callable[[], object]) -> Any:
         """A JSON value, made again only when this video's analysis or the inputs change."""
@@ -109,11 +133,15 @@ class Footage:
             for key, each in sorted(self._crossings.items())
         ]
         facts = vars(self.video) | {"path": None, "started_at": self.video.started_at}
-        return fingerprint(facts, self.view, crossings)
+        return fingerprint(facts, self.view, crossings, self._verdicts)
 
     @cached_property
     def _concepts(self) -> dict[str, str]:
         return {key: crossing.joined.concept for key, crossing in self._crossings.items()}
+
+
+def _object_iri(video_id: str, key: str) -> NamedNode:
+    return iris.within(video_id, "object", key)
 
 
 @contextmanager
@@ -121,13 +149,17 @@ def camera_footage(folder: LibraryFolder, videos: Sequence[Video]) -> Iterator[l
     """`videos` are all those of one camera, as the catalogue lists them."""
     with closing(Stored(folder, videos)) as stored:
         views = assign_views(videos, stored)
-        recording = _Recording(stored, find_chains(videos, views, stored))
+        chains = find_chains(videos, views, stored)
+        recording = _Recording(stored, chains, find_verdicts(videos, chains, stored))
         yield [Footage(video, views[video.id], recording) for video in videos]
 
 
 class _Recording:
-    def __init__(self, stored: Stored, chains: list[Chain]) -> None:
+    def __init__(
+        self, stored: Stored, chains: list[Chain], verdicts: dict[str, dict[str, Verdict]]
+    ) -> None:
         self.stored = stored
+        self.verdicts = verdicts
         self.crossings: defaultdict[str, dict[str, _Crossing]] = defaultdict(dict)
         self._pieces: dict[str, dict[str, Track]] = {}
         for chain in chains:
@@ -147,7 +179,7 @@ class _Joined:
 
     def __init__(self, chain: Chain, recording: _Recording) -> None:
         self.chain = chain
-        self.iri = iris.within(chain[0].video_id, "object", chain[0].key)
+        self.iri = _object_iri(chain[0].video_id, chain[0].key)
         self.stamp = fingerprint([(recording.stored.stamp(link.video_id), link) for link in chain])
         self._recording = recording
         self._whole: Track | None = None

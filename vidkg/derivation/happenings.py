@@ -6,6 +6,7 @@ from functools import cache, partial
 import numpy as np
 from pyoxigraph import Literal, NamedNode, Triple
 
+from vidkg.derivation.corrections.statements import corrected
 from vidkg.derivation.footage import Footage
 from vidkg.derivation.layout import Setup, shape_of
 from vidkg.derivation.watching import CameraWatch, Watched, flow_stamp
@@ -47,7 +48,7 @@ def event_parts(watch: CameraWatch, footage: Footage) -> dict[str, Part]:
     def unusual() -> Iterator[Triple]:
         observation = watched().observation
         yield from _events(watched(), observation.against_the_usual(flow))
-        yield from _not_assessed(footage, observation.not_assessed(flow))
+        yield from describe_not_assessed(footage, observation.not_assessed(flow))
 
     def visits() -> Iterator[Triple]:
         return _events(watched(), watched().observation.visits_and_movements())
@@ -55,11 +56,18 @@ def event_parts(watch: CameraWatch, footage: Footage) -> dict[str, Part]:
     def crossings(line: Line) -> Iterator[Triple]:
         return _events(watched(), watched().observation.passages(line))
 
+    def confirmed() -> Iterator[Triple]:
+        events = watched().review.confirmed
+        placed = (event for event in events if all(map(layout.place, event.places.values())))
+        return describe_events(watched(), [event for event in placed if event.kind in classes()])
+
     parts = {
         "conduct": Part(everything, conduct),
         "unusual": Part((everything, flow_stamp(flow)), unusual),
         "relations": Part((tracks, limits.relation), lambda: _relations(watched())),
     }
+    if footage.video.corrections:
+        parts["confirmed"] = Part((tracks, layout.zones, layout.lines), confirmed)
     passing = tracks, limits.passage, layout.zones
     if layout.zones:
         parts["visits"] = Part(passing, visits)
@@ -101,17 +109,43 @@ def describe_setup(camera: Camera, setup: Setup, views: dict[str, str]) -> Itera
         yield from about(iris.place(camera.name, shape.name), *facts)
 
 
-def _events(watched: Watched, events: Sequence[Event], segment: str = "event") -> Iterator[Triple]:
+def detected_events(watch: CameraWatch, footage: Footage) -> Iterator[Event]:
+    """All that the built-in detectors find in a video, the cheapest first."""
+    observation = watch.watched(footage).observation
+    for line in watch.layout(footage).lines:
+        yield from observation.passages(line)
+    yield from observation.visits_and_movements()
+    yield from observation.conduct()
+    yield from observation.against_the_usual(watch.flow(footage))
+    yield from map(_placeless, observation.relations())
+
+
+def event_iri(watched: Watched, event: Event) -> NamedNode:
+    cast = [watched.objects[track].iri.value for track in event.tracks]
+    who = cast if len(cast) <= 2 else cast[0]
+    name = f"{round(event.start_s * 1000)}-{fingerprint(event.kind, who, event.places)[:8]}"
+    segment = "relation" if event.kind in RELATIONS else "event"
+    return iris.within(watched.footage.video.id, segment, name)
+
+
+def _events(watched: Watched, events: Sequence[Event]) -> Iterator[Triple]:
+    return describe_events(watched, watched.own(events))
+
+
+def describe_events(watched: Watched, events: Sequence[Event]) -> Iterator[Triple]:
     footage, tracks = watched.footage, watched.observation.cast.tracks
-    events = watched.own(events)
+    corrections = watched.review.about(events)
     place = cache(partial(iris.place, footage.video.camera.name))
     for event, zones in zip(events, _zones_of(events, watched.observation.zones), strict=True):
         cast = [(role, watched.objects[track].iri) for role, track in event.roles]
         confidences = [tracks[track].confidence for track in event.tracks] or [1.0]
-        who = [iri.value for _, iri in cast] if len(cast) <= 2 else cast[0][1].value
-        name = f"{round(event.start_s * 1000)}-{fingerprint(event.kind, who, event.places)[:8]}"
+        confidence = event.facts.get("confidence", sum(confidences) / len(confidences))
+        said = corrections.get(event, [])
+        if any(correction.action == "confirm" for correction in said):
+            confidence = 1.0
         facts = [
             *types(event.kind),
+            *(() if event.kind in classes() else types("LearnedEvent")),
             *footage.timeline.timed(event.start_s, event.end_s),
             *((VK[each], iri) for role, iri in cast for each in superproperties(role)),
             *(
@@ -120,20 +154,30 @@ def _events(watched: Watched, events: Sequence[Event], segment: str = "event") -
                 for each in superproperties(role)
             ),
             *((VK.zone, place(zone)) for zone in zones),
-            *((VK[key], _literal(value)) for key, value in event.facts.items()),
+            *(
+                (VK[key], _literal(value))
+                for key, value in event.facts.items()
+                if key != "confidence"
+            ),
         ]
         if event.kind not in RELATIONS:
-            facts.append((VK.confidence, double(sum(confidences) / len(confidences), digits=3)))
-        yield from about(iris.within(footage.video.id, segment, name), *facts)
+            facts.append((VK.confidence, _literal(confidence)))
+        iri = event_iri(watched, event)
+        yield from about(iri, *facts)
+        yield from corrected(iri, said)
+
+
+def _placeless(relation: Event) -> Event:
+    """Relations lie in no zone, so that drawing one does not derive them again."""
+    return Event(relation.kind, relation.start_s, relation.end_s, relation.roles)
 
 
 def _relations(watched: Watched) -> Iterator[Triple]:
     relations = watched.observation.relations()
-    # Relations lie in no zone, so that drawing one does not derive them again.
-    placeless = [Event(each.kind, each.start_s, each.end_s, each.roles) for each in relations]
-    yield from _events(watched, placeless, "relation")
+    yield from _events(watched, list(map(_placeless, relations)))
+    confirmed = [event for event in watched.review.confirmed if event.kind in RELATIONS]
     stated_before = {(r.kind, frozenset(r.tracks)) for r in relations if r.start_s < watched.from_s}
-    for relation in watched.own(relations):
+    for relation in [*watched.own(relations), *confirmed]:
         agent, target = (watched.objects[track].iri for track in relation.tracks)
         if (relation.kind, frozenset(relation.tracks)) not in stated_before:
             yield Triple(agent, VK[RELATIONS[relation.kind]], target)
@@ -151,10 +195,12 @@ def _out_of_sight(watch: CameraWatch, footage: Footage, kind: str, name: str) ->
         ]
     kinds = ("LineCrossing",) if kind == "line" else ("ZoneVisit", "Movement")
     unseen = (NotAssessed(kinds, gap.start_s, gap.end_s, gap.reason) for gap in gaps)
-    return _not_assessed(footage, unseen, (VK[kind], iris.place(footage.video.camera.name, name)))
+    return describe_not_assessed(
+        footage, unseen, (VK[kind], iris.place(footage.video.camera.name, name))
+    )
 
 
-def _not_assessed(
+def describe_not_assessed(
     footage: Footage, stretches: Iterable[NotAssessed], *facts: Fact
 ) -> Iterator[Triple]:
     for each in stretches:

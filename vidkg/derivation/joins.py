@@ -82,6 +82,8 @@ def _offset_s(first: Video, later: Video, seamless_s: float) -> float:
 def _continuing(stored: Stored, earlier_id: str, later_id: str, offset_s: float) -> list[list[str]]:
     from vidkg.perception.stitching import continuations  # slow to import, and seldom needed
 
-    earlier, later = stored.tracks(earlier_id), stored.tracks(later_id)
+    before, after = stored.reshaped(earlier_id), stored.reshaped(later_id)
+    earlier = [track for track in before.tracks if track.key not in before.cut_ends]
+    later = [track for track in after.tracks if track.key not in after.cut_starts]
     pairs = continuations(earlier, later, offset_s, load_vocabulary()) if earlier and later else []
     return sorted([earlier[first].key, later[second].key] for first, second in pairs)

@@ -10,6 +10,7 @@ from vidkg.derivation.describe import describe_camera, describe_footage
 from vidkg.derivation.footage import Footage, camera_footage
 from vidkg.derivation.happenings import describe_setup, event_parts
 from vidkg.derivation.layout import Setup
+from vidkg.derivation.learned import learned_parts
 from vidkg.derivation.version import code_version
 from vidkg.derivation.watching import CameraWatch
 from vidkg.graph import iris
@@ -17,6 +18,7 @@ from vidkg.graph.draft import Draft, Part
 from vidkg.graph.index import Generation, Index, Stamp
 from vidkg.reasoning.inference import infer
 from vidkg.reasoning.marks import retract
+from vidkg.storage import learned
 from vidkg.storage.catalogue import Catalogue
 from vidkg.storage.entries import Camera
 from vidkg.storage.folder import LibraryFolder
@@ -77,7 +79,12 @@ def _derive_camera(
 ) -> list[str]:
     with camera_footage(folder, catalogue.videos(camera)) as footage:
         watch = CameraWatch(footage, Setup.of(catalogue, camera))
-        graphs = {iris.video(each.video.id): video_parts(watch, each) for each in footage}
+        models, findings = learned.models(catalogue.db), learned.findings(catalogue.db, camera)
+        graphs = {
+            iris.video(each.video.id): video_parts(watch, each)
+            | learned_parts(watch, each, models, findings[each.video.id])
+            for each in footage
+        }
         graphs[iris.camera(camera.name)] = camera_parts(camera, watch.setup, footage)
         for graph, parts in graphs.items():
             draft.put(graph, parts)

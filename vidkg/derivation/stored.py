@@ -7,6 +7,7 @@ from functools import lru_cache
 import numpy as np
 
 from vidkg.derivation.cache import Cache
+from vidkg.derivation.corrections.reshaping import Reshaped, reshape, reshapes
 from vidkg.graph.ontology import load_vocabulary
 from vidkg.records import Analysis, Background, Flags, Floats, Gap, Signals, Track, Tracklet
 from vidkg.storage.analysis import read_analysis, read_backgrounds
@@ -25,17 +26,25 @@ class Stored:
         self._layers = {video.id: video.layers.get(ANALYSIS) for video in videos}
         self._videos = {video.id: video for video in videos}
         self.analysis = lru_cache(VIDEOS_IN_MEMORY)(self._analysis)
-        self.tracks = lru_cache(VIDEOS_IN_MEMORY)(self._tracks)
+        self.reshaped = lru_cache(VIDEOS_IN_MEMORY)(self._reshaped)
 
     def close(self) -> None:
         self.cache.close()
         self.analysis.cache_clear()
-        self.tracks.cache_clear()
+        self.reshaped.cache_clear()
 
     def stamp(self, video_id: str) -> str:
-        """Stands for the video's analysis in the inputs of whatever is made from it."""
+        """Stands for the video's analysis and tracks in the inputs of what is made from them."""
+        edits = (each.id for each in self._videos[video_id].corrections if reshapes(each))
+        return ".".join([self._analysis_stamp(video_id), *edits])
+
+    def _analysis_stamp(self, video_id: str) -> str:
         layer = self._layers[video_id]
         return f"{video_id}.{layer and layer.sha256[:16]}"
+
+    def tracks(self, video_id: str) -> list[Track]:
+        """Stitched, then split and merged as people have asked."""
+        return self.reshaped(video_id).tracks
 
     def backgrounds(self, video_id: str) -> tuple[Background, ...]:
         layer = self._layers[video_id]
@@ -62,7 +71,7 @@ class Stored:
         gaps = tuple(Gap(*gap) for gap in self._videos[video_id].gaps)
         return Analysis(np.empty(0), (), gaps, (), (), (), (), signals)
 
-    def _tracks(self, video_id: str) -> list[Track]:
+    def _reshaped(self, video_id: str) -> Reshaped:
         analysis = self.analysis(video_id)
 
         def make() -> list[Track]:
@@ -70,7 +79,10 @@ class Stored:
 
             return stitch(analysis, load_vocabulary()) if analysis.tracklets else []
 
-        return self.cache.tracks(video_id, self.stamp(video_id), make, analysis.tracklets)
+        tracks = self.cache.tracks(
+            video_id, self._analysis_stamp(video_id), make, analysis.tracklets
+        )
+        return reshape(tracks, self._videos[video_id].corrections, video_id)
 
 
 def _thinned(track: Track) -> Track:

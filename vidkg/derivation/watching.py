@@ -6,11 +6,12 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields, replace
 from datetime import date
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import TypeVar
 
 import numpy as np
 
+from vidkg.derivation.corrections.review import Review
 from vidkg.derivation.footage import Footage, SeenObject
 from vidkg.derivation.joins import NAME_RESOLUTION_S
 from vidkg.derivation.layout import Layout, Setup, by_view, layout_of
@@ -40,9 +41,20 @@ class Watched:
     from_s: float  # what comes earlier is in the previous file too, and is told there
 
     def own(self, events: Sequence[Event]) -> list[Event]:
-        """Each event belongs to the video in which it starts."""
+        """Each event belongs to the video in which it starts.
+
+        Those that someone has judged are left out: the confirmed ones are in `review`.
+        """
         duration_s = self.footage.video.duration_s
-        return [event for event in events if self.from_s <= event.start_s < duration_s]
+        return self.review.unjudged([e for e in events if self.from_s <= e.start_s < duration_s])
+
+    @cached_property
+    def review(self) -> Review:
+        return Review(self.footage.video, [seen.track for seen in self.objects])
+
+    def class_of(self, track: int) -> str:
+        seen = self.objects[track]
+        return seen.concept if seen.corrected else self.observation.riders.class_of(track)
 
 
 class CameraWatch:

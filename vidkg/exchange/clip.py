@@ -192,7 +192,7 @@ class _Painter:
         self._video, self._layout = footage.video, watch.layout(footage)
         self._visibility = watched.observation.cast.visibility
         self._tracks = [
-            (seen.track, watched.observation.riders.class_of(index))
+            (seen.track, watched.class_of(index))
             for index, seen in enumerate(watched.objects)
             if seen.iri.value in moment.objects
         ]

@@ -34,7 +34,9 @@ def write_mot(footage: Footage, output: BinaryIO, concepts: frozenset[str]) -> N
     size = np.array([footage.video.width, footage.video.height] * 2)
     objects = sorted(footage.objects(), key=lambda seen: (seen.track.start_s, seen.track.key))
     blocks = [np.empty((0, 7))]
-    for number, seen in enumerate(objects, start=1):
+    numbers: dict[object, int] = {}  # merged objects share an IRI
+    for seen in objects:
+        number = numbers.setdefault(seen.iri, len(numbers) + 1)
         if seen.concept in concepts:
             track = seen.track
             ends_s = track.start_s - _SLACK_S, track.end_s + _SLACK_S

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from vidkg.errors import VidkgError
+from vidkg.storage.corrections import by_video, read_corrections
 from vidkg.storage.entries import Camera, Layer, Unanalysed, Video
 from vidkg.storage.files import absolute, printable, replacing, token
 
@@ -208,7 +209,9 @@ class Catalogue:
         for row in self.db.execute(f"SELECT * FROM layers WHERE {chosen}", [value]):
             details = {name: json.loads(row[name]) for name in ("settings", "provenance")}
             layers[row["video_id"]][row["stage"]] = Layer(**dict(row) | details)
-        return [_video(dict(row), cameras[row["camera_id"]], layers[row["id"]]) for row in rows]
+        corrections = by_video(read_corrections(self.db, chosen, value))
+        corrected = ({**row, "corrections": corrections.get(row["id"], ())} for row in rows)
+        return [_video(row, cameras[row["camera_id"]], layers[row["id"]]) for row in corrected]
 
     # The user's ontologies
 
@@ -248,7 +251,7 @@ class Catalogue:
         return {Path(os.fsdecode(path)): message for path, message in rows}
 
 
-_JOINED = ("camera", "layers")  # fields of a Video that come from other tables
+_JOINED = ("camera", "layers", "corrections")  # fields of a Video that come from other tables
 
 
 def checked_name(name: str) -> str:

@@ -1,11 +1,13 @@
 """What the catalogue holds, as frozen records."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta, timezone, tzinfo
 from pathlib import Path
 from typing import Literal, NamedTuple
 from zoneinfo import ZoneInfo
+
+from vidkg.storage.corrections import Correction
 
 ANALYSIS = "analysis"  # the stage that every other layer builds on
 
@@ -60,6 +62,7 @@ class Video:
     time_source: TimeSource | None
     gaps: tuple[Unanalysed, ...]
     layers: Mapping[str, Layer]  # by stage
+    corrections: tuple[Correction, ...] = field(default=(), compare=False, repr=False)
 
     @property
     def started_at(self) -> datetime | None:

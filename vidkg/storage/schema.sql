@@ -87,3 +87,42 @@ CREATE TABLE thresholds (  -- those that the user has set
     value REAL NOT NULL,
     PRIMARY KEY (camera_id, name)
 );
+
+CREATE TABLE corrections (
+    id TEXT PRIMARY KEY,  -- random
+    action TEXT NOT NULL,
+    target TEXT NOT NULL CHECK (target IN ('object', 'event', 'video')),
+    details TEXT NOT NULL,  -- JSON
+    author TEXT NOT NULL,
+    made_at TEXT NOT NULL  -- ISO 8601, in UTC; corrections apply in this order
+);
+
+CREATE TABLE anchors (  -- where a correction's subjects are
+    correction_id TEXT NOT NULL REFERENCES corrections ON DELETE CASCADE,
+    subject INTEGER NOT NULL,
+    video_id TEXT NOT NULL,  -- it outlives that video, and applies again if the video comes back
+    start_s REAL NOT NULL,
+    end_s REAL NOT NULL,
+    key TEXT NOT NULL,
+    samples TEXT NOT NULL  -- JSON: [[time_s, left, top, right, bottom, least overlap], ...]
+);
+CREATE INDEX anchors_by_video ON anchors (video_id);
+CREATE INDEX anchors_by_correction ON anchors (correction_id);
+
+CREATE TABLE models (  -- learned from the user's examples
+    name TEXT PRIMARY KEY,
+    kind TEXT NOT NULL CHECK (kind IN ('tags', 'event')),
+    stamp TEXT NOT NULL,  -- from the arrays
+    classes TEXT NOT NULL,  -- JSON: {label: local name in vk:}
+    facts TEXT NOT NULL,  -- JSON
+    trained_at TEXT NOT NULL,
+    arrays BLOB NOT NULL  -- NumPy's .npz, with no pickle
+);
+
+CREATE TABLE findings (  -- of a learned model in a video
+    video_id TEXT NOT NULL REFERENCES videos ON DELETE CASCADE,
+    model TEXT NOT NULL REFERENCES models ON DELETE CASCADE,
+    inputs TEXT NOT NULL,
+    found TEXT NOT NULL,  -- JSON: [[start_s, end_s, confidence], ...] or [[time_s, labels], ...]
+    PRIMARY KEY (video_id, model)
+);

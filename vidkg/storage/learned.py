@@ -1,0 +1,79 @@
+"""Learned models, and what each has found in each video, as the catalogue keeps them."""
+
+import json
+import sqlite3
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, Literal
+
+from vidkg.storage.entries import Camera
+
+Kind = Literal["tags", "event"]
+
+
+@dataclass(frozen=True)
+class LearnedModel:
+    name: str
+    kind: Kind
+    stamp: str  # changes with its arrays
+    classes: Mapping[str, str]  # local names in vk:, by the user's label
+    facts: Mapping[str, Any]  # how it was trained, and how well it did
+    trained_at: datetime
+
+
+@dataclass(frozen=True)
+class Findings:
+    """What one model found in one video."""
+
+    inputs: str  # stands for the model and what it looked at
+    found: list[list[Any]]  # events: start, end, confidence; tags: time, labels
+
+
+def models(db: sqlite3.Connection) -> list[LearnedModel]:
+    query = "SELECT name, kind, stamp, classes, facts, trained_at FROM models ORDER BY name"
+    return [
+        LearnedModel(*names, json.loads(classes), json.loads(facts), datetime.fromisoformat(at))
+        for *names, classes, facts, at in db.execute(query)
+    ]
+
+
+def model_arrays(db: sqlite3.Connection, model: LearnedModel) -> bytes:
+    """In NumPy's .npz format."""
+    return bytes(db.execute("SELECT arrays FROM models WHERE name = ?", [model.name]).fetchone()[0])
+
+
+def put_model(db: sqlite3.Connection, model: LearnedModel, arrays: bytes) -> None:
+    delete_model(db, model.name)
+    details = json.dumps(model.classes), json.dumps(model.facts), model.trained_at.isoformat()
+    row = model.name, model.kind, model.stamp, *details, arrays
+    db.execute("INSERT INTO models VALUES (?, ?, ?, ?, ?, ?, ?)", row)
+
+
+def delete_model(db: sqlite3.Connection, name: str) -> None:
+    db.execute("DELETE FROM models WHERE name = ?", [name])
+
+
+def findings(db: sqlite3.Connection, camera: Camera) -> defaultdict[str, dict[str, Findings]]:
+    """By video and model."""
+    found: defaultdict[str, dict[str, Findings]] = defaultdict(dict)
+    query = "SELECT * FROM findings WHERE video_id IN (SELECT id FROM videos WHERE camera_id = ?)"
+    for video_id, model, inputs, rows in db.execute(query, [camera.id]):
+        found[video_id][model] = Findings(inputs, json.loads(rows))
+    return found
+
+
+def finished(db: sqlite3.Connection) -> dict[tuple[str, str], str]:
+    """The inputs of all findings, by video and model."""
+    rows = db.execute("SELECT video_id, model, inputs FROM findings")
+    return {(video_id, model): inputs for video_id, model, inputs in rows}
+
+
+def put_findings(db: sqlite3.Connection, video_id: str, model: LearnedModel, new: Findings) -> None:
+    """Does nothing if the video or the model has gone meanwhile."""
+    db.execute(
+        "REPLACE INTO findings SELECT videos.id, models.name, ?, ? FROM videos, models "
+        "WHERE videos.id = ? AND models.name = ? AND models.stamp = ?",
+        [new.inputs, json.dumps(new.found), video_id, model.name, model.stamp],
+    )
