@@ -59,9 +59,8 @@ def main() -> None:
             f"{t[a] / t[b]:.2f}" if t[b] else ""
             for a, b in (("found", "labelled"), ("real", "raised"))
         )
-        print(
-            f"| {name} | {t['labelled']} | {t['found']} | {t['raised']} | {t['real']} | {' | '.join(shares)} |"
-        )
+        numbers = (str(t[key]) for key in ("labelled", "found", "raised", "real"))
+        print(f"| {' | '.join([name, *numbers, *shares])} |")
     wrong = [e for e in raised if e["kind"] in ("WrongWay", "Contraflow")]
     print(f"\nWrong-way on untouched clips: {sum(e['clip'] != SPLICED for e in wrong)}")
     end_s = SPLICE_AT_S + REVERSED_S[1] - REVERSED_S[0]

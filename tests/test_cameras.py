@@ -79,7 +79,8 @@ def test_a_zone_drawn_today_makes_an_old_stop_illegal(library):
 def test_a_zone_may_be_of_the_users_own_class(street, tmp_path):
     (tmp_path / "mine.ttl").write_text(
         "<urn:x:Zebra2> a <http://www.w3.org/2002/07/owl#Class> ; "
-        "<http://www.w3.org/2000/01/rdf-schema#subClassOf> <https://w3id.org/vidkg/ontology#CrossingZone> ."
+        "<http://www.w3.org/2000/01/rdf-schema#subClassOf> "
+        "<https://w3id.org/vidkg/ontology#CrossingZone> ."
     )
     street.ontology.add(tmp_path / "mine.ttl")
     zone = street.camera().add_zone("z", [(0, 0), (1, 0), (1, 1)], type="urn:x:Zebra2")

@@ -60,9 +60,9 @@ def test_the_distance_to_an_outline_agrees_with_shapely(corners, point, aspect):
 @given(st.floats(0, 3), st.floats(-0.3, 0.3), st.sampled_from([0, 5_400_000]), points)
 def test_a_calibration_recovers_the_camera(tilt, roll, northing_m, probe):
     camera = np.array([[20, 4 * roll, -10], [3 * roll, -25, 30], [0, tilt, 1]])
-    ground = project(camera, np.array(CORNERS)) + (0, northing_m)
+    ground = project(camera, np.array(CORNERS)) + np.array([0, northing_m])
     calibration = Calibration(CORNERS, tuple(map(tuple, ground))).checked()
-    expected = project(camera, np.array([probe])) + (0, northing_m)
+    expected = project(camera, np.array([probe])) + np.array([0, northing_m])
     assert calibration.to_ground_m(np.array([probe])) == pytest.approx(expected, abs=0.01)
 
 

@@ -54,7 +54,9 @@ def test_a_picture_that_freezes_in_traffic_is_not_seen_but_a_quiet_one_is():
 
 def test_a_knocked_camera_is_registered_again():
     turned = cv2.warpAffine(
-        scene(), cv2.getRotationMatrix2D((160, 90), 3, 1) + [[0, 0, 32], [0, 0, 0]], (320, 180)
+        scene(),
+        cv2.getRotationMatrix2D((160, 90), 3, 1) + np.array([[0, 0, 32], [0, 0, 0]]),
+        (320, 180),
     )
     visibility = assess(slice(30, 31), backgrounds(turned), shift_xy=(0.1, 0))
     assert told(visibility) == [("CameraMoved", 30, 31)]

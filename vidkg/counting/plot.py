@@ -21,7 +21,7 @@ FORMATS = ("png", "svg", "pdf", "jpg", "jpeg")
 MAX_PANELS = 16
 MAX_LABELS = 8
 CHINESE_FONTS = ("Noto Sans CJK SC", "PingFang SC", "Microsoft YaHei", "WenQuanYi Zen Hei")
-UNSEEN = {"facecolor": "0.93", "edgecolor": "0.7", "hatch": "///", "linewidth": 0}
+UNSEEN = {"facecolor": (0.9, 0.9, 0.9, 0.4), "edgecolor": "0.5", "hatch": "///", "linewidth": 0}
 
 
 def plot_counts(rows: Sequence[Count], path: str | Path) -> None:
@@ -69,6 +69,7 @@ def _draw_panel(axes: Axes, rows: list[Count], concepts: list[str]) -> None:
         [*coverage, 0],
         1,
         step="post",
+        zorder=2.5,
         transform=axes.get_xaxis_transform(),
         **UNSEEN,  # type: ignore[arg-type]
     )

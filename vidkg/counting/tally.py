@@ -110,8 +110,9 @@ class _Counter:
         watched = watch.watched(footage)
         observation, visibility = watched.observation, watched.observation.cast.visibility
         passages = [observation.passages(shape) for shape in shapes]
-        for event in watched.own(find_movements(*passages) if len(shapes) > 1 else passages[0]):
-            concept = observation.riders.class_of(event.tracks[0])
+        detected = watched.own(find_movements(*passages) if len(shapes) > 1 else passages[0])
+        for event in [*detected, *watched.review.confirmed_at(self._names)]:
+            concept = watched.class_of(event.tracks[0])
             direction = str(event.facts.get("crossingDirection", self._directions[0]))
             at = origin + round(event.start_s, 3)  # as the graph has it
             if concept in self._concepts and self._touches(at, 0.0):

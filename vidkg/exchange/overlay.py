@@ -29,9 +29,10 @@ class Canvas:
     def grid(self) -> None:
         lined = self.picture.copy()
         for step in range(1, 20):
-            colour, at = (BLACK if step % 2 else WHITE), step / 20
-            cv2.line(lined, self._pixel((at, 0)), self._pixel((at, 1)), colour)
-            cv2.line(lined, self._pixel((0, at)), self._pixel((1, at)), colour)
+            pens = [(WHITE, 1)] if step % 2 else [(BLACK, 2), (WHITE, 1)]
+            for ends in (((step / 20, 0), (step / 20, 1)), ((0, step / 20), (1, step / 20))):
+                for colour, width in pens:
+                    cv2.line(lined, self._pixel(ends[0]), self._pixel(ends[1]), colour, width)
         cv2.addWeighted(lined, 0.4, self.picture, 0.6, 0, self.picture)
         for step in range(1, 10):
             self.label(f"{step / 10}", (step / 10, 0))
