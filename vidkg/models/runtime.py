@@ -15,11 +15,17 @@ from vidkg.models.store import StoredModel
 Run = Callable[..., list[NDArray[Any]]]
 
 _loading = threading.Lock()
+_spent = threading.local()
 
 
 def core_count() -> int:
     usable = getattr(os, "sched_getaffinity", None)
     return len(usable(0)) if usable else os.cpu_count() or 1
+
+
+def network_time_s() -> float:
+    """How long OpenVINO's own threads have worked for the calling thread."""
+    return float(getattr(_spent, "seconds", 0.0))
 
 
 def import_openvino() -> Any:
@@ -70,7 +76,9 @@ def _on_openvino(model: StoredModel, part: str, _device: str) -> Run:
     def run(*inputs: NDArray[Any]) -> list[NDArray[Any]]:
         request = idle.get()
         try:
-            return list(request.infer(list(inputs)).to_tuple())
+            outputs = request.infer(list(inputs)).to_tuple()
+            _spent.seconds = network_time_s() + request.latency / 1000
+            return list(outputs)
         finally:
             idle.put(request)
 

@@ -11,6 +11,7 @@ from vidkg.perception.samples import Sample
 from vidkg.records import Floats, Image
 
 CONTEXT = 0.25  # of the box, on each side
+CROP_PIXELS = 288 * 288
 THUMBNAIL_PIXELS = 160 * 160
 
 
@@ -46,7 +47,8 @@ class BestView:
         region = np.array([columns.start, rows.start, columns.stop, rows.stop]) / (
             (width, height) * 2
         )
-        picture = sample.full[boxes.pixel_slices(region, sample.full.shape)].copy()
+        picture = sample.full[boxes.pixel_slices(region, sample.full.shape)]
+        picture = resized(picture, fit_area(picture.shape[1::-1], CROP_PIXELS)).copy()
         behind = None if background is None else background[rows, columns]
         return cls(sample.time_s, quality, box, region, picture, behind, neighbours)
 

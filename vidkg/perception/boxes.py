@@ -42,6 +42,11 @@ def grown(boxes: Floats, share: float) -> Floats:
     return np.concatenate([boxes[..., :2] - margin, boxes[..., 2:] + margin], axis=-1)
 
 
+def within(boxes: Floats, region: Floats) -> Floats:
+    """As fractions of the region."""
+    return (boxes - np.tile(region[:2], 2)) / np.tile(sizes(region), 2)
+
+
 def hull(boxes: Floats) -> Floats:
     return np.concatenate([boxes[:, :2].min(axis=0), boxes[:, 2:].max(axis=0)])
 

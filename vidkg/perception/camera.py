@@ -32,7 +32,9 @@ def shake_within(window: Sequence[Sample]) -> Floats | None:
     shifts = np.array([texture.align(reference, probe.detail)[0] for probe in probes])
     if _pans(shifts) or np.abs(shifts).max() > 2 * SHAKE:
         return None
-    details = [texture.shifted_back(p.detail, shift) for p, shift in zip(probes, shifts, strict=True)]
+    details = [
+        texture.shifted_back(p.detail, shift) for p, shift in zip(probes, shifts, strict=True)
+    ]
     if texture.steadiness(np.stack(details)) < STEADY:
         return None
     if not shifts.any():
@@ -42,7 +44,9 @@ def shake_within(window: Sequence[Sample]) -> Floats | None:
 
 
 def _probes(window: Sequence[Sample]) -> list[Sample]:
-    return [window[i] for i in np.unique(np.linspace(0, len(window) - 1, PROBES).round().astype(int))]
+    return [
+        window[i] for i in np.unique(np.linspace(0, len(window) - 1, PROBES).round().astype(int))
+    ]
 
 
 def _shifts(reference: Floats, window: Sequence[Sample]) -> Floats:

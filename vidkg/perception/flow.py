@@ -16,19 +16,20 @@ from vidkg.perception.samples import Sample
 from vidkg.records import Flags, Floats, Image
 
 CELLS = 200
-LOOK_CELLS = 64
+TEMPLATE_CELLS = 64
 FIRST_REACH, REACH, LOST_REACH = 7, 3, 24  # of the block search, in cells
 OUTLIER_LEVELS = 120.0  # a cell that differs by more, over three channels, is something else
 LOST_LEVELS = 55.0
 BACKGROUND_WEIGHT = 0.12
 SCALE_DAMPING = 0.05
-UNCHANGED, RECOGNISED = 0.92, 0.35  # correlations with an object's look
+UNCHANGED, RECOGNISED = 0.92, 0.55  # correlations with an object's template
+STANDING_FOREGROUND = 0.1
 LEAST_VISIBLE = 0.3
 NO_FOREGROUND = np.ones((1, 1), np.uint8)
 
 
 @dataclass(frozen=True, eq=False)
-class Look:
+class Template:
     """What an object looked like when it was last detected."""
 
     patch: Floats
@@ -44,17 +45,17 @@ class Path:
         return Path(self.boxes[part], self.supported[part])
 
 
-def look_at(sample: Sample, box: Floats) -> Look:
-    image, columns, rows = _grid(sample, box, LOOK_CELLS)
+def template_at(sample: Sample, box: Floats) -> Template:
+    image, columns, rows = _grid(sample, box, TEMPLATE_CELLS)
     patch = _resample(image, box, columns, rows, 0)
-    return Look(patch, _foreground_share(_foreground(sample), box))
+    return Template(patch, _foreground_share(_foreground(sample), box))
 
 
-def follow(samples: Sequence[Sample], box: Floats, look: Look) -> Path:
+def follow(samples: Sequence[Sample], box: Floats, template: Template) -> Path:
     """The path of a box from the first sample through the others, forwards or backwards in time."""
     path = np.tile(box, (len(samples), 1))
     supported = np.zeros(len(samples), bool)
-    if all(_agreement(samples[i], box, look) > UNCHANGED for i in (-1, len(samples) // 2)):
+    if all(_agreement(samples[i], box, template) > UNCHANGED for i in (-1, len(samples) // 2)):
         return Path(path, ~supported)
     supported[0] = True
     velocity = np.zeros(2)
@@ -72,22 +73,24 @@ def follow(samples: Sequence[Sample], box: Floats, look: Look) -> Path:
         )
         measured = (moved[:2] + moved[2:] - box[:2] - box[2:]) / (2 * elapsed_s)
         velocity = measured if index == 1 else 0.7 * measured + 0.3 * velocity
-        supported[index] = _holds(after, moved, look)
+        supported[index] = _holds(after, moved, template)
     return Path(path, supported)
 
 
-def _holds(sample: Sample, box: Floats, look: Look) -> bool:
+def _holds(sample: Sample, box: Floats, template: Template) -> bool:
     if _visible_share(box) < LEAST_VISIBLE:
         return False
-    agreement = _agreement(sample, box, look)
+    agreement = _agreement(sample, box, template)
     if agreement > 0.8:
         return True
+    if template.foreground_share < STANDING_FOREGROUND:
+        return False  # it was part of the scene, and something passing has taken its box along
     share = _foreground_share(_foreground(sample), box)
-    return agreement > RECOGNISED and share >= 0.3 * look.foreground_share
+    return agreement > RECOGNISED and share >= 0.3 * template.foreground_share
 
 
-def _agreement(sample: Sample, box: Floats, look: Look) -> float:
-    return _correlation(_grid(sample, box, LOOK_CELLS)[0], box, look.patch)
+def _agreement(sample: Sample, box: Floats, template: Template) -> float:
+    return _correlation(_grid(sample, box, TEMPLATE_CELLS)[0], box, template.patch)
 
 
 def _foreground(sample: Sample) -> Image:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from vidkg.media import encode_jpeg, fit_area
+from vidkg.media import fit_area
 from vidkg.perception.samples import Sample
 from vidkg.records import Floats, Image, SceneKeyframe
 
@@ -17,7 +17,7 @@ CHANGED_SHARE = 0.25  # of the picture
 class KeyframePicker:
     def __init__(self) -> None:
         self.keyframes: list[SceneKeyframe] = []
-        self.thumbnails: dict[str, bytes] = {}
+        self.pictures: dict[str, Image] = {}
         self._last: Floats | None = None
 
     def consider(
@@ -35,4 +35,4 @@ class KeyframePicker:
         keyframe = SceneKeyframe(sample.time_s, "shot" if opens_shot else "change")
         self.keyframes.append(keyframe)
         picture = sample.frame.bgr(fit_area(sample.frame.size, THUMBNAIL_PIXELS))
-        self.thumbnails[keyframe.key] = encode_jpeg(picture)
+        self.pictures[keyframe.key] = picture

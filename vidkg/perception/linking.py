@@ -12,11 +12,12 @@ from vidkg.perception.sightings import Sighting
 from vidkg.records import UNKNOWN, Floats
 
 LEAST_AFFINITY = 0.12
-APPEARANCE_TOLERANCE = 0.15
+APPEARANCE_TOLERANCE = 0.12
 OTHER_FAMILY = 0.3
 NEARNESS = 0.3  # what lying close is worth when the flow has lost both
 STANDING_OVERLAP = 0.7
-PARKED_FOREGROUND = 0.15
+RIVAL_SHARE, RIVAL_SCORE = 0.5, 0.95
+COURSE_SPREAD, OFF_COURSE = 0.3, 0.4
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,15 +26,18 @@ class Links:
     affinity: Floats
     forwards: list[flow.Path]  # of the first anchor's sightings
     backwards: list[flow.Path]  # of the second's, also in time order
+    doubtful: set[int]  # of the first anchor's; left to stitching, which compares whole tracks
 
 
 def link(samples: Sequence[Sample], starts: Sequence[Sighting], ends: Sequence[Sighting]) -> Links:
     forwards = [_path(samples, start, True) for start in starts]
     backwards = [_path(samples[::-1], end, False)[::-1] for end in ends]
     if not starts or not ends:
-        return Links({}, np.zeros((len(starts), len(ends))), forwards, backwards)
+        return Links({}, np.zeros((len(starts), len(ends))), forwards, backwards, set())
     affinity = _geometry(forwards, backwards) * _resemblance(starts, ends)
-    return Links(dict(best_pairs(affinity, LEAST_AFFINITY)), affinity, forwards, backwards)
+    affinity *= _on_course(starts, ends, samples[-1].time_s - samples[0].time_s)
+    pairs = dict(best_pairs(affinity, LEAST_AFFINITY))
+    return Links(pairs, affinity, forwards, backwards, _close_calls(affinity, pairs, starts, ends))
 
 
 def blend(times_s: Floats, forward: Floats, backward: Floats) -> Floats:
@@ -53,10 +57,43 @@ def blend(times_s: Floats, forward: Floats, backward: Floats) -> Floats:
     return np.asarray(path).clip(0, 1)
 
 
+def _close_calls(
+    affinity: Floats, pairs: dict[int, int], starts: Sequence[Sighting], ends: Sequence[Sighting]
+) -> set[int]:
+    """The pairs that a swap with another pair, or a sure sighting left over, would nearly equal."""
+    rows, columns = np.array(list(pairs.items()), int).reshape(-1, 2).T
+    among = affinity[np.ix_(rows, columns)]
+    own = among.diagonal()
+    swapped = (among + among.T) / (own[:, None] + own) - np.eye(len(own))
+    spare_starts = [
+        i for i, start in enumerate(starts) if start.score > RIVAL_SCORE and i not in pairs
+    ]
+    spare_ends = [j for j, end in enumerate(ends) if end.score > RIVAL_SCORE and j not in columns]
+    spare = np.hstack(
+        [affinity[np.ix_(rows, spare_ends)], affinity[np.ix_(spare_starts, columns)].T]
+    )
+    rivals = np.hstack([swapped, spare / own[:, None]]).max(axis=1, initial=0)
+    return set(rows[rivals > RIVAL_SHARE].tolist())
+
+
+def _on_course(starts: Sequence[Sighting], ends: Sequence[Sighting], elapsed_s: float) -> Floats:
+    """Less than 1 where a link would have an object turn or stop short."""
+    first, second = np.array([start.box for start in starts]), np.array([end.box for end in ends])
+    factors = np.ones((len(starts), len(ends)))
+    for index, start in enumerate(starts):
+        if start.velocity is not None:
+            size = np.sqrt(boxes.areas(first[index]))
+            expected = start.velocity * elapsed_s / size
+            miss = np.hypot(*(boxes.centres(second - first[index]) / size - expected).T)
+            spread = COURSE_SPREAD * (1 + 2 * np.hypot(*expected))
+            factors[index] = OFF_COURSE + (1 - OFF_COURSE) * np.exp(-((miss / spread) ** 2) / 2)
+    return factors
+
+
 def _path(samples: Sequence[Sample], sighting: Sighting, forwards: bool) -> flow.Path:
     """An anchor put between two others only shortens their paths, so those are kept."""
     if forwards not in sighting.paths:
-        sighting.paths[forwards] = flow.follow(samples, sighting.box, sighting.look)
+        sighting.paths[forwards] = flow.follow(samples, sighting.box, sighting.template)
     return sighting.paths[forwards][: len(samples)]
 
 

@@ -17,9 +17,9 @@ FEWEST_PATCHES, MOST_PATCHES = 12, 64
 
 def object_look(encoder: Encoder, view: BestView, mask: Mask) -> Look:
     """The mask's frame is in fractions of the whole picture, as the view's box is."""
-    around = _within(boxes.grown(view.box, MARGIN), view.region)
+    around = boxes.within(boxes.grown(view.box, MARGIN), view.region)
     crop = view.picture[boxes.pixel_slices(around, view.picture.shape)]
-    inside = Mask(_within(mask.frame_xyxy, view.region).clip(0, 1), mask.pixels)
+    inside = Mask(boxes.within(mask.frame_xyxy, view.region).clip(0, 1), mask.pixels)
     covered = inside.drawn((4 * SWATCH_PX, 4 * SWATCH_PX))
     return Look(quantised(embed_object(encoder, crop)), _swatch(view.picture, 255 * covered))
 
@@ -33,10 +33,6 @@ def embed_object(encoder: Encoder, crop: Image) -> Floats:
 
 def scene_look(encoder: Encoder, picture: Image) -> Look:
     return Look(quantised(encoder.embed_image(picture)), _swatch(picture, np.full((1, 1), 255)))
-
-
-def _within(box: Floats, region: Floats) -> Floats:
-    return (box - np.tile(region[:2], 2)) / np.tile(boxes.sizes(region), 2)
 
 
 def _swatch(picture: Image, opacity: np.ndarray) -> Image:

@@ -42,6 +42,8 @@ class MotionStage:
             if shifts is None:
                 for before, sample in zip(window, window[1:], strict=False):
                     sample.shift_xy = texture.align(before.detail, sample.detail)[0]
+                for before, sample, after in zip(window, window[1:], window[2:], strict=False):
+                    sample.neighbours = before.pyramid[0], after.pyramid[0]
                 return False
             self._begin_background(window, shifts)
         assert self._model

@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from functools import cached_property
 
-import cv2
 import numpy as np
 
 from vidkg.models import Encoder
@@ -24,6 +23,7 @@ SCENERY = (
     "water",
     "the sky",
 )
+PATCHES = 40
 TEMPLATES = ("a photo of {}.", "{} seen from above by a surveillance camera.")
 
 
@@ -35,7 +35,7 @@ class Namer:
     def __call__(self, picture: Image) -> Mapping[str, float]:
         """The chance of each concept. What is missing from 1 is the chance of mere scenery."""
         logits = self._encoder.logit_scale * (
-            self._prompts @ self._encoder.embed_image(_square(picture))
+            self._prompts @ self._encoder.embed_image(picture, PATCHES)
         )
         odds = np.exp(logits - logits.max()).reshape(-1, len(TEMPLATES)).sum(axis=1)
         chances = (odds / odds.sum()).tolist()
@@ -49,10 +49,3 @@ class Namer:
         return self._encoder.embed_prompts(
             [template.format(thing) for thing in (*things, *SCENERY) for template in TEMPLATES]
         )
-
-
-def _square(picture: Image) -> Image:
-    height, width = picture.shape[:2]
-    down, across = max(width - height, 0) // 2, max(height - width, 0) // 2
-    padded = cv2.copyMakeBorder(picture, down, down, across, across, cv2.BORDER_CONSTANT)
-    return np.asarray(padded, np.uint8)

@@ -25,6 +25,8 @@ class Sample:
     foreground: Image | None = None  # 0 or 1, the size of `small`
     blobs: Floats = field(default_factory=lambda: np.empty((0, 4)))  # boxes of moving foreground
     shift_xy: Floats = field(default_factory=lambda: np.zeros(2))  # since the sample before
+    # With a moving camera instead: the pictures before and after.
+    neighbours: tuple[Image, Image] | None = None
 
     @property
     def time_s(self) -> float:

@@ -1,18 +1,19 @@
 """One look by the detector at one sample."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 
+from vidkg.masks import main_mover
 from vidkg.media.images import resized
 from vidkg.models import Detector
 from vidkg.perception import appearance, blobs, boxes, flow
 from vidkg.perception.samples import Sample
 from vidkg.records import UNKNOWN, Floats, Vocabulary
 
-LOWEST_SCORE = 0.6
+LOWEST_SCORE = 0.7
 SAME_BOX, SAME_BOX_IN_FAMILY = 0.8, 0.65  # overlaps at which two detections are one object
 MOST_ZOOM = 2.0
 SMALL_CROP_PIXELS = 256 * 256  # smaller crops are enlarged, since small ones cost almost as much
@@ -27,9 +28,10 @@ class Sighting:
     box: Floats
     family: str
     appearance: Floats
-    look: flow.Look
+    template: flow.Template
     score: float = 0.0
     votes: Mapping[str, float] = field(default_factory=dict)
+    velocity: Floats | None = None  # of the centre, for the head of a trail
     paths: dict[bool, flow.Path] = field(default_factory=dict)  # by "forwards", once computed
 
 
@@ -67,9 +69,7 @@ class Spotter:
             )
             for index in kept
         ]
-        return named + [
-            _sighting(sample, box, UNKNOWN, 0.0, {}) for box in _unnamed(sample, found[kept])
-        ]
+        return named + [_sighting(sample, box, UNKNOWN, 0.0, {}) for box in _unnamed(sample, named)]
 
     def _detect(self, sample: Sample, region: Floats) -> tuple[Floats, Floats]:
         picture = sample.full
@@ -95,15 +95,22 @@ def _sighting(
     sample: Sample, box: Floats, family: str, score: float, votes: Mapping[str, float]
 ) -> Sighting:
     descriptor = appearance.describe(sample, box)
-    return Sighting(box, family, descriptor, flow.look_at(sample, box), score, votes)
+    return Sighting(box, family, descriptor, flow.template_at(sample, box), score, votes)
 
 
-def _unnamed(sample: Sample, named: Floats) -> Floats:
+def _unnamed(sample: Sample, sightings: Sequence[Sighting]) -> Floats:
     """Moving blobs that no detection explains, as part, neighbour or shadow."""
+    named = np.array([sighting.box for sighting in sightings]).reshape(-1, 4)
+    if sample.neighbours:
+        before, after = sample.neighbours
+        mover = main_mover(before, sample.pyramid[0], after, named)
+        return np.array([mover.box_xyxy] if mover else [])
     found = blobs.merged(sample.blobs).clip(0, 1)
-    # A detection far larger than a blob, such as a table or a false train, does not explain it.
-    comparable = boxes.areas(named) < 25 * boxes.areas(found)[:, None]
     near = boxes.share_inside(found[:, None], boxes.grown(named, 0.25)) > 0.3
     holds = boxes.share_inside(named, found[:, None]) > 0.5
-    free = ~((near | holds) & comparable).any(axis=1) & (boxes.areas(found) > SMALLEST_UNKNOWN)
+    # A far larger detection, such as a table, explains a blob only if it is foreground itself.
+    comparable = boxes.areas(named) < 10 * boxes.areas(found)[:, None]
+    moving = np.array([sighting.template.foreground_share > 0.15 for sighting in sightings], bool)
+    explained = ((near | holds) & (comparable | moving)).any(axis=1)
+    free = ~explained & (boxes.areas(found) > SMALLEST_UNKNOWN)
     return found[free][np.argsort(-boxes.areas(found[free]))[:MOST_BLOBS]]

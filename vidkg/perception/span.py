@@ -1,32 +1,33 @@
 """The costly step: from one span of a file to its tracklets, shots and signals."""
 
-import time
-from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
 
 import cv2
 import numpy as np
 
-from vidkg.media import Span, VideoInfo
+from vidkg.media import Span, VideoInfo, encode_jpeg
 from vidkg.models import ModelChoice, load_detector, load_encoder
 from vidkg.models.runtime import core_count
 from vidkg.perception import tracklets
 from vidkg.perception.anchors import Anchor, AnchorPlanner
+from vidkg.perception.best_view import BestView
+from vidkg.perception.costs import Costs
 from vidkg.perception.keyframes import KeyframePicker
+from vidkg.perception.looks import scene_look
 from vidkg.perception.motion import MotionStage
 from vidkg.perception.naming import Namer
+from vidkg.perception.portraits import Portrait, choose_sitters, portray, sketch
 from vidkg.perception.samples import Sample
 from vidkg.perception.sightings import Sighting, Spotter
 from vidkg.perception.signals import SignalLog
 from vidkg.perception.tracker import Tracker, Trail
 from vidkg.perception.windows import SpanReader, Window
-from vidkg.records import Analysis, Floats, Image, Shot, SpanResult, Tracklet, Vocabulary
+from vidkg.records import Analysis, Floats, Image, Look, Shot, SpanResult, Tracklet, Vocabulary
 
-VERSION = 1
+VERSION = 2
 
 
 @dataclass(frozen=True)
@@ -85,19 +86,20 @@ class _SpanJob:
         self._span, self._vocabulary, self._pool = span, vocabulary, pool
         self._reader = SpanReader(info, span, effort.sample_interval_s)
         self._spotter = Spotter(load_detector(settings.models), vocabulary, effort.detector_pixels)
-        self._namer = Namer(load_encoder(settings.models), vocabulary)
+        self._encoder, self._duration_s = load_encoder(settings.models), info.duration_s
+        self._namer = Namer(self._encoder, vocabulary)
         self._planner = AnchorPlanner(self._spot, effort.anchor_interval_s)
         self._motion, self._tracker = MotionStage(), Tracker()
         self._signals, self._keyframes = SignalLog(), KeyframePicker()
         self._shots: list[Shot] = []
-        self._finished: list[Future[tuple[Tracklet, bytes] | None]] = []
-        self._costs_s: list[tuple[str, float]] = []
+        self._finished: list[Future[tuple[Tracklet, BestView] | None]] = []
+        self._costs = Costs()
 
     def run(self, progress: Callable[[float], None]) -> SpanResult:
         """The detector works on one window while the next is decoded and the last is tracked."""
         windows, planned, done_s = iter(self._reader), None, self._span.start_s
         while True:
-            with self._timed("decode"):
+            with self._costs.of("decode"):
                 window = next(windows, None)
             upcoming = self._plan(window, planned) if window else None
             if planned:
@@ -107,7 +109,7 @@ class _SpanJob:
             if upcoming is None:
                 progress(self._span.end_s - done_s)
                 return self._result()
-            with self._timed("track"):
+            with self._costs.of("track"):
                 anchors = self._planner.refined(
                     upcoming.samples, upcoming.anchors, self._tracker.boxes
                 )
@@ -116,7 +118,7 @@ class _SpanJob:
     def _plan(self, window: Window, before: _Planned | None) -> _Planned:
         before = None if window.opening else before
         tracked = self._tracker.boxes if before else np.empty((0, 4))
-        with self._timed("motion"):
+        with self._costs.of("motion"):
             if window.opening:
                 self._motion.end_background(window.start_s)
             fixed = self._motion.analyse(window.samples, tracked)
@@ -131,7 +133,7 @@ class _SpanJob:
 
     def _track(self, planned: _Planned) -> None:
         samples, anchors = planned.samples, planned.anchors
-        with self._timed("track"):
+        with self._costs.of("track"):
             if planned.window.opening:
                 self._tracker.advance(samples[:1], anchors[0], planned.background)
             for start, end in pairwise(anchors):
@@ -143,44 +145,58 @@ class _SpanJob:
 
     def _spot(self, sample: Sample, region: Floats) -> Future[list[Sighting]]:
         def spot() -> list[Sighting]:
-            with self._timed("detect"):
+            with self._costs.of("detect"):
                 return self._spotter(sample, region)
 
         return self._pool.submit(spot)
 
-    def _finish(self, trail: Trail) -> tuple[Tracklet, bytes] | None:
-        with self._timed("name"):
+    def _finish(self, trail: Trail) -> tuple[Tracklet, BestView] | None:
+        with self._costs.of("name"):
             tracklet = tracklets.finish(trail, self._vocabulary, self._namer)
-        assert trail.best
-        return (tracklet, trail.best.thumbnail()) if tracklet else None
+        return (tracklet, trail.best) if tracklet and trail.best else None
+
+    def _portraits(self) -> list[Portrait]:
+        finished = {done[0].key: done for future in self._finished if (done := future.result())}
+        found = sorted(finished.values(), key=lambda done: (done[0].times_s[0], done[0].key))
+        edges_s = (self._span.start_s, self._span.end_s)
+        seams_s = [edge_s for edge_s in edges_s if 0 < edge_s < self._duration_s]
+        with self._costs.of("track"):
+            sitters = choose_sitters([t for t, _ in found], self._shots, seams_s, self._vocabulary)
+
+        def portrait(tracklet: Tracklet, view: BestView) -> Portrait:
+            if tracklet.key in sitters:
+                return portray(tracklet, view, self._encoder, self._costs)
+            return sketch(tracklet, view)
+
+        return list(self._pool.map(lambda done: portrait(*done), found))
+
+    def _scene_look(self, picture: Image) -> Look:
+        with self._costs.of("embed"):
+            return scene_look(self._encoder, picture)
 
     def _result(self) -> SpanResult:
-        self._motion.end_background(self._span.end_s)
-        finished = {done[0].key: done for future in self._finished if (done := future.result())}
+        scenes, end_s = self._keyframes.pictures, self._span.end_s
+        scene_looks = self._pool.map(self._scene_look, scenes.values())
+        portraits = {portrait.tracklet.key: portrait for portrait in self._portraits()}
+        self._motion.end_background(end_s)
         if self._reader.next_opening:
-            self._shots.append(
-                Shot(self._span.end_s, self._span.end_s, False, self._reader.next_opening)
-            )
+            self._shots.append(Shot(end_s, end_s, False, self._reader.next_opening))
         analysis = Analysis(
             frame_times_s=np.array(self._reader.frame_times_s),
             shots=tuple(self._shots),
             gaps=tuple(self._reader.gaps),
-            tracklets=tuple(
-                sorted((t for t, _ in finished.values()), key=lambda t: (t.times_s[0], t.key))
-            ),
+            tracklets=tuple(portrait.tracklet for portrait in portraits.values()),
             keyframes=tuple(self._keyframes.keyframes),
             backgrounds=tuple(self._motion.backgrounds),
             still_blobs=tuple(self._motion.still.finished),
             signals=self._signals.signals(),
         )
-        thumbnails = self._keyframes.thumbnails | {key: jpeg for key, (_, jpeg) in finished.items()}
-        cost_s: Counter[str] = Counter()
-        for stage, seconds in self._costs_s:
-            cost_s.update({stage: seconds})
-        return SpanResult(analysis, thumbnails, cost_s=dict(cost_s))
-
-    @contextmanager
-    def _timed(self, stage: str) -> Iterator[None]:
-        started_s = time.thread_time()
-        yield
-        self._costs_s.append((stage, time.thread_time() - started_s))
+        return SpanResult(
+            analysis,
+            thumbnails={key: encode_jpeg(picture) for key, picture in scenes.items()}
+            | {key: portrait.thumbnail for key, portrait in portraits.items()},
+            masks={key: portrait.mask for key, portrait in portraits.items() if portrait.mask},
+            looks=dict(zip(scenes, scene_looks, strict=True))
+            | {key: portrait.look for key, portrait in portraits.items() if portrait.look},
+            cost_s=self._costs.totals_s(),
+        )

@@ -1,5 +1,6 @@
 """Growing tracks from one anchor to the next."""
 
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -8,14 +9,15 @@ import numpy as np
 
 from vidkg.perception import boxes, flow, linking
 from vidkg.perception.anchors import Anchor
+from vidkg.perception.best_view import BestView, view_quality
 from vidkg.perception.samples import Sample
 from vidkg.perception.sightings import Sighting
-from vidkg.perception.best_view import BestView, view_quality
 from vidkg.records import UNKNOWN, Floats, Image
 
-BIRTH_SCORE = 0.75
+BIRTH_SCORE = 0.8
 CARRIED_S = 2.5  # how long the flow alone may carry something that moves
 HIDDEN_S = 8.0  # how long something that stood may be out of sight
+HEADING_S = 0.8
 STANDING_TRAVEL = 0.15  # in box sizes, since the last anchor
 
 
@@ -33,6 +35,7 @@ class Trail:
     appearance: Floats | float = 0.0
     best: BestView | None = None
     blob_count: int = 0
+    foreground_share: float = 0.0  # the most at any sighting
     supported_count: int = 0  # the points up to the last at which there was evidence of it
     carried_s: float = 0.0
     standing_s: float = 0.0
@@ -43,6 +46,14 @@ class Trail:
         self.times_s.extend(times_s.tolist())
         self.boxes.extend(path.clip(0, 1))
         self.detected.extend([False] * len(times_s))
+
+    @property
+    def velocity(self) -> Floats | None:
+        earlier = bisect_left(self.times_s, self.times_s[-1] - HEADING_S)
+        elapsed_s = self.times_s[-1] - self.times_s[earlier]
+        if elapsed_s < HEADING_S / 3:
+            return None
+        return boxes.centres(self.boxes[-1] - self.boxes[earlier]) / elapsed_s
 
     @property
     def unsupported_s(self) -> float:
@@ -68,7 +79,11 @@ class Tracker:
         going: list[Trail] = []
         seen: list[tuple[Trail, Sighting]] = []
         for index, (trail, forward) in enumerate(zip(self.trails, links.forwards, strict=True)):
-            if (match := links.pairs.get(index)) is not None:
+            if index in links.doubtful:
+                count = _supported_run(forward.supported)
+                trail.extend(times_s[1:count], forward.boxes[1:count], count - 1)
+                self._ended.append(trail)
+            elif (match := links.pairs.get(index)) is not None:
                 path = linking.blend(times_s, forward.boxes, links.backwards[match].boxes)
                 trail.extend(times_s[1:], path[1:], len(path) - 1)
                 _note_standing(trail, times_s, path)
@@ -79,7 +94,8 @@ class Tracker:
                 self._ended.append(trail)
 
         taken = np.array([trail.head.box for trail in going if trail.head.family != UNKNOWN])
-        for index in sorted(set(range(len(sightings))) - set(links.pairs.values())):
+        continued = {end for start, end in links.pairs.items() if start not in links.doubtful}
+        for index in sorted(set(range(len(sightings))) - continued):
             if _starts_trail(sightings[index], taken.reshape(-1, 4)):
                 backward = links.backwards[index]
                 count = max(_supported_run(backward.supported[::-1]), 1)
@@ -125,7 +141,7 @@ def _carry(
         anchor.region is not None
         and boxes.share_inside(path.boxes[-1].clip(0, 1), boxes.grown(anchor.region, 0.001)) > 0.99
     )
-    if trail.standing_s > 1.5 and trail.head.look.foreground_share < linking.PARKED_FOREGROUND:
+    if trail.standing_s > 1.5 and trail.head.template.foreground_share < flow.STANDING_FOREGROUND:
         # Whatever moves through a parked object's box is passing in front of it.
         in_place = boxes.iou(path.boxes, trail.head.box) > 0.8
         count = len(times_s) if in_place[-1] and path.supported[-1] else 1
@@ -175,6 +191,8 @@ def _record(
     trail.families.update({sighting.family: sighting.score})
     trail.appearance = trail.appearance + sighting.appearance * (1.05 - hidden) ** 2
     trail.carried_s = 0.0
+    trail.foreground_share = max(trail.foreground_share, sighting.template.foreground_share)
     recent = sighting.appearance * (1.05 - hidden) + trail.head.appearance
     family = trail.families.most_common(1)[0][0]
-    trail.head = replace(sighting, family=family, appearance=recent / np.linalg.norm(recent))
+    recent = recent / np.linalg.norm(recent)
+    trail.head = replace(sighting, family=family, appearance=recent, velocity=trail.velocity)

@@ -1,6 +1,6 @@
 """From a trail that has ended to a stored tracklet, if it was anything."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Callable, Mapping
 
 import numpy as np
@@ -11,11 +11,18 @@ from vidkg.perception.tracker import Trail
 from vidkg.records import UNKNOWN, Flags, Floats, Image, Tracklet, Vocabulary
 
 LEAST_SCORE = 0.85  # at its best
-CLEAR_TRAVEL = 1.0  # in box sizes
+CLEAR_TRAVEL, FAST_TRAVEL = 1.0, 3.0  # in box sizes
+FOREGROUND_SHARE = 0.3
+MOVING_DOUBT = 0.3  # what is left of the detector's doubt when the box holds moving foreground
+ENCODER_DOUBT = 0.04  # brings the encoder's chances to the detector's scale
+WORTH_ASKING = 0.95  # a lower score is seldom an object, whatever its class
+PLAUSIBLE = 0.1
+OFTEN_MISTAKEN = ("Bus", "Train", "Boat")
 CLEAR_VOTE = 0.85  # the winning concept's share
 LEGIBLE_PX = 48  # the encoder cannot judge smaller crops
 STILL_STEP = 1e-4
 
+Opinion = tuple[dict[str, float], float]  # votes and confidence
 Name = Callable[[Image], Mapping[str, float]]
 
 
@@ -24,28 +31,10 @@ def finish(trail: Trail, vocabulary: Vocabulary, name: Name) -> Tracklet | None:
     count = trail.supported_count
     times_s, path = np.array(trail.times_s[:count]), np.array(trail.boxes[:count])
     detected = np.array(trail.detected[:count])
-    moves = trail.best.background is not None and _clearly_moves(path)
-    looks = np.sort(trail.scores)[::-1]
-    confidence = float(looks[: (len(looks) + 1) // 2].mean())
-    votes = dict(trail.votes)
-
-    if looks[0] < LEAST_SCORE:
-        if not moves or trail.blob_count + detected.sum() < 2 and boxes.travel(path) < 3:
-            return None
-        votes, confidence = _name_mover(trail.best, vocabulary, name)
-    else:
-        leader = vocabulary.concepts[max(votes, key=lambda concept: votes[concept])]
-        carried = (boxes.share_inside(trail.best.box, trail.best.neighbours) > 0.2).any()
-        if moves and not leader.mobile and not carried:
-            votes, confidence = _name_mover(trail.best, vocabulary, name)
-        elif leader.mobile and np.sqrt(trail.best.picture.size / 3) > LEGIBLE_PX:
-            if votes[leader.name] < CLEAR_VOTE * sum(votes.values()) or leader.name in (
-                "Bus",
-                "Train",
-            ):
-                votes = _weigh_in(votes, name(trail.best.picture), vocabulary)
-    if not votes:
+    opinion = _opinion(trail, path, vocabulary, name)
+    if opinion is None:
         return None
+    votes, confidence = opinion
 
     kept = _informative(times_s, path, detected)
     x, y = (boxes.centres(path[0]) * 999).round().astype(int)
@@ -64,30 +53,68 @@ def finish(trail: Trail, vocabulary: Vocabulary, name: Name) -> Tracklet | None:
     )
 
 
-def _clearly_moves(path: Floats) -> bool:
-    """It gets somewhere, where leaves go to and fro and a clock's digits stay."""
+def _opinion(trail: Trail, path: Floats, vocabulary: Vocabulary, name: Name) -> Opinion | None:
+    assert trail.best
+    view, votes = trail.best, dict(trail.votes)
+    looks = np.sort(trail.scores)[::-1]
+    confidence = float(looks[: (len(looks) + 2) // 3].mean())
+    fixed_camera = view.background is not None
+    foreground = fixed_camera and trail.foreground_share > FOREGROUND_SHARE
+    moves = foreground and _gets_somewhere(path)
+    legible = np.sqrt(view.picture.size / 3) > LEGIBLE_PX
+
+    if looks[0] < LEAST_SCORE:
+        sightings = trail.blob_count + sum(trail.detected)
+        if fixed_camera:
+            found = moves and (sightings > 1 or boxes.travel(path) > FAST_TRAVEL)
+        else:
+            found = trail.blob_count > 1
+        if not found:
+            return None
+        return (legible and _as_mobile(name(view.picture), view, vocabulary)) or _unknown(view)
+
+    leader = vocabulary.concepts[max(votes, key=lambda concept: votes[concept])]
+    if leader.mobile:
+        split = votes[leader.name] < CLEAR_VOTE * sum(votes.values())
+        odd = leader.name in OFTEN_MISTAKEN or (fixed_camera and not foreground)
+        if legible and looks[0] > WORTH_ASKING and (split or odd):
+            votes = _weigh_in(votes, name(view.picture), vocabulary)
+        return votes, 1 - (1 - confidence) * MOVING_DOUBT if moves else confidence
+
+    carried = (boxes.share_inside(view.box, view.neighbours) > 0.2).any()
+    if foreground and not carried:  # seen from above, a car is a "cell phone"
+        chances = name(view.picture) if legible else {}
+        if mobile := _as_mobile(chances, view, vocabulary):
+            return mobile
+        if moves and chances.get(leader.name, 0) < PLAUSIBLE:
+            return _unknown(view)
+    return votes, confidence
+
+
+def _gets_somewhere(path: Floats) -> bool:
+    """Leaves go to and fro, and a clock's digits stay."""
     centres = boxes.centres(path[:: max(len(path) // 8, 1)])
     walked = np.hypot(*np.diff(centres, axis=0).T).sum()
     return boxes.travel(path) > CLEAR_TRAVEL and np.hypot(*np.ptp(centres, axis=0)) > 0.5 * walked
 
 
-def _name_mover(
-    view: BestView, vocabulary: Vocabulary, name: Name
-) -> tuple[dict[str, float], float]:
-    if np.sqrt(view.picture.size / 3) < LEGIBLE_PX:
-        return {UNKNOWN: view.quality}, 0.5
-    chances = name(view.picture)
-    families: Counter[str] = Counter()
+def _unknown(view: BestView) -> Opinion:
+    return {UNKNOWN: view.quality}, 0.5
+
+
+def _as_mobile(
+    chances: Mapping[str, float], view: BestView, vocabulary: Vocabulary
+) -> Opinion | None:
+    """The encoder's choice, if it is more likely than not one family of things that move."""
+    families: defaultdict[str, dict[str, float]] = defaultdict(dict)
     for concept, chance in chances.items():
         if vocabulary.concepts[concept].mobile:
-            families.update({vocabulary.concepts[concept].family: chance})
-    family, chance = families.most_common(1)[0]
-    if chance < 0.5:
-        return {UNKNOWN: view.quality}, 0.5
-    kin = {
-        c: p * view.quality for c, p in chances.items() if vocabulary.concepts[c].family == family
-    }
-    return kin, 0.9 + 0.1 * chance
+            families[vocabulary.concepts[concept].family][concept] = chance
+    for kin in families.values():
+        if (total := sum(kin.values())) > 0.5:
+            votes = {concept: chance * view.quality for concept, chance in kin.items()}
+            return votes, 1 - (1 - total) * ENCODER_DOUBT
+    return None
 
 
 def _weigh_in(

@@ -1,0 +1,112 @@
+"""How well the start of one track continues the end of another."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from vidkg.perception import boxes
+from vidkg.records import UNKNOWN, Flags, Floats, Track, Tracklet, Vocabulary
+
+OCCLUDED_S = 5.0  # how long something that moves may be out of sight
+PARKED_S = 150.0  # and something that stands, which a whole span may overlook
+HEADING_S = 1.0  # the stretch from which an end's velocity is taken
+STANDING_SPEED = 0.1  # box sizes a second
+# Costs are roughly negative log-likelihoods; spreads are in box sizes.
+SPREAD, SPREAD_PER_S, SPREAD_BY_SPEED, SPREAD_BY_TURN = 0.3, 0.15, 0.2, 0.2
+GROWTH_SPREAD = 0.3
+APPEARANCE_TOLERANCE = 0.05
+CARRIED_COST = 0.7
+OTHER_FAMILY_COST = 2.5
+LEFT_PICTURE_COST = 1.0
+
+
+@dataclass(frozen=True, eq=False)
+class Ends:
+    """The first or the last moments of many tracks, by column.
+
+    Each has two moments: its outermost detection, and the tip to which the flow carried it.
+    """
+
+    times_s: Floats  # (n, 2)
+    boxes: Floats  # (n, 2, 4)
+    velocities: Floats  # (n, 2, 2), of the centre
+    appearances: Floats
+    families: NDArray[np.str_]
+
+    @classmethod
+    def of(cls, tracks: Sequence[Track], end: int, offset_s: float, vocabulary: Vocabulary) -> Self:
+        times_s = np.array([(seen_s(t.parts[end])[end], t.times_s[end]) for t in tracks])
+        inwards_s = -HEADING_S if end else HEADING_S
+        found, velocities = np.empty((len(tracks), 2, 4)), np.empty((len(tracks), 2, 2))
+        for index, track in enumerate(tracks):
+            inner_s = (times_s[index] + inwards_s).clip(track.start_s, track.end_s)
+            outer_s = (inner_s - inwards_s).clip(track.start_s, track.end_s)
+            found[index], inner, outer = track.boxes_at(
+                np.array([times_s[index], inner_s, outer_s])
+            )
+            elapsed_s = (outer_s - inner_s)[:, None]
+            velocities[index] = boxes.centres(outer - inner) / np.where(elapsed_s, elapsed_s, 1)
+        return cls(
+            times_s + offset_s,
+            found,
+            velocities,
+            np.array([_appearance(track) for track in tracks]),
+            np.array([vocabulary.concepts[track.concept].family for track in tracks]),
+        )
+
+    def __getitem__(self, which: NDArray[np.intp]) -> Self:
+        return type(self)(*(getattr(self, column.name)[which] for column in fields(self)))
+
+    @property
+    def standing(self) -> Flags:
+        speeds = np.abs(self.velocities[:, 0] / boxes.sizes(self.boxes[:, 0])).max(axis=1)
+        return np.asarray(speeds < STANDING_SPEED)
+
+
+def seen_s(part: Tracklet) -> Floats:
+    """The times at which the detector saw it; for a bare blob, that of its best view."""
+    return part.times_s[part.detected] if part.detected.any() else np.array([part.best_time_s])
+
+
+def costs(ends: Ends, starts: Ends) -> Floats:
+    """For each end and the start in the same row."""
+    moving = (_motion_costs(ends, starts) + np.array([0, CARRIED_COST])).min(axis=1)
+    apart = 1 - boxes.iou(ends.boxes[:, 0], starts.boxes[:, 0])
+    parked = np.where(ends.standing & starts.standing, (4 * apart) ** 2, np.inf)
+    unlike = (1 - (ends.appearances * starts.appearances).sum(axis=1)) / APPEARANCE_TOLERANCE
+    unnamed = (starts.families == UNKNOWN) | (ends.families == UNKNOWN)
+    other = OTHER_FAMILY_COST * (starts.families != ends.families) * np.where(unnamed, 0.4, 1)
+    return np.asarray(np.minimum(moving, parked) + np.maximum(unlike, 0) + other)
+
+
+def _motion_costs(ends: Ends, starts: Ends) -> Floats:
+    gap_s = starts.times_s - ends.times_s
+    unseen_s = np.abs(gap_s)
+    before, after = boxes.sizes(ends.boxes), boxes.sizes(starts.boxes)
+    size = np.maximum(before, after)
+    unit = np.sqrt(size.prod(axis=-1))
+    velocity = (ends.velocities + starts.velocities) / 2
+    speed = np.linalg.norm(velocity, axis=-1) / unit
+    turn = np.linalg.norm(ends.velocities - starts.velocities, axis=-1) / unit
+
+    miss = (boxes.centres(starts.boxes - ends.boxes) - velocity * gap_s[..., None]) / size
+    spread = SPREAD + unseen_s * (SPREAD_PER_S + SPREAD_BY_SPEED * speed + SPREAD_BY_TURN * turn)
+    cost = (miss**2).sum(axis=-1) / (2 * spread**2) + np.log(spread / SPREAD)
+    cost += (turn / (1 + speed + unseen_s / 2)) ** 2 / 2
+    leaves, enters = boxes.at_border(ends.boxes), boxes.at_border(starts.boxes)
+    growth = np.abs(np.log(after / before)).mean(axis=-1)
+    cost += (
+        growth / np.where(leaves | enters, 0.8, GROWTH_SPREAD + 0.05 * speed * unseen_s)
+    ) ** 2 / 2
+    # One thing leaving the picture and another coming in must not become one that turned round.
+    left = leaves[:, 1:] & enters[:, 1:] & (gap_s[:, 1:] > 0.3)
+    cost += np.where(left, LEFT_PICTURE_COST * (1 + unseen_s), 0)
+    return np.where(unseen_s > OCCLUDED_S, np.inf, cost)
+
+
+def _appearance(track: Track) -> Floats:
+    total = sum(part.appearance * np.float32(len(seen_s(part))) for part in track.parts)
+    return np.asarray(total / np.linalg.norm(total))

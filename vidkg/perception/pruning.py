@@ -1,0 +1,113 @@
+"""Dropping the tracks that are not objects of their own: doubtful ones, doubles and parts."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import shapely
+
+from vidkg.perception import boxes
+from vidkg.perception.continuity import seen_s
+from vidkg.records import UNKNOWN, Flags, Track, Vocabulary
+
+# The detector's scores run high. What stands still, or is seen once, has no other support.
+SURE_MOVING, SURE_STANDING, SURE_AT_ONCE = 0.97, 0.98, 0.993
+MOVING_TRAVEL = 0.5  # box sizes
+DOUBLE_OVERLAP, DOUBLE_INSIDE = 0.5, 0.85
+DOUBLE_SHARE = 0.7  # of its time
+PART_SHARE = 0.4
+BORROWED_OVERLAP = 0.35
+
+
+def prune(tracks: Sequence[Track], vocabulary: Vocabulary) -> list[Track]:
+    credible = [track for track in tracks if _credible(track)]
+    if not credible:
+        return []
+    # Rectangles in time and x find the few tracks that can touch each other.
+    reach = np.array(
+        [(t.start_s, t.boxes_xyxy[:, 0].min(), t.end_s, t.boxes_xyxy[:, 2].max()) for t in credible]
+    )
+    rectangles = shapely.box(*reach.T)
+    tree = shapely.STRtree(rectangles)
+    concepts = [vocabulary.concepts[track.concept] for track in credible]
+    kept: dict[int, Track] = {}
+    for index in sorted(range(len(credible)), key=lambda index: -_strength(credible[index])):
+        track, near = credible[index], [i for i in tree.query(rectangles[index]) if i in kept]
+        if track.concept == UNKNOWN:
+            if not _is_part(
+                track, [kept[i] for i in near if concepts[i].mobile or concepts[i].name == UNKNOWN]
+            ):
+                kept[index] = track
+        elif not _is_double(
+            track, [kept[i] for i in near if concepts[i].family == concepts[index].family]
+        ):
+            kept[index] = track
+    return [
+        _without_borrowed_ends(
+            kept[index],
+            [kept[i] for i in tree.query(rectangles[index]) if i in kept and i != index],
+        )
+        for index in sorted(kept)
+    ]
+
+
+def _detections(track: Track) -> int:
+    return sum(int(np.count_nonzero(part.detected)) for part in track.parts)
+
+
+def _strength(track: Track) -> float:
+    if track.concept == UNKNOWN:
+        return float(np.median(boxes.areas(track.boxes_xyxy))) - 1
+    return (_detections(track) + 1) * track.confidence**20
+
+
+def _credible(track: Track) -> bool:
+    if track.concept == UNKNOWN:
+        return True
+    if boxes.travel(track.boxes_xyxy) > MOVING_TRAVEL:
+        return track.confidence >= (SURE_AT_ONCE if _detections(track) == 1 else SURE_MOVING)
+    return track.confidence >= SURE_STANDING and (
+        _detections(track) > 1 or track.confidence > 0.997
+    )
+
+
+def _present(other: Track, track: Track) -> Flags:
+    return (other.start_s <= track.times_s) & (track.times_s <= other.end_s)
+
+
+def _is_part(track: Track, others: Sequence[Track]) -> bool:
+    """A limb, a shadow or a piece of something larger."""
+    covered = np.zeros(len(track.times_s), bool)
+    for other in others:
+        around = boxes.grown(other.boxes_at(track.times_s), 0.25)
+        near = boxes.share_inside(track.boxes_xyxy, around) > 0.4
+        holds = boxes.share_inside(around, track.boxes_xyxy) > 0.4
+        covered |= _present(other, track) & (near | holds)
+    return bool(covered.mean() > PART_SHARE)
+
+
+def _is_double(track: Track, others: Sequence[Track]) -> bool:
+    covered = np.zeros(len(track.times_s), bool)
+    for other in others:
+        path = other.boxes_at(track.times_s)
+        same = boxes.iou(track.boxes_xyxy, path) > DOUBLE_OVERLAP
+        same |= boxes.share_inside(track.boxes_xyxy, path) > DOUBLE_INSIDE
+        covered |= _present(other, track) & same
+    return bool(covered.mean() > DOUBLE_SHARE)
+
+
+def _without_borrowed_ends(track: Track, others: Sequence[Track]) -> Track:
+    """Beyond its detections, a box that runs into another object has been caught by it."""
+    borrowed = np.zeros(len(track.times_s), bool)
+    for other in others:
+        overlap = boxes.iou(track.boxes_xyxy, other.boxes_at(track.times_s))
+        first_s, last_s = seen_s(other.parts[0])[0], seen_s(other.parts[-1])[-1]
+        borrowed |= (
+            (first_s <= track.times_s) & (track.times_s <= last_s) & (overlap > BORROWED_OVERLAP)
+        )
+    before_s = track.times_s[borrowed & (track.times_s < seen_s(track.parts[0])[0])]
+    after_s = track.times_s[borrowed & (track.times_s > seen_s(track.parts[-1])[-1])]
+    own = (track.times_s > before_s.max(initial=-np.inf)) & (
+        track.times_s < after_s.min(initial=np.inf)
+    )
+    return replace(track, times_s=track.times_s[own], boxes_xyxy=track.boxes_xyxy[own])
