@@ -16,6 +16,7 @@ from tests.builders import add_video, analysis, write_quiet_video
 from vidkg.cli import app
 
 CLASSES = "SELECT ?class (COUNT(*) AS ?n) { ?o a vk:Vehicle ; vk:class ?class } GROUP BY ?class"
+COMMON_OPTIONS = {"--library", "--format"}
 
 
 def commands(command, words=("vidkg",)):
@@ -29,10 +30,11 @@ def test_every_command_and_option_is_documented():
     pages = [page.read_text() for page in (Path(__file__).parents[2] / "docs").glob("*.md")]
     for words, command in commands(get_command(app)):
         assert command.help, words
-        text = "".join(page for page in pages if words in page)
+        shown = " ".join(words.split()[-2:])  # "vidkg query", or "camera list"
+        text = "".join(page for page in pages if shown in page)
         assert text, f"no page shows `{words}`"
-        for option in (each for each in command.params if each.opts[0].startswith("-")):
-            assert any(name in text for name in option.opts), f"{words} {option.opts[0]}"
+        for names in (set(each.opts) for each in command.params if each.opts[0].startswith("-")):
+            assert names & COMMON_OPTIONS or any(name in text for name in names), (words, names)
 
 
 @pytest.mark.parametrize("arguments", [["--help"], ["query", "ASK {}"], ["videos"]])

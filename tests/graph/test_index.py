@@ -4,7 +4,7 @@ import threading
 import pytest
 
 from tests.builders import add_video, analysis, quads, tracklet
-from vidkg import Library
+from vidkg import Library, VidkgError
 from vidkg.derivation import live
 
 COUNT = "SELECT (COUNT(*) AS ?n) { ?v a vk:Video }"
@@ -60,6 +60,19 @@ def test_damage_that_only_a_writer_meets_is_repaired_too(street, pattern):
         path.write_bytes(b"damaged")
     street.rename_camera("gate", "door")
     street.rename_camera("door", "gate")
+    assert quads(street) == before
+
+
+def test_a_bad_block_that_only_a_query_meets_names_the_cure(street):
+    before = quads(street)
+    for table in street.folder.index_dir.glob("**/*.sst"):
+        if table.stat().st_size > 20_000:
+            with table.open("r+b") as file:
+                file.seek(table.stat().st_size // 2)
+                file.write(b"damaged" * 4)
+    with pytest.raises(VidkgError, match="vidkg check"):
+        street.query("SELECT * { ?s ?p ?o }")
+    street.check()
     assert quads(street) == before
 
 

@@ -112,6 +112,11 @@ def test_any_text_is_accepted_or_explained(text):
         assert "at line" in str(error)
 
 
+def test_pasted_spaces_count_as_spaces_outside_strings(street_library):
+    pasted = "SELECT\u00a0?x\u3000{ BIND ('a\u00a0b' AS\u200b?x) }"
+    assert street_library.query(pasted) == [{"x": "a\u00a0b"}]
+
+
 def test_a_query_file_may_come_from_windows(street_library, tmp_path):
     file = tmp_path / "my {cars}.rq"
     file.write_bytes("\ufeff# 车\r\nASK { ?o a vk:Car }\r\n".encode())

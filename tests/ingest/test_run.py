@@ -166,13 +166,13 @@ def test_check_reports_a_damaged_layer_and_ingest_restores_it(library, tmp_path)
 
 
 def test_a_real_clip_in_two_files_keeps_its_objects_across_the_join(library, tmp_path, shared):
-    info = probe(shared / "clips/car-park-overhead/video.mp4")
-    for name, start_s, end_s in (("083000", 2.0, 6.0), ("083004", 6.0, 10.0)):
+    info = probe(shared / "clips/room-one-by-one/video.mp4")
+    for name, start_s, end_s in (("083000", 5.0, 8.0), ("083003", 8.0, 10.0)):
         with VideoWriter(tmp_path / f"20260314_{name}.mp4", (info.width, info.height)) as writer:
             for frame in frames_between(info, start_s, end_s - 0.01):
                 writer.write(frame.bgr(), frame.time_s)
     library.ingest(tmp_path)
-    (car,) = library.query("SELECT * { ?o a vk:Object ; vk:startedAt ?from ; vk:endedAt ?to }")
+    (person,) = library.query("SELECT * { ?o a vk:Person ; vk:startedAt ?from ; vk:endedAt ?to }")
     join = library.videos()[1].started_at
-    assert car["from"] + timedelta(seconds=0.5) < join < car["to"] - timedelta(seconds=0.5)
-    assert len(library.query("SELECT ?a { ?o vk:appearance ?a }")) == 2
+    assert person["from"] + timedelta(seconds=0.5) < join < person["to"] - timedelta(seconds=0.5)
+    assert len(library.query("SELECT ?a { ?o a vk:Person ; vk:appearance ?a }")) == 2

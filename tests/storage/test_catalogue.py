@@ -1,5 +1,6 @@
 import sqlite3
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 
@@ -71,3 +72,10 @@ def test_times_follow_the_clock_change(library):
     video = add_video(library, analysis(), start="2026-03-29 01:59:55", timezone="Europe/Berlin")
     assert video.time_at(10).isoformat() == "2026-03-29T03:00:05+02:00"
     assert (video.time_at(10) - video.started_at).total_seconds() == 10
+
+
+def test_every_table_is_documented(street_library):
+    page = (Path(__file__).parents[2] / "docs" / "library-format.md").read_text()
+    with street_library.folder.reading() as catalogue:
+        tables = catalogue.db.execute("SELECT name FROM sqlite_master WHERE type = 'table'")
+        assert [name for (name,) in tables if f"`{name}`" not in page] == []

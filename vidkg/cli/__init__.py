@@ -22,6 +22,7 @@ from vidkg.cli import (
     ontology,
     places,
     query,
+    segment,
     videos,
 )
 from vidkg.cli.output import tell
@@ -42,6 +43,7 @@ app.add_typer(query.app)
 app.add_typer(count.app)
 app.add_typer(clip.app)
 app.add_typer(export.app)
+app.add_typer(segment.app)
 app.add_typer(places.line_app, name="line")
 app.add_typer(places.zone_app, name="zone")
 app.add_typer(camera.app, name="camera")
@@ -90,7 +92,7 @@ class _Notices(logging.Handler):
 
 
 def main() -> None:
-    sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
+    sys.stdout.reconfigure(encoding="utf-8", errors="replace")  # type: ignore[union-attr]
     log = logging.getLogger("vidkg")
     log.setLevel(logging.INFO)
     log.addHandler(_Notices())

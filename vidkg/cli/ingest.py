@@ -1,6 +1,5 @@
 """`vidkg ingest`."""
 
-from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
@@ -10,12 +9,6 @@ from vidkg.cli.options import FormatOption, LibraryOption, open_library
 from vidkg.cli.output import Format
 
 app = typer.Typer()
-
-
-class Effort(StrEnum):
-    fast = "fast"
-    standard = "standard"
-    thorough = "thorough"
 
 
 def _text(metavar: str, help: str) -> object:
@@ -28,7 +21,7 @@ _MODEL = "by Hugging Face name or local folder"
 @app.command()
 def ingest(
     paths: Annotated[
-        list[Path], typer.Argument(metavar="PATH...", readable=False, help="Files and folders.")
+        list[Path], typer.Argument(metavar="PATH", readable=False, help="Files and folders.")
     ],
     camera: Annotated[
         str | None, _text("NAME", "The camera. [default: from the folder and the channel]")
@@ -41,13 +34,12 @@ def ingest(
         _text("TZ", "The camera's, as Asia/Shanghai or +08:00. [default: this machine's]"),
     ] = None,
     effort: Annotated[
-        Effort | None,
-        typer.Option(case_sensitive=False, help="Speed against accuracy. [default: standard]"),
+        str | None, _text("fast|standard|thorough", "Speed against accuracy. [default: standard]")
     ] = None,
     jobs: Annotated[int | None, _text("N", "Spans of video to analyse at the same time.")] = None,
     detector: Annotated[str | None, _text("MODEL", f"The object detector, {_MODEL}.")] = None,
     encoder: Annotated[str | None, _text("MODEL", f"The image-text encoder, {_MODEL}.")] = None,
-    device: Annotated[str, typer.Option(help="cpu, or a torch device such as cuda.")] = "cpu",
+    device: Annotated[str, _text("NAME", "cpu, or a torch device such as cuda.")] = "cpu",
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Show the cameras, times and cost; change nothing.")
     ] = False,
@@ -65,7 +57,7 @@ def ingest(
         "camera": camera,
         "start": start,
         "timezone": timezone,
-        "effort": effort and effort.value,
+        "effort": effort and effort.lower(),
         "jobs": jobs,
         "detector": detector,
         "encoder": encoder,

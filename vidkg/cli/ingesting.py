@@ -8,12 +8,13 @@ from contextlib import redirect_stdout
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from pyoxigraph import QuerySolutions
+from pyoxigraph import QuerySolutions, Store
 
 from vidkg.cli.output import Format, counted, length, print_rows, print_table, say, tell
 from vidkg.cli.progress import ProgressBar
 from vidkg.cli.videos import gaps_in_words, print_videos
 from vidkg.graph import iris
+from vidkg.graph.ontology import superclasses
 from vidkg.graph.terms import PREFIXES, local_name
 from vidkg.ingest.report import IngestReport
 from vidkg.library import Library
@@ -23,8 +24,6 @@ if TYPE_CHECKING:
     from vidkg.ingest.plan import PlannedFile
 
 NAMES_SHOWN = 3
-
-_OBJECTS = "SELECT ?class (COUNT(*) AS ?n) { ?o a vk:Object ; vk:class ?class } GROUP BY ?class"
 
 
 def ingest_and_report(
@@ -95,21 +94,35 @@ def _summary(library: Library, report: IngestReport, elapsed_s: float) -> Iterat
 
 
 def _findings(library: Library, videos: list[Video]) -> Iterator[str]:
-    counts: Counter[str] = Counter()
     with library.graph.reading() as store:
-        for video in videos:
-            in_video = store.query(_OBJECTS, prefixes=PREFIXES, default_graph=iris.video(video.id))
-            assert isinstance(in_video, QuerySolutions)
-            counts.update({local_name(concept): int(number.value) for concept, number in in_video})
-    classes = ", ".join(f"{number:,} {concept}" for concept, number in counts.most_common())
-    yield f"Found {counted(counts.total(), 'object')}{': ' if counts else ''}{classes}."
+        objects = _counts(store, videos, "a vk:Object ; vk:class ?class")
+        events = _counts(store, videos, "a vk:Event ; a ?class")
+    yield _listed(objects.total(), "object", objects.most_common())
+    if events:
+        kinds = [each for each in events.most_common() if superclasses(each[0])[1:2] == ("Event",)]
+        yield _listed(events["Event"], "event", kinds)
+
+
+def _counts(store: Store, videos: list[Video], pattern: str) -> Counter[str]:
+    query = f"SELECT ?class (COUNT(*) AS ?n) {{ ?it {pattern} }} GROUP BY ?class ORDER BY ?class"
+    counts: Counter[str] = Counter()
+    for video in videos:
+        rows = store.query(query, prefixes=PREFIXES, default_graph=iris.video(video.id))
+        assert isinstance(rows, QuerySolutions)
+        counts.update({local_name(concept): int(number.value) for concept, number in rows})
+    return counts
+
+
+def _listed(total: int, noun: str, counts: list[tuple[str, int]]) -> str:
+    classes = ", ".join(f"{number:,} {concept}" for concept, number in counts)
+    return f"Found {counted(total, noun)}{': ' if classes else ''}{classes}."
 
 
 def _notices(report: IngestReport) -> Iterator[str]:
     videos = report.indexed
     for video in videos:
         if video.gaps:
-            yield f"warning: {video.name}: not analysed: {gaps_in_words(video)}"
+            yield f"warning: {video.path}: not analysed: {gaps_in_words(video)}"
     if undated := [video.name for video in videos if video.clock is None]:
         yield f"The recording time of {_some(undated)} is unknown; give it with --start."
     if doubtful := [video.name for video in videos if video.time_source == "container"]:
@@ -136,5 +149,6 @@ def _print_profile(report: IngestReport, elapsed_s: float, cpu_s: float, format:
 
 
 def _some(names: list[str]) -> str:
-    more = f" and {len(names) - NAMES_SHOWN:,} more" if len(names) > NAMES_SHOWN else ""
-    return ", ".join(names[:NAMES_SHOWN]) + more
+    shown = list(dict.fromkeys(names))[:NAMES_SHOWN]
+    more = f" and {len(names) - len(shown):,} more" if len(names) > len(shown) else ""
+    return ", ".join(shown) + more

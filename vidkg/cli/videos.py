@@ -38,7 +38,7 @@ def videos(
 
 @app.command()
 def remove(
-    videos: Annotated[list[str], typer.Argument(metavar="VIDEO...", help="Path, file name or id.")],
+    videos: Annotated[list[str], typer.Argument(metavar="VIDEO", help="Path, file name or id.")],
     library: LibraryOption = None,
 ) -> None:
     """Remove videos from the library. Their files are not touched."""

@@ -9,7 +9,7 @@ from pyoxigraph import Store
 
 from vidkg.derivation.version import code_version
 from vidkg.graph.draft import Draft
-from vidkg.graph.index import DamagedIndex, Index, Stamp
+from vidkg.graph.index import DamagedIndex, Index, Stamp, noticing_damage
 from vidkg.storage.catalogue import Catalogue
 from vidkg.storage.folder import LibraryFolder
 
@@ -36,7 +36,8 @@ class LiveGraph:
             except DamagedIndex:
                 self.rebuild()
                 store = leases.enter_context(self._index.leased()).open()
-            yield store
+            with noticing_damage():
+                yield store
 
     @contextmanager
     def editing(self, rebuild: bool = False) -> Iterator[Catalogue]:
@@ -69,7 +70,7 @@ class LiveGraph:
 
         newest = self._index.newest()
         if not afresh:
-            with suppress(DamagedIndex):
+            with suppress(DamagedIndex), noticing_damage():
                 return derive(self._folder, catalogue, self._index, newest)
         if newest:
             log.info("Rebuilding the index from the stored analysis")

@@ -15,11 +15,26 @@ from typing import NamedTuple
 from filelock import FileLock, Timeout
 from pyoxigraph import Store
 
+from vidkg.errors import VidkgError
 from vidkg.storage.files import sync, token
 
 
-class DamagedIndex(Exception):
+class DamagedIndex(VidkgError):
     """Nothing is lost: the index is rebuilt from the catalogue and the layers."""
+
+    def __str__(self) -> str:
+        return f"the index is damaged ({self.args[0]}); `vidkg check` rebuilds it"
+
+
+@contextmanager
+def noticing_damage() -> Iterator[None]:
+    """A bad block inside a table file shows only when it is read."""
+    try:
+        yield
+    except (OSError, RuntimeError) as error:
+        if "corrupt" in str(error).lower():
+            raise DamagedIndex(error) from error
+        raise
 
 
 class Stamp(NamedTuple):

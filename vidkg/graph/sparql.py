@@ -11,7 +11,15 @@ from typing import Any
 from pyoxigraph import Literal, NamedNode, QueryBoolean, QuerySolutions, QueryTriples, Store
 
 from vidkg.errors import VidkgError
-from vidkg.graph.syntax import MAX_LENGTH, UPDATE_WORDS, check_query, names_graphs, vk_names
+from vidkg.graph.index import noticing_damage
+from vidkg.graph.syntax import (
+    MAX_LENGTH,
+    UPDATE_WORDS,
+    check_query,
+    names_graphs,
+    plain_spaces,
+    vk_names,
+)
 from vidkg.graph.terms import PREFIXES, RDFS, SKOS, VK, XSD, local_name
 from vidkg.resources import named_queries
 
@@ -33,7 +41,7 @@ def query_text(query: str | Path) -> str:
     named, text = named_queries(), str(query)
     if isinstance(query, str) and query in named:
         return named[query].read_text(encoding="utf-8")
-    if os.access(text[:4096].replace("\0", ""), os.F_OK) and not Path(text).is_dir():
+    if os.path.exists(text) and not Path(text).is_dir():  # noqa: PTH110 (Path's raises on long text)
         with Path(text).open(encoding="utf-8-sig", errors="replace") as file:
             return file.read(MAX_LENGTH + 1)
     first, *rest = text.split(maxsplit=1) or [""]
@@ -47,14 +55,15 @@ def query_text(query: str | Path) -> str:
 
 
 def run_query(store: Store, text: str) -> Results:
-    text = text.encode(errors="replace").decode()  # a terminal may hand over invalid text
+    text = plain_spaces(text.encode(errors="replace").decode())  # a terminal's may be invalid
     check_query(text)
     for name in dict.fromkeys(vk_names(text)):
         check_term(store, name)
     # Oxigraph ignores FROM while the default graph is the union of all graphs.
     union = not names_graphs(text)
     try:
-        return store.query(text, prefixes=PREFIXES, use_default_graph_as_union=union)
+        with noticing_damage():
+            return store.query(text, prefixes=PREFIXES, use_default_graph_as_union=union)
     except RuntimeError as error:
         raise VidkgError(f"the query cannot be run: {error}") from None
 

@@ -53,6 +53,14 @@ def check_query(text: str, prefixes: dict[str, str] = PREFIXES) -> None:
         raise VidkgError(_explained(error, text, harmless))
 
 
+def plain_spaces(text: str) -> str:
+    """A query pasted from a web page has no-break spaces, which SPARQL allows only in strings."""
+    if text.isascii():
+        return text
+    token_or_space = re.compile(rf"(?P<space>[^\S\r\n]|\u200b) | {_TOKEN.pattern}", _TOKEN.flags)
+    return token_or_space.sub(lambda found: " " if found["space"] else found[0], text)
+
+
 def names_graphs(checked_text: str) -> bool:
     """Whether the query has a FROM clause."""
     misspelt = _misspelt(checked_text, "from")

@@ -19,7 +19,7 @@ from vidkg.storage.files import file_sha256
 from vidkg.storage.folder import LibraryFolder
 
 # Rough core-seconds for a second of busy footage. Quiet footage costs several times less.
-BUSY_COST = {"fast": 0.3, "standard": 0.6, "thorough": 1.5}
+BUSY_COST = {"fast": 0.45, "standard": 0.5, "thorough": 1.0}
 
 
 @dataclass(frozen=True)

@@ -53,4 +53,4 @@ def absolute(path: str | Path) -> Path:
 
 def printable(name: str | Path) -> str:
     """A file's name as valid text, even if the file system holds it in another encoding."""
-    return os.fsencode(name).decode(errors="replace")
+    return str(name).encode(errors="surrogateescape").decode(errors="replace")
