@@ -1,6 +1,6 @@
 """Which objects a frame may hold: tracked ones, and blobs that the tracks missed."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Protocol
 
@@ -9,7 +9,7 @@ from scipy import ndimage
 
 from vidkg.perception import blobs, boxes
 from vidkg.records import UNKNOWN, Floats, Image, Track
-from vidkg.segmentation.scene import Backdrop
+from vidkg.segmentation.scene import Backdrop, shadow_grounds
 
 TRAVEL = 0.3  # in box sizes: an object that ranges less has not moved
 THERE_AND_BACK = 1.5  # the same, for one that mostly stands where it begins and ends
@@ -17,6 +17,7 @@ STIRS = 0.1  # in box sizes: it has begun to move
 SMOOTHING_S = 1.0  # takes a shaking camera, and a box that jumps, out of a path
 STANDS_S = 3.0  # an object that stands for longer when first seen is part of the scene till it goes
 SLACK_S = 0.04  # tracks are sampled more sparsely than frames
+GHOST_EDGES = 0.8  # a blob's outline in the picture, over that in the background
 MAP_SIDE = 48
 
 
@@ -27,6 +28,7 @@ class Candidate:
     box_xyxy: Floats
     reach_xyxy: Floats  # the box, and the foreground that it touches
     odds: float = 0.0  # log odds of this concept against others that claim the same pixels
+    waiting: bool = False  # it has yet to move, so its pixels are reported as background
 
 
 class Source(Protocol):
@@ -40,7 +42,10 @@ class Source(Protocol):
 class Tracked:
     """The tracks of a stretch that count, and where their concepts are usually found."""
 
-    def __init__(self, tracks: Sequence[tuple[int, Track]], fixed: bool) -> None:
+    def __init__(
+        self, tracks: Sequence[tuple[int, Track]], shape: tuple[int, ...], fixed: bool
+    ) -> None:
+        self._shape = shape
         self._tracks = [
             (number, track, from_s)
             for number, track in tracks
@@ -59,11 +64,12 @@ class Tracked:
     def candidates(self, time_s: float, found_xyxy: Floats) -> list[Candidate]:
         tracked = []
         for number, track, from_s in self._tracks:
-            if from_s - SLACK_S <= time_s <= track.end_s + SLACK_S:
+            if track.start_s - SLACK_S <= time_s <= track.end_s + SLACK_S:
                 box = track.boxes_at(np.array(time_s))
                 odds = -1.0 if track.concept == UNKNOWN else 0.0
-                tracked.append(Candidate(number, track.concept, box, box, odds))
-        loose = []
+                waiting = time_s < from_s - SLACK_S
+                tracked.append(Candidate(number, track.concept, box, box, odds, waiting))
+        loose, grounds = [], shadow_grounds(self.occupied(time_s), self._shape)
         for blob in found_xyxy:
             touched = [
                 i for i, c in enumerate(tracked) if boxes.intersections(c.box_xyxy, blob) > 0
@@ -71,7 +77,8 @@ class Tracked:
             for index in touched:
                 reach = boxes.hull(np.stack([tracked[index].reach_xyxy, blob]))
                 tracked[index] = replace(tracked[index], reach_xyxy=reach)
-            if not touched and (shares := self._places.shares(blob)):
+            in_shadow = (boxes.share_inside(blob, grounds) > 0.9).any()
+            if not (touched or in_shadow) and (shares := self._places.shares(blob)):
                 loose.append(Candidate(0, max(shares, key=shares.__getitem__), blob, blob))
         return tracked + loose
 
@@ -96,12 +103,16 @@ class _Places:
 
 
 def foreground_boxes(picture: Image, backdrop: Backdrop | None) -> Floats:
-    def things(backdrop: Backdrop) -> Iterator[Floats]:
-        for box, where in blobs.components(blobs.cleaned(backdrop.changed & backdrop.known)):
-            if not blobs.only_relit(picture[where], backdrop.picture[where]):
-                yield box
-
-    return np.array(list(things(backdrop)) if backdrop else []).reshape(-1, 4)
+    """Blobs, but for patches of light and the ghosts of things that have gone."""
+    if backdrop is None:
+        return np.empty((0, 4))
+    changed, found = blobs.cleaned(backdrop.changed & backdrop.known), []
+    for box, where in blobs.components(changed):
+        around = boxes.pixel_slices(boxes.grown(box, 0.2), changed.shape)
+        edges = blobs.edge_ratio(picture[around], backdrop.picture[around], changed[around])
+        if edges > GHOST_EDGES and not blobs.only_relit(picture[where], backdrop.picture[where]):
+            found.append(box)
+    return np.reshape(found, (-1, 4))
 
 
 def _sets_off_s(track: Track) -> float | None:

@@ -54,10 +54,10 @@ def label_tracked(
             for number, track in enumerate(tracks, 1)
             if track.start_s < stretch.end_s and track.end_s >= stretch.start_s
         ]
-        source = Tracked(present, fixed=True)
+        source = Tracked(present, (info.height, info.width), fixed=True)
         scene = _scene(stretch, examples, source)
         if scene is None:
-            source = Tracked(present, fixed=False)
+            source = Tracked(present, (info.height, info.width), fixed=False)
         crf = ConceptFilter(_learn_from_tracks(examples, scene, source, terms), terms)
         yield from _Labeller(scene, source, crf, blob_numbers).frames(info, stretch)
 
@@ -102,8 +102,12 @@ class _Labeller:
     def frames(self, info: VideoInfo, stretch: Shot) -> Iterator[LabelledFrame]:
         for frame in frames_between(info, stretch.start_s, stretch.end_s):
             owners, candidates = self.label(frame.bgr(work_size(info)), frame.time_s)
-            numbers = np.array([0, *(candidate.number for candidate in candidates)], np.uint32)
-            concepts = {candidate.number: candidate.concept for candidate in candidates}
+            numbers = np.array([0, *(0 if c.waiting else c.number for c in candidates)], np.uint32)
+            concepts = {
+                candidate.number: candidate.concept
+                for candidate in candidates
+                if not candidate.waiting
+            }
             yield LabelledFrame(frame, numbers[_enlarged(owners, frame.size)], concepts)
 
     def label(self, picture: Image, time_s: float) -> tuple[Owners, list[Candidate]]:

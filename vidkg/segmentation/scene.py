@@ -15,6 +15,7 @@ from vidkg.perception import boxes, texture
 from vidkg.perception.background import FOREGROUND, BackgroundModel
 from vidkg.records import Flags, Floats, Image
 
+CLEAR, SHADED, HIDDEN = 0, 1, 2  # what objects may do to a pixel of the scene
 MOST_SHAKE = 0.1  # of the picture
 STILL_PX = 0.3  # a smaller shift is not worth the blur of undoing it
 DRIFT = 0.015  # a lasting shift of this share of the picture is a pan
@@ -40,6 +41,20 @@ def covered(boxes_xyxy: Floats, shape: tuple[int, ...], margin: float = 0.15) ->
     for box in boxes.grown(boxes_xyxy, margin):
         inside[boxes.pixel_slices(box, shape)] = True
     return inside
+
+
+def shadow_grounds(boxes_xyxy: Floats, shape: tuple[int, ...]) -> Floats:
+    """For each object, the box around its feet in which its shadow is likely to fall."""
+    left, top, right, bottom = boxes_xyxy.T
+    height = bottom - top
+    across = 1.3 * height * shape[0] / shape[1]
+    return np.stack([left - across, bottom - height / 3, right + across, bottom + height / 4], -1)
+
+
+def _doubt(boxes_xyxy: Floats, shape: tuple[int, ...]) -> Image:
+    """CLEAR, SHADED or HIDDEN for each pixel."""
+    shaded = covered(shadow_grounds(boxes_xyxy, shape), shape, margin=0)
+    return np.where(covered(boxes_xyxy, shape), HIDDEN, SHADED * shaded).astype(np.uint8)
 
 
 class _Register:
@@ -88,12 +103,13 @@ class _Register:
 class Scene:
     """Method 1's model, started from what the objects leave uncovered in pictures read ahead."""
 
-    def __init__(self, pictures: Sequence[Image], hidden: Sequence[Flags]) -> None:
-        stack, unseen = np.stack(pictures), np.stack(hidden)
-        self._known: Flags = unseen.sum(0) < len(stack)
-        # Each hidden pixel borrows from another picture, so that the median never sees an object.
+    def __init__(self, pictures: Sequence[Image], doubts: Sequence[Image]) -> None:
+        stack, doubt = np.stack(pictures), np.stack(doubts)
+        unseen = doubt > doubt.min(0)
+        self._known: Flags = doubt.min(0) < HIDDEN
+        # Doubtful pixels borrow from other pictures, so the median sees no object or shadow.
         clear_first = np.argsort(unseen, 0, kind="stable").astype(np.uint8)
-        clear_count = np.maximum((~unseen).sum(0), 1)
+        clear_count = (~unseen).sum(0)
         filled = [
             np.take_along_axis(
                 stack, np.take_along_axis(clear_first, (turn % clear_count)[None], 0)[..., None], 0
@@ -107,9 +123,9 @@ class Scene:
     @classmethod
     def of(cls, pictures: Sequence[Image], occupied: Sequence[Floats], pans: bool) -> Self | None:
         """None if the camera moves. `pans`: suspect it, so that any drift settles the matter."""
-        hidden = [covered(found, pictures[0].shape) for found in occupied]
+        doubts = [_doubt(found, pictures[0].shape) for found in occupied]
         middle = len(pictures) // 2
-        register = _Register(pictures[middle], hidden[middle])
+        register = _Register(pictures[middle], doubts[middle] == HIDDEN)
         matrices = [register.find(picture) for picture in pictures]
         held = [index for index, matrix in enumerate(matrices) if matrix is not None]
         if not held or (pans and len(held) < HELD_SHARE * len(pictures)):
@@ -122,20 +138,19 @@ class Scene:
         if pans and np.abs(late - early).max() > DRIFT * pictures[0].shape[1]:
             return None
         steady = [_moved(pictures[i], m, back=True) for i, m in zip(held, found, strict=True)]
-        clear = [_moved_flags(~hidden[i], m, back=True) for i, m in zip(held, found, strict=True)]
-        return cls(steady, [~flags for flags in clear])
+        return cls(steady, [_steadied(doubts[i], m) for i, m in zip(held, found, strict=True)])
 
     def backdrop(self, picture: Image, occupied: Floats, elapsed_s: float) -> Backdrop | None:
         """Learns from the picture outside the occupied boxes. None if it shows another view."""
         matrix = self._register.find(picture)
         if matrix is None:
             return None
-        frozen = ~_moved_flags(~covered(occupied, picture.shape), matrix, back=True)
+        doubt = _steadied(_doubt(occupied, picture.shape), matrix)
         steady = _moved(picture, matrix, back=True)
-        if elapsed_s and (revealed := ~self._known & ~frozen).any():
+        if elapsed_s and (revealed := ~self._known & (doubt < HIDDEN)).any():
             self._model.absorb(steady, revealed)
             self._known |= revealed
-        evidence = self._model.apply(steady, elapsed_s, frozen)
+        evidence = self._model.apply(steady, elapsed_s, frozen=doubt > CLEAR)
         lit = cv2.multiply(self._model.picture, (*map(float, evidence.gain), 1.0))
         return Backdrop(
             _moved(lit, matrix),
@@ -171,6 +186,12 @@ def _moved(
     return cv2.warpAffine(image, matrix, image.shape[1::-1], flags=flags, borderMode=border)
 
 
-def _moved_flags(flags: Flags, matrix: Floats, back: bool = False) -> Flags:
+def _steadied(doubt: Image, matrix: Floats) -> Image:
+    """HIDDEN where it comes from outside the picture."""
+    clearness = _moved(HIDDEN - doubt, matrix, True, cv2.BORDER_CONSTANT)
+    return np.asarray(HIDDEN - clearness, np.uint8)
+
+
+def _moved_flags(flags: Flags, matrix: Floats) -> Flags:
     """False where it comes from outside the picture."""
-    return _moved(_bytes(flags), matrix, back, cv2.BORDER_CONSTANT).view(bool)
+    return _moved(_bytes(flags), matrix, False, cv2.BORDER_CONSTANT).view(bool)

@@ -7,7 +7,7 @@ import numpy as np
 from vidkg.masks.flow import Field
 from vidkg.records import Flags, Floats, Image
 from vidkg.segmentation.mixtures import Mixture, sample
-from vidkg.segmentation.scene import Backdrop, covered
+from vidkg.segmentation.scene import Backdrop, covered, shadow_grounds
 
 SCALE = 100.0  # of log ratios, so that the mixture's least variance is a 3 % spread
 OFFSET = 12.0  # grey levels that keep noise in the dark from deciding a ratio
@@ -42,9 +42,8 @@ class Shadows:
 
 def ground_beside(boxes_xyxy: Floats, shape: tuple[int, ...]) -> Flags:
     """Around the objects' feet, but in no object's box."""
-    feet = boxes_xyxy.copy()
-    feet[:, 1] += 0.85 * (feet[:, 3] - feet[:, 1])
-    return covered(feet, shape, margin=1.0) & ~covered(boxes_xyxy, shape, margin=0.02)
+    ground = covered(shadow_grounds(boxes_xyxy, shape), shape, margin=0)
+    return ground & ~covered(boxes_xyxy, shape, margin=0.02)
 
 
 def _dimming(picture: Image, background: Image) -> Field:
