@@ -36,7 +36,8 @@ def _traffic(random: np.random.Generator) -> list:
         path = [(0.03, y), (0.97, y)][:: 1 if y > 0.5 else -1]
         concept = random.choice(["Car", "Truck", "Bus", "Motorcycle"], p=[0.8, 0.15, 0.03, 0.02])
         end_s = start_s + random.uniform(3, 4)
-        tracklets.append(tracklet(start_s, end_s, *path, str(concept), 0.06, look=number % 16))
+        seen = {"look": number % 16, "confidence": 1 - 0.02 * random.random() ** 3}
+        tracklets.append(tracklet(start_s, end_s, *path, str(concept), 0.06, **seen))
     return tracklets + [_stopping(random, x, 10 + 95 * turn) for turn, x in enumerate(STOPS_X)]
 
 

@@ -24,13 +24,13 @@ def town(tmp_path_factory):
     library = Library(tmp_path_factory.mktemp("town") / "library")
     first = analysis(
         tracklet(1, 4, (0.1, 0.2), (0.9, 0.2), "Car", look=0),
-        tracklet(0.5, 3, (0.9, 0.8), (0.7, 0.8), "Person", look=1, confidence=0.96),
+        tracklet(0.5, 3, (0.9, 0.8), (0.7, 0.8), "Person", look=1),
         tracklet(6, 9.9, (0.1, 0.5), (0.5, 0.5), "Truck", look=2),
     )
     second = analysis(
         tracklet(0, 4, (0.51, 0.5), (0.9, 0.5), "Truck", look=2),
         tracklet(2, 7, (0.1, 0.8), (0.3, 0.8), "Person", look=3),
-        tracklet(5, 8, (0.9, 0.2), (0.1, 0.2), "Car", look=4),
+        tracklet(5, 8, (0.9, 0.2), (0.1, 0.2), "Car", look=4, confidence=0.999),
     )
     yard = analysis(
         tracklet(1, 2, (0.2, 0.2), (0.8, 0.8), UNKNOWN), view=1, gaps=(Gap(8.0, 9.0, "damaged"),)
@@ -75,10 +75,7 @@ OBJECT_ANSWERS = {
         [("left", "Car", 1), ("right", "Car", 1), ("right", "Truck", 1)],
     ),
     "busiest-minutes": ("slot objects", [("20260314T0059Z", 3), ("20260314T0100Z", 3), ("0", 1)]),
-    "longest-in-view": (
-        "class seconds",
-        [("Truck", 8), ("Person", 5), ("Car", 3), ("Car", 3), ("Person", 2.5)],
-    ),
+    "doubtful-objects": ("confidence", [(0.98,)] * 5 + [(0.999,)]),
     "people-with-trucks": ("link", [("t=2.000,7.000",)]),
     "unknown-objects": ("name start seconds", [("yard.mp4", 1, 1)]),
     "objects-across-files": ("class seconds files", [("Truck", 8, 2)]),
@@ -96,11 +93,6 @@ OBJECT_ANSWERS = {
 def test_answers_about_objects(town, name):
     columns, expected = OBJECT_ANSWERS[name]
     assert table(town, name, columns) == expected
-
-
-def test_the_most_doubtful_object_comes_first(town):
-    rows = table(town, "doubtful-objects", "class")
-    assert (rows[0], len(rows)) == (("Person",), 6)
 
 
 @pytest.fixture(scope="module")
@@ -122,6 +114,7 @@ def depot(tmp_path_factory):
 
 
 EVENT_ANSWERS = {
+    "longest-in-view": ("class seconds", [("Truck", 48), ("Person", 20)]),
     "incidents": ("class", [("IllegalStop",)]),
     "long-stops": ("class zone seconds", [("Truck", "kerb", pytest.approx(40, abs=3))]),
     "line-crossings": ("direction class crossings", [("in", "Truck", 1), ("out", "Car", 1)]),
