@@ -71,7 +71,7 @@ def test_families_and_mobility_are_inherited():
 
 
 def test_ancestors_come_nearest_first():
-    assert ontology.superclasses("Van") == ("Van", "Truck", "MotorVehicle", "Vehicle", "Object")
+    assert ontology.superclasses("SUV") == ("SUV", "Car", "MotorVehicle", "Vehicle", "Object")
     assert ontology.superproperties("agent") == ("agent", "participant")
 
 
