@@ -7,7 +7,15 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from vidkg.derivation.footage import Footage, camera_footage
-from vidkg.derivation.layout import Setup, Shape, by_view, layout_of, shape_of, spread
+from vidkg.derivation.layout import (
+    Setup,
+    Shape,
+    by_view,
+    layout_of,
+    opening_background,
+    shape_of,
+    spread,
+)
 from vidkg.errors import VidkgError
 from vidkg.events.geometry import Calibration, Line, Point, Zone
 from vidkg.events.thresholds import Thresholds
@@ -111,7 +119,7 @@ class CameraSetup:
 
     def _draw(self, kind: Kind, name: str, shape: Shape, video: "VideoName | None") -> None:
         with self._view(video) as (view, shown):
-            own_videos, backgrounds = {each.video.id for each in view}, shown.backgrounds()
+            own_videos, background = {each.video.id for each in view}, opening_background(shown)
         with self._editing() as (catalogue, camera):
             known = drawings.drawings_of(catalogue, camera)
             for old in known:
@@ -123,9 +131,7 @@ class CameraSetup:
                 raise VidkgError(
                     f"a camera holds at most {MAX_PLACES} lines and zones; remove some"
                 )
-            picture_id = (
-                drawings.put_picture(catalogue, backgrounds[0].jpeg) if backgrounds else None
-            )
+            picture_id = drawings.put_picture(catalogue, background.jpeg) if background else None
             drawing = Drawing(
                 kind, name or shown.video.id, asdict(shape), shown.video.id, picture_id
             )
@@ -152,8 +158,11 @@ class CameraSetup:
 
     @contextmanager
     def _editing(self) -> Iterator[tuple[Catalogue, Camera]]:
-        with self._library.graph.editing() as catalogue:
+        """The change is stored first, so that counts need not wait for its triples."""
+        with self._library.folder.writing() as catalogue:
             yield catalogue, catalogue.camera(self.name)
+        with self._library.graph.editing():
+            pass
 
     def _setup(self) -> Setup:
         with self._library.folder.reading() as catalogue:
@@ -196,4 +205,5 @@ def named(known: Sequence[Drawing], name: str, kind: str) -> Drawing:
 
 def _detail(footage: Footage) -> int:
     """A dark or blurred picture compresses to little."""
-    return sum(len(background.jpeg) for background in footage.backgrounds()[:1])
+    background = opening_background(footage)
+    return len(background.jpeg) if background else 0

@@ -61,17 +61,18 @@ def test_rows_by_interval_with_zeros_and_coverage(library, vidkg):
     assert in_graph["n"] == 3
 
 
-@pytest.mark.parametrize(("signal", "value"), [("contrast", 0.002), ("change", 0)])
-def test_black_or_frozen_footage_is_not_zero_traffic(library, signal, value):
+@pytest.mark.parametrize(("signal", "margin"), [("contrast", 0), ("change", 0.05)])
+def test_black_or_frozen_footage_is_not_zero_traffic(library, signal, margin):
     footage = analysis(going_down(2), duration_s=30)
-    getattr(footage.signals, signal)[10:25] = value
+    footage.signals.change[:] = 0.8
+    getattr(footage.signals, signal)[10:25] = 0
     add_video(library, footage)
     draw_line(library)
     rows = [row for row in library.count(line="gate", every="10s") if row.direction == "south"]
     assert [(row.start, row.count, row.coverage) for row in rows] == [
-        (0, 1, 1),
+        (0, 1, 1 - margin),
         (10, None, 0),
-        (20, 0, 0.5),
+        (20, 0, 0.5 - margin),
     ]
 
 

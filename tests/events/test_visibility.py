@@ -12,9 +12,11 @@ from vidkg.media import encode_jpeg
 from vidkg.records import Background, Gap
 
 
-def assess(seconds=slice(0, 0), more=None, **values):
+def assess(seconds=slice(0, 0), more=None, quiet=False, **values):
     """A minute in which the signals take these values for some seconds."""
     minute = analysis(duration_s=60, **more or {})
+    minute.signals.change[:] = 0.8
+    minute.signals.activity[:] *= not quiet
     for name, value in values.items():
         getattr(minute.signals, name)[seconds] = value
     return assess_visibility(minute, 60, CameraThresholds())
@@ -47,9 +49,9 @@ def test_a_blink_or_dusk_is_not_a_covered_lens():
 
 
 def test_a_picture_that_freezes_in_traffic_is_not_seen_but_a_quiet_one_is():
-    assert assess(slice(20, 26), change=0).lapses == (Gap(20, 26, FROZEN),)
-    assert assess(slice(20, 26), change=0, activity=0).lapses == ()
-    assert assess(slice(20, 55), change=0, activity=0).lapses == (Gap(20, 55, FROZEN),)
+    assert assess(slice(20, 26), change=0).lapses == (Gap(19.5, 26.5, FROZEN),)
+    assert assess(slice(20, 26), change=0, quiet=True).lapses == ()
+    assert assess(slice(20, 55), change=0, quiet=True).lapses == (Gap(19.5, 55.5, FROZEN),)
 
 
 def test_a_knocked_camera_is_registered_again():
@@ -68,6 +70,12 @@ def test_a_camera_turned_to_another_scene_is_out_of_sight():
     visibility = assess(slice(30, 31), backgrounds(scene(1)), shift_xy=(0.4, 0))
     assert told(visibility) == [("CameraMoved", 30, 31)]
     assert [(gap.start_s, gap.end_s) for gap in visibility.out_of_sight()] == [(31, 60)]
+
+
+def test_the_shift_measured_on_black_frames_is_ignored():
+    black = np.zeros_like(scene())
+    visibility = assess(slice(30, 40), backgrounds(black), contrast=0, shift_xy=(7, 7))
+    assert (told(visibility), visibility.out_of_sight()) == ([("CameraCovered", 30, 40)], [])
 
 
 def test_a_swaying_camera_has_not_moved():

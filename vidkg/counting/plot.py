@@ -7,7 +7,7 @@ from datetime import datetime
 from pathlib import Path
 
 import numpy as np
-from matplotlib import font_manager, rc_context
+from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
@@ -15,12 +15,12 @@ from matplotlib.ticker import MaxNLocator
 
 from vidkg.counting.request import Count
 from vidkg.errors import VidkgError
+from vidkg.exchange.fonts import chinese_font
 from vidkg.exchange.output import writing_to
 
 FORMATS = ("png", "svg", "pdf", "jpg", "jpeg")
 MAX_PANELS = 16
 MAX_LABELS = 8
-CHINESE_FONTS = ("Noto Sans CJK SC", "PingFang SC", "Microsoft YaHei", "WenQuanYi Zen Hei")
 UNSEEN = {"facecolor": (0.9, 0.9, 0.9, 0.4), "edgecolor": "0.5", "hatch": "///", "linewidth": 0}
 
 
@@ -37,8 +37,7 @@ def plot_counts(rows: Sequence[Count], path: str | Path) -> None:
             f"direction, and this needs {len(panels)}; change --camera, --since or --until"
         )
     concepts = sorted({row.concept for row in rows})
-    installed = set(font_manager.get_font_names())
-    fonts = ["DejaVu Sans", *(font for font in CHINESE_FONTS if font in installed)]
+    fonts = ["DejaVu Sans", *([font.name] if (font := chinese_font()) else [])]
     with rc_context({"text.parse_math": False, "font.family": fonts}), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
         figure = Figure(figsize=(11, 0.8 + 2.6 * len(panels)), layout="constrained")

@@ -10,11 +10,10 @@ import numpy as np
 
 from vidkg.derivation.footage import Footage
 from vidkg.events.geometry import Calibration, Line, Zone
-from vidkg.events.registration import displacement, register
+from vidkg.events.registration import informative, register
 from vidkg.events.thresholds import Thresholds
 from vidkg.events.visibility import IN_SIGHT
-from vidkg.perception.views import same_view, signature_of
-from vidkg.records import Floats
+from vidkg.records import Background, Floats
 from vidkg.storage.catalogue import Catalogue
 from vidkg.storage.drawings import Drawing, drawings_of, pictures_of, thresholds_of
 from vidkg.storage.entries import Camera
@@ -22,7 +21,6 @@ from vidkg.storage.entries import Camera
 Shape = Line | Zone | Calibration
 
 PICTURES_TRIED = 6  # of a view's videos, since one may be dark
-NEGLIGIBLE_SHIFT = 0.004
 
 
 @dataclass(frozen=True)
@@ -73,6 +71,11 @@ def spread(view: Sequence[Footage]) -> list[Footage]:
     ]
 
 
+def opening_background(footage: Footage) -> Background | None:
+    """The one that decides the video's view."""
+    return next(informative(footage.backgrounds()), None)
+
+
 def layout_of(view: Sequence[Footage], setup: Setup) -> Layout:
     """A shape drawn on another view is moved into this one, if the two can be registered."""
     own_videos = {each.video.id for each in view}
@@ -102,13 +105,9 @@ def _into(view: Sequence[Footage], picture_id: str, setup: Setup) -> Floats | No
 
 
 def _registered(picture: bytes, footage: Footage) -> object:
-    for background in footage.backgrounds()[:1]:
-        homography = register(picture, background.jpeg)
-        if homography is not None and displacement(homography) > NEGLIGIBLE_SHIFT:
-            return homography.tolist()
-        if homography is not None or same_view(*map(signature_of, (picture, background.jpeg))):
-            return np.eye(3).tolist()
-    return None
+    background = opening_background(footage)
+    homography = register(picture, background.jpeg) if background else None
+    return None if homography is None else homography.tolist()
 
 
 def _frozen(value: Any) -> Any:

@@ -1,5 +1,6 @@
 """Finding where one picture of a scene lies in another, after the camera has moved."""
 
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 
 import cv2
@@ -7,7 +8,8 @@ import numpy as np
 
 from vidkg.events.arrays import length, project
 from vidkg.media import decode_image
-from vidkg.records import Floats
+from vidkg.perception.views import same_view, signature_of
+from vidkg.records import Background, Floats
 
 WORKING_HEIGHT_PX = 360
 MIN_MATCHES = 15
@@ -16,8 +18,25 @@ MAX_ERROR = 0.006  # of the picture
 _PROBES = np.array([(x, y) for x in (0.2, 0.8) for y in (0.2, 0.8)])
 
 
+def informative(backgrounds: Iterable[Background]) -> Iterator[Background]:
+    """Those that show enough to be recognised, unlike a black one."""
+    return (each for each in backgrounds if signature_of(each.jpeg).informative)
+
+
 def register(jpeg: bytes, reference_jpeg: bytes) -> Floats | None:
     """The homography from fractions of one picture to those of the reference, if there is one."""
+    homography = _by_features(jpeg, reference_jpeg)
+    if homography is None:  # features fail between day and night, where edges still agree
+        return np.eye(3) if same_view(signature_of(jpeg), signature_of(reference_jpeg)) else None
+    return homography if displacement(homography) > MAX_ERROR else np.eye(3)
+
+
+def displacement(homography: Floats) -> float:
+    """How far it moves the picture, at most, as a fraction of it."""
+    return float(length(project(homography, _PROBES) - _PROBES).max())
+
+
+def _by_features(jpeg: bytes, reference_jpeg: bytes) -> Floats | None:
     (points, looks), (targets, target_looks) = _features(jpeg), _features(reference_jpeg)
     if min(len(points), len(targets)) < MIN_MATCHES:
         return None
@@ -28,17 +47,16 @@ def register(jpeg: bytes, reference_jpeg: bytes) -> Floats | None:
     points = points[[match.queryIdx for match in matches]]
     targets = targets[[match.trainIdx for match in matches]]
     homography, agreeing = cv2.findHomography(points, targets, cv2.USAC_MAGSAC, MAX_ERROR)
+    affine, also_agreeing = cv2.estimateAffine2D(points, targets, ransacReprojThreshold=MAX_ERROR)
+    # The simpler model strays less where there are no features, so it wins unless it fits worse.
+    if affine is not None and also_agreeing.sum() >= 0.85 * agreeing.sum():
+        homography, agreeing = np.vstack([affine, (0, 0, 1)]), also_agreeing
     if homography is None or agreeing.sum() < MIN_MATCHES:
         return None
     inliers = points[agreeing.ravel() > 0]
     spread = np.prod(np.ptp(np.quantile(inliers, [0.1, 0.9], axis=0), axis=0))
     plausible = 0.25 < np.linalg.det(homography / homography[2, 2]) < 4
     return np.asarray(homography, float) if plausible and spread >= MIN_SPREAD else None
-
-
-def displacement(homography: Floats) -> float:
-    """How far it moves the picture, at most, as a fraction of it."""
-    return float(length(project(homography, _PROBES) - _PROBES).max())
 
 
 @lru_cache(8)

@@ -45,7 +45,8 @@ def find_stops(motion: Motion, queues: list[Event], limits: StopThresholds) -> l
         # A queue is told file by file, so it is compared with the stop's part in this file.
         seen_s = min(stop.end_s, motion.cast.visibility.duration_s) - stop.start_s
         queued_s = sum(max(queue.overlap_s(stop), 0) for queue in queues_of[stop.tracks[0]])
-        if stop.duration_s < (limits.min_s if moved else limits.unmoved_min_s):
+        unseen_s = np.count_nonzero(~motion.steady[rows]) * TICK_S
+        if stop.duration_s - unseen_s < (limits.min_s if moved else limits.unmoved_min_s):
             continue
         if queued_s > seen_s / 2:
             continue

@@ -1,15 +1,15 @@
 """When the camera saw its scene, and when it was covered, frozen, moving or knocked aside."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
 
-from vidkg.events.arrays import Rows, join_runs, length, runs
+from vidkg.events.arrays import Rows, join_runs, length, runs, sums
 from vidkg.events.event import Event
 from vidkg.events.geometry import Line, Zone
-from vidkg.events.registration import displacement, register
+from vidkg.events.registration import displacement, informative, register
 from vidkg.records import Analysis, Background, Flags, Floats, Gap, Signals
 
 MOVING = "the camera moves"
@@ -18,6 +18,7 @@ FROZEN = "the picture is frozen"
 SHIFTED = "the camera points elsewhere"
 
 FROZEN_CHANGE = 1e-3
+REFRESH_CHANGE = 0.1  # an encoder redraws even a frozen picture now and then
 BUSY_ACTIVITY = 0.002
 KNOCK_WINDOW_S = 3
 IN_SIGHT = 0.9  # of a line or a zone
@@ -78,7 +79,10 @@ def assess_visibility(
     analysis: Analysis, duration_s: float, limits: CameraThresholds
 ) -> Visibility:
     signals = analysis.signals
-    covered = _stretches(signals, _covered(signals, limits), limits.covered_min_s, COVERED)
+    dull = _covered(signals, limits)
+    covered = _stretches(signals, dull, limits.covered_min_s, COVERED)
+    unmeasured = dull | np.r_[False, dull[:-1]][: len(dull)]  # a blank picture shows no shift
+    signals = replace(signals, shift_xy=np.where(unmeasured[:, None], 0, signals.shift_xy))
     moving = [Gap(s.start_s, s.end_s, MOVING) for s in analysis.shots if s.camera_moves]
     knocks = _stretches(signals, _knocked(signals, limits), 0, MOVING)
     cuts = [Gap(s.start_s, s.start_s, MOVING) for s in analysis.shots if s.opening != "start"]
@@ -86,7 +90,13 @@ def assess_visibility(
     lapses = _disjoint(blind, duration_s)
     edges_s = [0.0, *(time_s for gap in lapses for time_s in (gap.start_s, gap.end_s)), duration_s]
     steady = [(a, b) for a, b in zip(edges_s[::2], edges_s[1::2], strict=True) if b - a > 1e-3]
-    periods, moves = _follow_camera(steady, lapses, analysis, limits)
+    periods = _follow_camera(steady, lapses, analysis.backgrounds, signals)
+    moves = [
+        Event("CameraMoved", before.end_s, after.start_s)
+        for before, after in pairwise(periods)
+        if before.end_s - before.start_s >= limits.moved_after_s
+        and _differ(before.to_view, after.to_view, limits)
+    ]
     events = [Event("CameraCovered", gap.start_s, min(gap.end_s, duration_s)) for gap in covered]
     lasting = tuple(gap for gap in lapses if gap.end_s > gap.start_s)
     return Visibility(duration_s, tuple(periods), lasting, (*events, *moves))
@@ -109,14 +119,18 @@ def _covered(signals: Signals, limits: CameraThresholds) -> Flags:
 
 
 def _frozen(signals: Signals, limits: CameraThresholds) -> list[Gap]:
+    first, last = runs(signals.change < REFRESH_CHANGE)
+    identical_s = sums(signals.change < FROZEN_CHANGE, first, last)
     found = []
-    for first, last in zip(*runs(signals.change < FROZEN_CHANGE), strict=True):
+    for a, b, seconds in zip(first, last, identical_s, strict=True):
         # Moving things that halt all at once are a fault; an empty scene may just be empty.
-        busy = signals.activity[max(first - 1, 0) : first + 1].min() > BUSY_ACTIVITY
-        gap = Gap(float(signals.times_s[first]), float(signals.times_s[last]) + 1, FROZEN)
+        busy = signals.activity[max(a - 2, 0) : a].max(initial=0) > BUSY_ACTIVITY
+        busy &= b + 1 == len(signals.change) or signals.activity[b + 1] > BUSY_ACTIVITY
         min_s = limits.frozen_in_traffic_min_s if busy else limits.frozen_min_s
-        if last - first + 1 >= min_s:
-            found.append(gap)
+        if seconds >= max(min_s, 0.6 * (b - a + 1)):
+            # It froze at some moment in the second before, and woke in the second after.
+            start_s, end_s = float(signals.times_s[a]) - 0.5, float(signals.times_s[b]) + 1.5
+            found.append(Gap(max(start_s, 0.0), end_s, FROZEN))
     return found
 
 
@@ -153,37 +167,37 @@ def _disjoint(gaps: Iterable[Gap], duration_s: float) -> list[Gap]:
 def _follow_camera(
     steady: list[tuple[float, float]],
     lapses: list[Gap],
-    analysis: Analysis,
-    limits: CameraThresholds,
-) -> tuple[list[Period], list[Event]]:
-    """Registers each steady stretch to the last one whose place in the view is known."""
-    if not steady:
-        return [], []
-    periods, moves = [Period(*steady[0], np.eye(3))], []
-    known = periods[0]
-    for before, now in pairwise(steady):
-        reasons = {gap.reason for gap in lapses if before[1] <= gap.start_s <= now[0]}
-        reference = _background(analysis.backgrounds, known.start_s, known.end_s, -1)
-        picture = _background(analysis.backgrounds, *now, 0)
-        step = None
+    backgrounds: Sequence[Background],
+    signals: Signals,
+) -> list[Period]:
+    """Registers each steady stretch to the last picture whose place in the view is known."""
+    periods = [Period(*stretch, np.eye(3)) for stretch in steady[:1]]
+    if len(steady) < 2:
+        return periods
+    backgrounds = list(informative(backgrounds))
+    reference = _background(backgrounds, *steady[0], -1)
+    reference_to_view: Floats = np.eye(3)
+    for now in steady[1:]:
+        before, picture = periods[-1], _background(backgrounds, *now, 0)
+        reasons = {gap.reason for gap in lapses if before.end_s <= gap.start_s <= now[0]}
+        to_view = before.to_view
         if picture and reference and picture is not reference:
             step = register(picture.jpeg, reference.jpeg)
-        elif picture and reference and MOVING in reasons:
-            step = _translation(analysis.signals, known.end_s, now[0])
-        if step is None and MOVING not in reasons:  # nothing says that it moved
-            to_view = periods[-1].to_view
-        elif step is None or known.to_view is None:
-            to_view = None
-        else:
-            slight = displacement(step) < limits.moved_fraction / 3
-            to_view = known.to_view if slight else known.to_view @ step
-        if before[1] - before[0] >= limits.moved_after_s and _differ(
-            periods[-1].to_view, to_view, limits
-        ):
-            moves.append(Event("CameraMoved", before[1], now[0]))
+            if step is not None:
+                to_view = reference_to_view @ step
+            elif reasons & {MOVING, COVERED}:  # after a mere gap, it is the light that changed
+                to_view = None
+        elif MOVING in reasons and to_view is not None:
+            shift = _translation(signals, before.end_s, now[0])
+            to_view = to_view @ shift if picture and reference else None
+        if picture and not reference:  # the first picture there is defines the view
+            if MOVING in reasons:
+                periods = [replace(period, to_view=None) for period in periods]
+            to_view = np.eye(3)
         periods.append(Period(*now, to_view))
-        known = periods[-1] if to_view is not None else known
-    return periods, moves
+        if picture and to_view is not None:
+            reference, reference_to_view = _background(backgrounds, *now, -1), to_view
+    return periods
 
 
 def _background(

@@ -1,5 +1,7 @@
 """Drawing boxes, geometry and a coordinate grid on a picture."""
 
+from functools import cache
+
 import cv2
 import numpy as np
 from numpy.typing import ArrayLike
@@ -24,7 +26,6 @@ class Canvas:
         self._size = np.array(picture.shape[1::-1])
         self._pen_px = max(round(self._size.max() / 640), 1)
         self._text_px = max(round(self._size.max() / 80), 10)
-        self._font = cv2.FontFace("sans")
 
     def grid(self) -> None:
         lined = self.picture.copy()
@@ -59,14 +60,13 @@ class Canvas:
 
     def label(self, text: str, centre_xy: ArrayLike, colour: Colour = WHITE) -> None:
         """On a dark plate, which is moved as far as it must to lie in the picture."""
-        _, _, width, _ = cv2.getTextSize((0, 0), text, (0, 0), self._font, self._text_px)
+        font = _font(any(letter >= "\u2e80" for letter in text))
+        _, _, width, _ = cv2.getTextSize((0, 0), text, (0, 0), font, self._text_px)
         plate = np.array([width + 6, round(1.3 * self._text_px)])
         corner = np.array(self._pixel(centre_xy)) - plate // 2
         x, y = np.clip(corner, 0, np.maximum(self._size - plate, 0)).tolist()
         self.picture[y : y + plate[1], x : x + plate[0]] //= 3
-        cv2.putText(
-            self.picture, text, (x + 3, y + self._text_px), colour, self._font, self._text_px
-        )
+        cv2.putText(self.picture, text, (x + 3, y + self._text_px), colour, font, self._text_px)
 
     def _zone(self, zone: Zone) -> None:
         outline = [np.array([self._pixel(point) for point in zone.points], np.int32)]
@@ -104,3 +104,13 @@ class Canvas:
     def _pixel(self, point_xy: ArrayLike) -> tuple[int, int]:
         x, y = np.rint(np.asarray(point_xy) * (self._size - 1)).astype(int).tolist()
         return x, y
+
+
+@cache
+def _font(chinese: bool) -> cv2.FontFace:
+    if chinese:
+        from vidkg.exchange.fonts import chinese_font  # brings matplotlib, which is slow to import
+
+        if found := chinese_font():
+            return cv2.FontFace(found.fname)
+    return cv2.FontFace("sans")

@@ -6,7 +6,7 @@ from pathlib import Path
 import cv2
 
 from vidkg.derivation.footage import Footage
-from vidkg.derivation.layout import Layout
+from vidkg.derivation.layout import Layout, opening_background
 from vidkg.errors import UnreadableVideo, VidkgError
 from vidkg.exchange.export import refuse_to_overwrite
 from vidkg.exchange.output import writing_to
@@ -39,13 +39,13 @@ def write_snapshot(folder: LibraryFolder, path: Path, footage: Footage, layout: 
 
 def _picture(footage: Footage) -> Image:
     """A frame of the source, which is sharper, or the stored background if the source is away."""
-    video, backgrounds = footage.video, footage.backgrounds()
-    start_s, end_s = (backgrounds[0].start_s, backgrounds[0].end_s) if backgrounds else (0.0, 0.0)
+    video, background = footage.video, opening_background(footage)
+    start_s, end_s = (background.start_s, background.end_s) if background else (0.0, 0.0)
     with suppress(UnreadableVideo, OSError):
         if video.path.stat().st_size == video.size_bytes:
             at_s = min(start_s + 1, (start_s + end_s) / 2)
             for frame in frames_between(probe(video.path), at_s, video.duration_s):
                 return frame.bgr()
-    if not backgrounds:
+    if not background:
         raise VidkgError(f"{video.path} cannot be read; put it back, or choose another --video")
-    return decode_image(backgrounds[0].jpeg)
+    return decode_image(background.jpeg)

@@ -20,6 +20,7 @@ SMOOTHING_PX = 1.0  # forgives shake of about 1 % of the picture; a knock of 3 %
 FAINT_EDGE = 0.01  # gradient of log brightness below which a direction is mostly noise
 MIN_TEXTURE = 0.08  # a cell with less, such as sky or darkness, has no say
 MIN_CELLS = 4
+MIN_CONTRAST = 2.0  # grey levels; the noise in a black picture has edges too
 MIN_AGREEMENT = 0.35
 MAX_ASPECT_RATIO = 1.4  # a sub-stream may squeeze 16:9 into 4:3
 
@@ -49,7 +50,7 @@ def signature_of(jpeg: bytes) -> Signature:
     detail = cv2.GaussianBlur(doubled, (0, 0), SMOOTHING_PX) - cv2.GaussianBlur(doubled, (0, 0), 4)
     cells = detail.reshape(GRID, CELL_PX, GRID, -1).swapaxes(1, 2).reshape(GRID * GRID, -1)
     lengths = np.linalg.norm(cells, axis=1)
-    textured = lengths > MIN_TEXTURE * CELL_PX
+    textured = (lengths > MIN_TEXTURE * CELL_PX) & (small.std() > MIN_CONTRAST)
     return Signature(cells / (lengths[:, None] + 1e-6), textured, grey.shape[1] / grey.shape[0])
 
 
