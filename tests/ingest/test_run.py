@@ -6,7 +6,7 @@ import pytest
 
 from tests.builders import quads, write_quiet_video
 from vidkg import Library, VidkgError
-from vidkg.ingest import recording, spans
+from vidkg.ingest import recording, spans, workers
 from vidkg.ingest.report import Progress
 from vidkg.media import Span, VideoWriter, frames_between, probe
 
@@ -14,7 +14,7 @@ from vidkg.media import Span, VideoWriter, frames_between, probe
 @pytest.fixture
 def analysed(monkeypatch):
     """Each span that is analysed, as (file name, index). Spans last a second."""
-    calls, analyse_span = [], spans.analyse_span
+    calls, analyse_span = [], workers.analyse_span
 
     def spy(info, span, *rest):
         calls.append((info.path.name, span.index))
@@ -23,20 +23,20 @@ def analysed(monkeypatch):
     def plan_spans(info):
         return [Span(index, index, index + 1.0) for index in range(round(info.duration_s))]
 
-    monkeypatch.setattr(spans, "analyse_span", spy)
+    monkeypatch.setattr(workers, "analyse_span", spy)
     monkeypatch.setattr(spans, "plan_spans", plan_spans)
     return calls
 
 
 def break_span(monkeypatch, name, index, error):
-    analyse_span = spans.analyse_span
+    analyse_span = workers.analyse_span
 
     def breaking(info, span, *rest):
         if (info.path.name, span.index) == (name, index):
             raise error
         return analyse_span(info, span, *rest)
 
-    monkeypatch.setattr(spans, "analyse_span", breaking)
+    monkeypatch.setattr(workers, "analyse_span", breaking)
 
 
 def test_the_same_content_is_analysed_once(library, tmp_path, analysed):
@@ -131,13 +131,13 @@ def test_a_file_that_grows_meanwhile_is_not_recorded(library, tmp_path):
 
 def test_queries_see_finished_videos_during_an_ingest(library, tmp_path, monkeypatch):
     files = [write_quiet_video(tmp_path / f"{view}.mp4", view=view) for view in range(2)]
-    first_was_seen, analyse_span = threading.Event(), spans.analyse_span
+    first_was_seen, analyse_span = threading.Event(), workers.analyse_span
 
     def held_up(info, *rest):
         assert info.path == files[0] or first_was_seen.wait(60)
         return analyse_span(info, *rest)
 
-    monkeypatch.setattr(spans, "analyse_span", held_up)
+    monkeypatch.setattr(workers, "analyse_span", held_up)
     monkeypatch.setattr(recording, "MIN_BATCH_S", 0)
     library.folder.create()
     ingest = threading.Thread(target=library.ingest, args=files)

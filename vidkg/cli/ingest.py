@@ -37,6 +37,9 @@ def ingest(
         str | None, _text("fast|standard|thorough", "Speed against accuracy. [default: standard]")
     ] = None,
     jobs: Annotated[int | None, _text("N", "Spans of video to analyse at the same time.")] = None,
+    cluster: Annotated[
+        str | None, _text("ADDRESS", "Analyse on this Dask scheduler's workers.")
+    ] = None,
     detector: Annotated[str | None, _text("MODEL", f"The object detector, {_MODEL}.")] = None,
     encoder: Annotated[str | None, _text("MODEL", f"The image-text encoder, {_MODEL}.")] = None,
     device: Annotated[str, _text("NAME", "cpu, or a torch device such as cuda.")] = "cpu",
@@ -59,6 +62,7 @@ def ingest(
         "timezone": timezone,
         "effort": effort and effort.lower(),
         "jobs": jobs,
+        "cluster": cluster,
         "detector": detector,
         "encoder": encoder,
         "device": device,

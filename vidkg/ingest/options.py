@@ -25,6 +25,7 @@ class IngestOptions:
     encoder: str | None = None
     device: str = "cpu"
     jobs: int | None = None
+    cluster: str | None = None  # the address of a Dask scheduler
 
     def checked(self) -> Self:
         if self.effort not in (None, *EFFORTS):

@@ -2,17 +2,18 @@
 
 import logging
 from collections.abc import Iterator
-from concurrent.futures import Executor, ThreadPoolExecutor
 from pathlib import Path
 
 from vidkg.derivation.live import LiveGraph
 from vidkg.errors import UnreadableVideo
+from vidkg.ingest.cluster import cluster_workers
 from vidkg.ingest.finding import Found
 from vidkg.ingest.options import IngestOptions
 from vidkg.ingest.recipe import Recipes
 from vidkg.ingest.recording import Recorder, Sighting, video_id_of
 from vidkg.ingest.report import IngestReport, Progress
 from vidkg.ingest.spans import Job, SpanRunner
+from vidkg.ingest.workers import Workers, local_workers
 from vidkg.media import probe
 from vidkg.storage.catalogue import FileState
 from vidkg.storage.entries import ANALYSIS, Layer
@@ -32,8 +33,13 @@ def ingest(
         folder.create()
         if not folder.ingest_is_idle():
             log.warning("Waiting for another ingest into this library to finish")
-        with folder.ingest_lock, ThreadPoolExecutor(options.job_count) as executor:
-            _Ingest(folder, options, progress, report).run(found.files, executor)
+        pool = (
+            cluster_workers(options.cluster, options.jobs)
+            if options.cluster
+            else local_workers(options.job_count)
+        )
+        with folder.ingest_lock, pool as workers:
+            _Ingest(folder, options, progress, report).run(found.files, workers)
     return report
 
 
@@ -46,17 +52,16 @@ class _Ingest:
         report: IngestReport,
     ) -> None:
         self._folder = folder
-        self._jobs = options.job_count
         self._progress = progress
         self._report = report
         self._recipes = Recipes(folder, options)
         self._recorder = Recorder(folder, LiveGraph(folder), options, report)
         self._copies: dict[str, list[Sighting]] = {}  # of the videos now being analysed, by hash
 
-    def run(self, files: dict[Path, FileState], executor: Executor) -> None:
+    def run(self, files: dict[Path, FileState], workers: Workers) -> None:
         unread = self._not_yet_indexed(files)
         self._progress.expect(sum(state.size_bytes for state in unread.values()))
-        runner = SpanRunner(executor, self._jobs, self._progress, self._report)
+        runner = SpanRunner(workers, self._progress, self._report)
         try:
             runner.run(self._jobs_for(unread), self._take_turn)
         finally:  # after Ctrl-C too, finished videos become visible

@@ -3,18 +3,17 @@
 import shutil
 import threading
 from collections.abc import Callable, Iterator
-from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
+from concurrent.futures import FIRST_COMPLETED, Future, wait
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
 from vidkg.errors import UnreadableVideo, VidkgError
-from vidkg.graph.ontology import load_vocabulary
 from vidkg.ingest.recipe import Recipe
 from vidkg.ingest.report import IngestReport, Progress
+from vidkg.ingest.workers import Workers
 from vidkg.media import Span, VideoInfo, plan_spans
 from vidkg.perception.merge import merge_spans
-from vidkg.perception.span import analyse_span
 from vidkg.records import SpanResult
 from vidkg.storage.analysis import read_analysis, write_merged, write_span
 from vidkg.storage.archive import DamagedLayer
@@ -53,11 +52,9 @@ class _Abandoned(Exception):
 
 
 class SpanRunner:
-    def __init__(
-        self, executor: Executor, jobs: int, progress: Progress, report: IngestReport
-    ) -> None:
-        self._executor = executor
-        self._window = 2 * jobs  # keeps workers busy while the caller hashes or publishes
+    def __init__(self, workers: Workers, progress: Progress, report: IngestReport) -> None:
+        self._workers = workers
+        self._window = 2 * workers.slots  # keeps workers busy while the caller hashes or publishes
         self._progress = progress
         self._report = report
         self._running: dict[Future[SpanResult], tuple[Job, Span]] = {}
@@ -83,10 +80,7 @@ class SpanRunner:
                     self._save(job, span, future)
 
     def _submit(self, job: Job, span: Span) -> None:
-        settings, advance = job.recipe.settings, partial(self._advance, job)
-        future = self._executor.submit(
-            analyse_span, job.info, span, settings, load_vocabulary(), advance
-        )
+        future = self._workers.analyse(job.info, span, job.recipe, partial(self._advance, job))
         self._running[future] = job, span
 
     def _advance(self, job: Job, done_s: float) -> None:

@@ -1,0 +1,131 @@
+"""Analysing spans on a Dask cluster. Workers read the footage, and never touch the library."""
+
+import logging
+from collections.abc import Iterator, Mapping
+from concurrent.futures import CancelledError, Future
+from contextlib import contextmanager, suppress
+from functools import partial
+from socket import gethostname
+from typing import Any
+
+from vidkg.errors import UnreadableVideo, VidkgError
+from vidkg.graph.ontology import load_vocabulary
+from vidkg.ingest.recipe import Recipe
+from vidkg.ingest.workers import Advance, Workers
+from vidkg.media import Span, VideoInfo
+from vidkg.perception.span import Settings, analyse_span
+from vidkg.records import SpanResult, Vocabulary
+
+log = logging.getLogger(__name__)
+
+CONNECT_TIMEOUT_S = 10.0
+
+
+@contextmanager
+def cluster_workers(address: str, slots: int | None) -> Iterator[Workers]:
+    """Without `slots`, as many spans run as the cluster has threads now."""
+    with _connect(address) as client:
+        if not client.nthreads():
+            log.warning("Waiting for a worker to join %s", address)
+            client.wait_for_workers(1)
+        _check_installed(client)
+        executor = client.get_executor(pure=False)
+
+        def analyse(
+            info: VideoInfo, span: Span, recipe: Recipe, advance: Advance
+        ) -> Future[SpanResult]:
+            if client.status != "running":
+                raise _lost(address)
+            task = _Task(info, span, recipe.settings, load_vocabulary(), recipe.provenance)
+            outcome: Future[SpanResult] = Future()
+            finish = partial(_finish, outcome, partial(advance, span.end_s - span.start_s), address)
+            executor.submit(analyse_on_worker, task).add_done_callback(finish)
+            return outcome
+
+        yield Workers(slots or sum(client.nthreads().values()), analyse)
+
+
+class _Task:
+    """Not a tuple or a dataclass, which Dask would take apart in search of other tasks."""
+
+    def __init__(
+        self,
+        info: VideoInfo,
+        span: Span,
+        settings: Settings,
+        vocabulary: Vocabulary,
+        provenance: Mapping[str, str],
+    ) -> None:
+        self.arguments = info, span, settings, vocabulary
+        self.provenance = provenance
+        self.size_bytes = _size_bytes(info)
+
+
+def analyse_on_worker(task: _Task) -> SpanResult:
+    """Refuses to work on another file, or in another way, than the library will record."""
+    info, _, settings, _ = task.arguments
+    for name, own in Recipe(settings).provenance.items():
+        if own != task.provenance.get(name):
+            raise VidkgError(
+                f"the worker on {gethostname()} has {name} {own}, and this machine "
+                f"{task.provenance.get(name)}; give them the same vidkg and model cache"
+            )
+    if _size_bytes(info) != task.size_bytes:
+        raise UnreadableVideo(
+            f"{info.path}: the worker on {gethostname()} does not see this file; "
+            "mount the footage at the same path on every machine"
+        )
+    return analyse_span(*task.arguments)
+
+
+def _size_bytes(info: VideoInfo) -> int | None:
+    """None for what is missing. A folder of stills has no size that machines agree on."""
+    with suppress(OSError):
+        return 0 if info.path.is_dir() else info.path.stat().st_size
+    return None
+
+
+def _finish(
+    outcome: Future[SpanResult], advance: partial[None], address: str, remote: Future[SpanResult]
+) -> None:
+    if not outcome.set_running_or_notify_cancel():
+        return
+    try:
+        result = remote.result()
+        advance()
+    except CancelledError:
+        outcome.set_exception(_lost(address))
+    except Exception as error:
+        outcome.set_exception(error)
+    else:
+        outcome.set_result(result)
+
+
+def _lost(address: str) -> VidkgError:
+    return VidkgError(f"the scheduler at {address} went away; run the ingest again to resume")
+
+
+def _connect(address: str) -> Any:
+    try:
+        from distributed import Client
+    except ImportError:
+        raise VidkgError("--cluster needs Dask; install vidkg[cluster]") from None
+    try:
+        return Client(address, timeout=CONNECT_TIMEOUT_S, set_as_default=False)
+    except (OSError, ValueError):
+        raise VidkgError(
+            f"no Dask scheduler answers at {address}; give one that runs, as tcp://HOST:8786"
+        ) from None
+
+
+def _check_installed(client: Any) -> None:
+    """Dask's own message for this speaks only of a graph that it could not deserialise."""
+
+    def has_vidkg() -> bool:  # local, so that it travels by value
+        from importlib.util import find_spec
+
+        return find_spec("vidkg") is not None
+
+    found = client.run(has_vidkg) | {"the scheduler": client.run_on_scheduler(has_vidkg)}
+    if lacking := [name for name, installed in found.items() if not installed]:
+        raise VidkgError(f"vidkg is not installed on {', '.join(lacking)}; install it there")
