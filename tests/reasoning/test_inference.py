@@ -190,6 +190,11 @@ def test_rules_and_axioms_feed_each_other():
     )
 
 
+def test_a_rule_may_state_an_aligned_class():
+    world = World(v=ROAD).add(rule(":R", "CONSTRUCT { ?c a schema:Vehicle } { ?c a vk:Car }"))
+    assert world.members("schema:Vehicle") == ["car"]
+
+
 def test_nested_new_nodes_stay_apart():
     text = "CONSTRUCT { [] a :Note ; :about [ :vehicle ?v ] } { ?v a vk:Vehicle }"
     assert len(World(v=ROAD).add(rule(":R", text)).members(":Note")) == 2

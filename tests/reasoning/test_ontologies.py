@@ -100,7 +100,8 @@ def test_an_ontology_that_the_footage_contradicts_changes_nothing(street, write,
 
 def test_an_event_that_a_rule_makes_is_timed_like_any_other(street, tmp_path):
     (tmp_path / "convoy.rq").write_text(BUS_AFTER_CAR, encoding="utf-8-sig")
-    assert street.ontology.add(tmp_path / "convoy.rq").rules == 1
+    added = street.ontology.add(tmp_path / "convoy.rq")
+    assert (added.rules, [(term.name, term.count) for term in added.terms]) == (1, [("Convoy", 1)])
     (event,) = street.query(
         f"""SELECT ?seconds ?at ?link ?rule (COUNT(?slot) AS ?slots) {{ GRAPH ?video {{
             ?e a <{MY}Convoy> ; vk:video ?video ; vk:camera [] ; vk:duration ?seconds ;

@@ -44,6 +44,7 @@ class Glossary:
         self._sources = dict.fromkeys(built_in_axioms().classes, BUILT_IN)
         for name, axioms in program.axioms_by_name.items():
             self._sources = dict.fromkeys(axioms.classes, name) | self._sources
+        self._sources = _undeclared_classes(store, program) | self._sources
         self._kinds = dict.fromkeys(self._sources, "class")
         names = {document.graph: document.name for document in program.documents}
         for declaration, kind in _KINDS.items():
@@ -143,6 +144,18 @@ class Glossary:
             literals = (text for text in found if isinstance(text, Literal))
             texts += sorted(literals, key=lambda text: (text.language != "en", text.value))
         return tuple(text.value for text in texts)
+
+
+def _undeclared_classes(store: Store, program: Program) -> dict[NamedNode, str]:
+    """A rule may give classes that no axiom mentions. Returns the ontology that names each."""
+    given = store.query(f"SELECT DISTINCT ?c {{ GRAPH ?g {{ [] {VK.inferredAs} ?c }} }}")
+    assert isinstance(given, QuerySolutions)
+    return {
+        row[0]: name
+        for row in given
+        for name, axioms in program.axioms_by_name.items()
+        if any(local_name(row[0]) in text for _, text in axioms.rules)
+    }
 
 
 def _key(word: str) -> str:

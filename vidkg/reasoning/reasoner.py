@@ -180,7 +180,8 @@ class Reasoner:
             assert isinstance(triple.subject, NamedNode)
             self._home(triple.subject)
             self._model.add(triple.subject, triple.predicate, triple.object, observed=False)
-            if triple.predicate != RDF.type:  # classes come with the conclusions, if consistent
+            # Other classes come with the conclusions, if they are consistent.
+            if triple.predicate != RDF.type or _is_aligned(triple.object):
                 self._write(triple)
         self._flush()
         self._write_conclusions()
@@ -241,12 +242,16 @@ def _with_class(classes: frozenset[NamedNode], name: NamedNode) -> frozenset[Nam
     return classes | {name}
 
 
+def _is_aligned(name: object) -> bool:
+    """A class such as schema:Vehicle, which the graph states only when a rule says so."""
+    return name in built_in_axioms().classes and name not in VK
+
+
 def _gains(kind: Kind, stated: frozenset[NamedNode], all_read: bool) -> frozenset[NamedNode]:
     """The classes of a kind that the store may not yet hold."""
     if kind.contradiction:
         return _NO_CLASSES
-    aligned = {name for name in kind.classes & built_in_axioms().classes if name not in VK}
-    gains = kind.classes - stated - aligned
+    gains = frozenset(name for name in kind.classes - stated if not _is_aligned(name))
     if all_read:
         return gains
     ours = (local_name(name) for name in stated if name in VK)
