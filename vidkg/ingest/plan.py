@@ -14,7 +14,7 @@ from vidkg.ingest.recipe import Recipes
 from vidkg.ingest.recording import video_id_of
 from vidkg.media import probe
 from vidkg.storage.catalogue import FileState
-from vidkg.storage.entries import Camera, TimeSource, Video, local_time
+from vidkg.storage.entries import Camera, TimeSource, Video, in_zone, local_time
 from vidkg.storage.files import file_sha256
 from vidkg.storage.folder import LibraryFolder
 
@@ -69,6 +69,6 @@ def _plan_file(
         camera, clock, time_source = place(path, created_at, known, options, catalogue)
     done = bool(known and recipes.is_current(known))
     cost = 0.0 if done else BUSY_COST[recipes.for_video(known).settings.effort]
-    started_at = clock and local_time(clock, camera, 0.0)
+    started_at = clock and local_time(in_zone(clock, camera.timezone), camera, 0.0)
     expected_s = duration_s * cost / cores()
     return PlannedFile(path, None, camera, started_at, time_source, duration_s, done, expected_s)

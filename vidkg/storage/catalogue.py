@@ -92,9 +92,10 @@ class Catalogue:
     # Cameras
 
     def cameras(self) -> list[Camera]:
+        rows = self.db.execute("SELECT * FROM cameras ORDER BY name")
         return [
-            Camera(row["id"], row["name"], row["timezone"], bool(row["timezone_assumed"]))
-            for row in self.db.execute("SELECT * FROM cameras ORDER BY name")
+            Camera(key, name, zone, bool(assumed), *offset_s)
+            for key, name, zone, assumed, _, *offset_s in rows
         ]
 
     def camera(self, name: str) -> Camera:
@@ -115,7 +116,7 @@ class Catalogue:
 
     def put_camera(self, name: str, timezone: str, timezone_assumed: bool) -> Camera:
         self.db.execute(
-            "INSERT INTO cameras VALUES (NULL, :name, :zone, :assumed, '') "
+            "INSERT INTO cameras VALUES (NULL, :name, :zone, :assumed, '', 0) "
             "ON CONFLICT (name) DO UPDATE SET timezone = :zone, timezone_assumed = :assumed",
             {"name": name, "zone": timezone, "assumed": timezone_assumed},
         )
@@ -268,6 +269,7 @@ def _video(row: dict[str, Any], camera: Camera, layers: dict[str, Layer]) -> Vid
     row |= {
         "path": Path(os.fsdecode(row["path"])),
         "times_estimated": bool(row["times_estimated"]),
+        "second_pass": bool(row.get("second_pass")),
         "clock": row["clock"] and datetime.fromisoformat(row["clock"]),
         "gaps": tuple(Unanalysed(*gap) for gap in json.loads(row["gaps"])),
     }

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta, timezone, tzinfo
+from functools import cache
 from pathlib import Path
 from typing import Literal, NamedTuple
 from zoneinfo import ZoneInfo
@@ -10,6 +11,7 @@ from zoneinfo import ZoneInfo
 from vidkg.storage.corrections import Correction
 
 ANALYSIS = "analysis"  # the stage that every other layer builds on
+OVERRIDES = ("fps", "rotate")  # among the settings of an analysis
 
 TimeSource = Literal["option", "name", "container"]
 
@@ -20,6 +22,7 @@ class Camera:
     name: str
     timezone: str  # an IANA name, or an offset such as "+08:00"
     timezone_assumed: bool
+    clock_offset_s: float = 0.0  # what must be added to its recorder's times
 
     @property
     def zone(self) -> tzinfo:
@@ -62,6 +65,10 @@ class Video:
     time_source: TimeSource | None
     gaps: tuple[Unanalysed, ...]
     layers: Mapping[str, Layer]  # by stage
+    timezone: str | None = None  # given with this video; it goes before the camera's
+    second_pass: bool = False  # the clock lies in the hour that a clock change repeats, the later
+    clock_offset_s: float = 0.0
+    opening: str = ""  # a hash of its first coded picture, by which it is known when it has grown
     corrections: tuple[Correction, ...] = field(default=(), compare=False, repr=False)
 
     @property
@@ -78,18 +85,40 @@ class Video:
         """The share of the video that was analysed."""
         return max(0.0, 1 - sum(gap.end_s - gap.start_s for gap in self.gaps) / self.duration_s)
 
+    @property
+    def overrides(self) -> dict[str, float]:
+        """What the user said about reading the file, as arguments of `media.probe`."""
+        settings = self.layers[ANALYSIS].settings if ANALYSIS in self.layers else {}
+        return {name: float(settings[name]) for name in OVERRIDES if name in settings}
+
+    @property
+    def in_repeated_hour(self) -> bool:
+        """Whether its clock showed that time twice, because the clocks went back."""
+        if self.clock is None or self.clock.tzinfo:
+            return False
+        first, second = (in_zone(self.clock, self._zone_name, later) for later in (False, True))
+        return first.timestamp() < second.timestamp()
+
     def time_at(self, time_s: float) -> datetime | None:
-        return self.clock and local_time(self.clock, self.camera, time_s)
+        start = self.clock and in_zone(self.clock, self._zone_name, self.second_pass)
+        return start and local_time(start, self.camera, self.clock_offset_s + time_s)
+
+    @property
+    def _zone_name(self) -> str:
+        return self.timezone or self.camera.timezone
 
 
-def local_time(clock: datetime, camera: Camera, after_s: float) -> datetime:
+def in_zone(clock: datetime, zone: str, second_pass: bool = False) -> datetime:
+    return clock if clock.tzinfo else clock.replace(tzinfo=zone_named(zone), fold=second_pass)
+
+
+def local_time(start: datetime, camera: Camera, after_s: float) -> datetime:
     """The camera's time, with a fixed offset so that differences are real durations."""
-    zone = camera.zone
-    start = clock if clock.tzinfo else clock.replace(tzinfo=zone)
-    local = (start.astimezone(UTC) + timedelta(seconds=round(after_s, 3))).astimezone(zone)
+    local = (start.astimezone(UTC) + timedelta(seconds=round(after_s, 3))).astimezone(camera.zone)
     return local.replace(tzinfo=timezone(local.utcoffset() or timedelta()))
 
 
+@cache
 def zone_named(name: str) -> tzinfo:
     if name.startswith(("+", "-")):
         return datetime.strptime(name, "%z").tzinfo or UTC

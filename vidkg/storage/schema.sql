@@ -11,7 +11,8 @@ CREATE TABLE cameras (
     name TEXT NOT NULL UNIQUE,
     timezone TEXT NOT NULL,
     timezone_assumed INTEGER NOT NULL,
-    revision TEXT NOT NULL  -- random; changes with every edit that bears on this camera's triples
+    revision TEXT NOT NULL,  -- random; changes with every edit that bears on this camera's triples
+    clock_offset_s REAL NOT NULL DEFAULT 0  -- given to each new video that the recorder timed
 );
 
 CREATE TABLE camera_aliases (  -- former names, so that a folder still leads to its renamed camera
@@ -34,7 +35,11 @@ CREATE TABLE videos (
     times_estimated INTEGER NOT NULL,
     clock TEXT,  -- ISO 8601; without an offset it is in the camera's time zone
     time_source TEXT CHECK (time_source IN ('option', 'name', 'container')),
-    gaps TEXT NOT NULL  -- JSON: [[start_s, end_s, reason], ...]
+    gaps TEXT NOT NULL,  -- JSON: [[start_s, end_s, reason], ...]
+    timezone TEXT,  -- given with this video; it goes before the camera's
+    second_pass INTEGER NOT NULL DEFAULT 0,  -- the clock lies in a repeated hour, and in the later
+    clock_offset_s REAL NOT NULL DEFAULT 0,  -- added to the clock
+    opening TEXT NOT NULL DEFAULT ''  -- a hash of the first coded picture, which growing keeps
 );
 CREATE INDEX videos_by_camera ON videos (camera_id);
 
