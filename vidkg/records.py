@@ -26,6 +26,7 @@ class Concept:
     phrase: str  # English, for the image-text encoder
     family: str  # shared by concepts that a detector mixes up on one object (car, truck, bus)
     mobile: bool  # moves by itself, as a person or a car does and a bench or a bag does not
+    rigid: bool  # keeps its shape as it moves, as a vehicle does and a walker does not
 
 
 @dataclass(frozen=True)

@@ -78,6 +78,7 @@ def load_vocabulary() -> "Vocabulary":
             phrase=label(name),
             family=_inherited(name, VK.family) or name,
             mobile=_inherited(name, VK.mobile) == "true",
+            rigid="Vehicle" in superclasses(name) or name == UNKNOWN,
         )
         for name in (*_values(VK.detectorLabel), UNKNOWN)
     }

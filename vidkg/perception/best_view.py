@@ -12,6 +12,7 @@ from vidkg.records import Floats, Image
 
 CONTEXT = 0.25  # of the box, on each side
 CROP_PIXELS = 288 * 288
+LEGIBLE_PIXELS = 48 * 48
 THUMBNAIL_PIXELS = 160 * 160
 
 
@@ -51,6 +52,11 @@ class BestView:
         picture = resized(picture, fit_area(picture.shape[1::-1], CROP_PIXELS)).copy()
         behind = None if background is None else background[rows, columns]
         return cls(sample.time_s, quality, box, region, picture, behind, neighbours)
+
+    @property
+    def legible(self) -> bool:
+        """Large enough for the image-text encoder to judge."""
+        return self.picture.shape[0] * self.picture.shape[1] > LEGIBLE_PIXELS
 
     def thumbnail(self) -> bytes:
         height, width = self.picture.shape[:2]

@@ -5,6 +5,7 @@ import numpy as np
 from vidkg.records import Flags, Floats
 
 WHOLE_PICTURE = np.array([0.0, 0.0, 1.0, 1.0])
+AT_EDGE = 0.008
 TINY = 1e-9
 
 
@@ -51,8 +52,8 @@ def hull(boxes: Floats) -> Floats:
     return np.concatenate([boxes[:, :2].min(axis=0), boxes[:, 2:].max(axis=0)])
 
 
-def at_border(boxes: Floats, margin: float = 0.006) -> Flags:
-    near: Flags = ((boxes[..., :2] < margin) | (boxes[..., 2:] > 1 - margin)).any(axis=-1)
+def at_border(boxes: Floats) -> Flags:
+    near: Flags = ((boxes[..., :2] < AT_EDGE) | (boxes[..., 2:] > 1 - AT_EDGE)).any(axis=-1)
     return near
 
 

@@ -18,7 +18,11 @@ STANDING_SPEED = 0.1  # box sizes a second
 SPREAD, SPREAD_PER_S, SPREAD_BY_SPEED, SPREAD_BY_TURN = 0.3, 0.15, 0.2, 0.2
 GROWTH_SPREAD = 0.3
 APPEARANCE_TOLERANCE = 0.05
+CUT_OFF_WEIGHT = 0.6
+REVERSAL_COST = 2.5
+COURSE_S = 3.0
 CARRIED_COST = 0.7
+COINCIDENT_COST, COINCIDENT_APPEARANCE = 7.0, 0.4
 OTHER_FAMILY_COST = 2.5
 LEFT_PICTURE_COST = 1.0
 
@@ -33,6 +37,9 @@ class Ends:
     times_s: Floats  # (n, 2)
     boxes: Floats  # (n, 2, 4)
     velocities: Floats  # (n, 2, 2), of the centre
+    courses: (
+        Floats  # (n, 2): the direction over a longer stretch; shorter than 1 if it went nowhere
+    )
     appearances: Floats
     families: NDArray[np.str_]
 
@@ -53,6 +60,7 @@ class Ends:
             times_s + offset_s,
             found,
             velocities,
+            np.array([_course(track, end) for track in tracks]),
             np.array([_appearance(track) for track in tracks]),
             np.array([vocabulary.concepts[track.concept].family for track in tracks]),
         )
@@ -71,15 +79,34 @@ def seen_s(part: Tracklet) -> Floats:
     return part.times_s[part.detected] if part.detected.any() else np.array([part.best_time_s])
 
 
-def costs(ends: Ends, starts: Ends) -> Floats:
+def costs(ends: Ends, starts: Ends, coincidences: Floats) -> Floats:
     """For each end and the start in the same row."""
     moving = (_motion_costs(ends, starts) + np.array([0, CARRIED_COST])).min(axis=1)
     apart = 1 - boxes.iou(ends.boxes[:, 0], starts.boxes[:, 0])
     parked = np.where(ends.standing & starts.standing, (4 * apart) ** 2, np.inf)
     unlike = (1 - (ends.appearances * starts.appearances).sum(axis=1)) / APPEARANCE_TOLERANCE
+    unlike *= np.where(
+        boxes.at_border(ends.boxes[:, 0]) | boxes.at_border(starts.boxes[:, 0]), CUT_OFF_WEIGHT, 1
+    )
+    # Far away everything is slow, and one vehicle going would continue as another coming.
+    moving += REVERSAL_COST * ((ends.courses * starts.courses).sum(axis=1) < -0.5)
     unnamed = (starts.families == UNKNOWN) | (ends.families == UNKNOWN)
     other = OTHER_FAMILY_COST * (starts.families != ends.families) * np.where(unnamed, 0.4, 1)
-    return np.asarray(np.minimum(moving, parked) + np.maximum(unlike, 0) + other)
+    apart_cost = np.minimum(moving, parked) + np.maximum(unlike, 0)
+    together = COINCIDENT_COST * (1 - coincidences) + COINCIDENT_APPEARANCE * np.maximum(unlike, 0)
+    return np.asarray(np.minimum(apart_cost, together) + other)
+
+
+def coincidence(earlier: Track, later: Track, offset_s: float) -> float:
+    """How well two tracks' boxes agree while both exist, as when the flow carries each past a
+    missed link. One may be only a part, where the picture's edge cut its detection off."""
+    shared = earlier.times_s >= later.start_s + offset_s
+    shared &= earlier.times_s <= later.end_s + offset_s
+    if np.count_nonzero(shared) < 3:
+        return 0.0
+    first, second = earlier.boxes_xyxy[shared], later.boxes_at(earlier.times_s[shared] - offset_s)
+    inside = np.maximum(boxes.share_inside(first, second), boxes.share_inside(second, first))
+    return float(np.mean(inside + boxes.iou(first, second)) / 2)
 
 
 def _motion_costs(ends: Ends, starts: Ends) -> Floats:
@@ -105,6 +132,13 @@ def _motion_costs(ends: Ends, starts: Ends) -> Floats:
     left = leaves[:, 1:] & enters[:, 1:] & (gap_s[:, 1:] > 0.3)
     cost += np.where(left, LEFT_PICTURE_COST * (1 + unseen_s), 0)
     return np.where(unseen_s > OCCLUDED_S, np.inf, cost)
+
+
+def _course(track: Track, end: int) -> Floats:
+    from_s = track.end_s - COURSE_S if end else track.start_s
+    first, last = track.boxes_at(np.array([from_s, from_s + COURSE_S]))
+    moved = boxes.centres(last - first) / np.sqrt(boxes.areas(track.boxes_xyxy[end]))
+    return np.asarray(moved / max(np.hypot(*moved), 0.5))
 
 
 def _appearance(track: Track) -> Floats:

@@ -12,6 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from vidkg.jit import compiled
+from vidkg.perception.boxes import AT_EDGE, WHOLE_PICTURE
 from vidkg.perception.samples import Sample
 from vidkg.records import Flags, Floats, Image
 
@@ -22,8 +23,10 @@ OUTLIER_LEVELS = 120.0  # a cell that differs by more, over three channels, is s
 LOST_LEVELS = 55.0
 BACKGROUND_WEIGHT = 0.12
 SCALE_DAMPING = 0.05
-UNCHANGED, RECOGNISED = 0.92, 0.55  # correlations with an object's template
+# Correlations with an object's template.
+IDENTICAL, UNCHANGED, STILL_THERE, RECOGNISED = 0.97, 0.92, 0.8, 0.55
 STANDING_FOREGROUND = 0.1
+ENTERING_FOREGROUND = 0.3
 LEAST_VISIBLE = 0.3
 NO_FOREGROUND = np.ones((1, 1), np.uint8)
 
@@ -55,7 +58,7 @@ def follow(samples: Sequence[Sample], box: Floats, template: Template) -> Path:
     """The path of a box from the first sample through the others, forwards or backwards in time."""
     path = np.tile(box, (len(samples), 1))
     supported = np.zeros(len(samples), bool)
-    if all(_agreement(samples[i], box, template) > UNCHANGED for i in (-1, len(samples) // 2)):
+    if all(_unchanged(samples[index], box, template) for index in (-1, len(samples) // 2)):
         return Path(path, ~supported)
     supported[0] = True
     velocity = np.zeros(2)
@@ -74,19 +77,44 @@ def follow(samples: Sequence[Sample], box: Floats, template: Template) -> Path:
         measured = (moved[:2] + moved[2:] - box[:2] - box[2:]) / (2 * elapsed_s)
         velocity = measured if index == 1 else 0.7 * measured + 0.3 * velocity
         supported[index] = _holds(after, moved, template)
-    return Path(path, supported)
+    return Path(_with_hidden_parts(samples, path), supported)
+
+
+def _with_hidden_parts(samples: Sequence[Sample], path: Floats) -> Floats:
+    """A box that the picture's edge cut off grows as the rest of its object comes in."""
+    whole = path.copy()
+    for side in np.flatnonzero(np.abs(path[0] - WHOLE_PICTURE) < AT_EDGE):
+        opposite, edge, rest, entering = (side + 2) % 4, WHOLE_PICTURE[side], 0.0, True
+        for index, sample in enumerate(samples[1:], 1):
+            strip = path[index].copy()
+            strip[side], strip[opposite] = edge, path[index, side] + rest
+            if entering and (strip[2:] > strip[:2]).all():
+                entering = sample.foreground is not None and (
+                    _foreground_share(sample.foreground, strip) > ENTERING_FOREGROUND
+                )
+                rest = edge - path[index, side] if entering else rest
+            whole[index, side] += rest
+    return whole
+
+
+def _unchanged(sample: Sample, box: Floats, template: Template) -> bool:
+    agreement = _agreement(sample, box, template)
+    return agreement > IDENTICAL or (agreement > UNCHANGED and _occupied(sample, box, template))
 
 
 def _holds(sample: Sample, box: Floats, template: Template) -> bool:
     if _visible_share(box) < LEAST_VISIBLE:
         return False
     agreement = _agreement(sample, box, template)
-    if agreement > 0.8:
-        return True
     if template.foreground_share < STANDING_FOREGROUND:
-        return False  # it was part of the scene, and something passing has taken its box along
-    share = _foreground_share(_foreground(sample), box)
-    return agreement > RECOGNISED and share >= 0.3 * template.foreground_share
+        return agreement > STILL_THERE  # part of the scene, whose box a passer-by may take along
+    return agreement > IDENTICAL or (agreement > RECOGNISED and _occupied(sample, box, template))
+
+
+def _occupied(sample: Sample, box: Floats, template: Template) -> bool:
+    if template.foreground_share < STANDING_FOREGROUND:
+        return True
+    return _foreground_share(_foreground(sample), box) >= 0.3 * template.foreground_share
 
 
 def _agreement(sample: Sample, box: Floats, template: Template) -> float:

@@ -13,6 +13,9 @@ from vidkg.records import UNKNOWN, Floats
 
 LEAST_AFFINITY = 0.12
 APPEARANCE_TOLERANCE = 0.12
+CUT_OFF_TOLERANCE = 2.0
+RIGID_TRUST, SUPPLE_TRUST = 0.8, 0.0
+PARKED_OVERLAP = 0.35
 OTHER_FAMILY = 0.3
 NEARNESS = 0.3  # what lying close is worth when the flow has lost both
 STANDING_OVERLAP = 0.7
@@ -34,8 +37,21 @@ def link(samples: Sequence[Sample], starts: Sequence[Sighting], ends: Sequence[S
     backwards = [_path(samples[::-1], end, False)[::-1] for end in ends]
     if not starts or not ends:
         return Links({}, np.zeros((len(starts), len(ends))), forwards, backwards, set())
-    affinity = _geometry(forwards, backwards) * _resemblance(starts, ends)
-    affinity *= _on_course(starts, ends, samples[-1].time_s - samples[0].time_s)
+    along = _overlap_along(forwards, backwards)
+    held = np.sqrt(
+        np.outer(*([p.supported.mean() for p in paths] for paths in (forwards, backwards)))
+    )
+    elapsed_s = samples[-1].time_s - samples[0].time_s
+    plausible = _resemblance(starts, ends) * _on_course(starts, ends, elapsed_s)
+    # Where both flows hold and agree, a change of look or of speed is only perspective.
+    trust = np.array([[RIGID_TRUST if start.rigid else SUPPLE_TRUST] for start in starts])
+    plausible **= 1 - trust * np.minimum(along / 0.6, 1) * held
+    affinity = np.maximum(along, _nearness(starts, ends)) * plausible
+    for index, start in enumerate(starts):
+        if start.parked:  # the flow may have followed a passer-by, and the light may have changed
+            overlap = boxes.iou(start.box, np.array([end.box for end in ends]))
+            affinity[index] = overlap * (overlap > PARKED_OVERLAP)
+    affinity *= _kinship(starts, ends)
     pairs = dict(best_pairs(affinity, LEAST_AFFINITY))
     return Links(pairs, affinity, forwards, backwards, _close_calls(affinity, pairs, starts, ends))
 
@@ -73,7 +89,7 @@ def _close_calls(
         [affinity[np.ix_(rows, spare_ends)], affinity[np.ix_(spare_starts, columns)].T]
     )
     rivals = np.hstack([swapped, spare / own[:, None]]).max(axis=1, initial=0)
-    return set(rows[rivals > RIVAL_SHARE].tolist())
+    return {row for row in rows[rivals > RIVAL_SHARE].tolist() if not starts[row].parked}
 
 
 def _on_course(starts: Sequence[Sighting], ends: Sequence[Sighting], elapsed_s: float) -> Floats:
@@ -97,25 +113,31 @@ def _path(samples: Sequence[Sample], sighting: Sighting, forwards: bool) -> flow
     return sighting.paths[forwards][: len(samples)]
 
 
-def _geometry(forwards: Sequence[flow.Path], backwards: Sequence[flow.Path]) -> Floats:
+def _overlap_along(forwards: Sequence[flow.Path], backwards: Sequence[flow.Path]) -> Floats:
     forward = np.stack([path.boxes for path in forwards]).clip(0, 1)[:, None]
-    backward = np.stack([path.boxes for path in backwards]).clip(0, 1)
-    overlap = boxes.iou(forward, backward)
-    along = (overlap.mean(axis=2) + overlap.max(axis=2)) / 2
-    starts, ends = forward[:, :, 0], backward[:, -1]
-    standing = boxes.iou(starts, ends)
-    growth = np.abs(np.log(boxes.sizes(starts) / boxes.sizes(ends))).sum(axis=2)
-    near = NEARNESS * np.exp(-(boxes.separation(starts, ends) ** 2) / 4 - growth)
-    return np.maximum(np.maximum(along, near), 0.8 * standing * (standing > STANDING_OVERLAP))
+    overlap = boxes.iou(forward, np.stack([path.boxes for path in backwards]).clip(0, 1))
+    return np.asarray(overlap.mean(axis=2) + overlap.max(axis=2)) / 2
+
+
+def _nearness(starts: Sequence[Sighting], ends: Sequence[Sighting]) -> Floats:
+    first, second = np.array([s.box for s in starts])[:, None], np.array([e.box for e in ends])
+    standing = boxes.iou(first, second)
+    growth = np.abs(np.log(boxes.sizes(first) / boxes.sizes(second))).sum(axis=2)
+    near = NEARNESS * np.exp(-(boxes.separation(first, second) ** 2) / 4 - growth)
+    return np.asarray(np.maximum(near, 0.8 * standing * (standing > STANDING_OVERLAP)))
 
 
 def _resemblance(starts: Sequence[Sighting], ends: Sequence[Sighting]) -> Floats:
     colours = np.stack([s.appearance for s in starts]) @ np.stack([e.appearance for e in ends]).T
+    first, second = (boxes.at_border(np.array([s.box for s in side])) for side in (starts, ends))
+    tolerance = APPEARANCE_TOLERANCE * np.where(first[:, None] | second, CUT_OFF_TOLERANCE, 1)
+    return np.asarray(np.exp((colours - 1) / tolerance))
+
+
+def _kinship(starts: Sequence[Sighting], ends: Sequence[Sighting]) -> Floats:
     first, second = np.array([s.family for s in starts]), np.array([e.family for e in ends])
     kinship = np.where(first[:, None] == second, 1.0, OTHER_FAMILY)
     kinship[np.ix_(first == UNKNOWN, second != UNKNOWN)] = 0.5
     kinship[np.ix_(first != UNKNOWN, second == UNKNOWN)] = 0  # the flow carries a named box better
-    trust = np.array([0.6 + 0.4 * end.score**4 for end in ends])
-    standing = np.array([0.6 + 0.4 * start.score**4 for start in starts])[:, None]
-    resemblance: Floats = np.exp((colours - 1) / APPEARANCE_TOLERANCE) * kinship
-    return resemblance * np.sqrt(trust * standing)
+    sureness = ([0.6 + 0.4 * sighting.score**4 for sighting in side] for side in (starts, ends))
+    return np.asarray(kinship * np.sqrt(np.outer(*sureness)))

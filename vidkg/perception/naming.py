@@ -1,12 +1,15 @@
 """The image-text encoder's second opinion on a track whose class is doubtful."""
 
+from collections import Counter
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
 from vidkg.models import Encoder
-from vidkg.records import UNKNOWN, Floats, Image, Vocabulary
+from vidkg.perception.best_view import BestView
+from vidkg.records import UNKNOWN, Floats, Track, Tracklet, Vocabulary
 
 # What else a blob or a false detection tends to be. Without them, something must win.
 SCENERY = (
@@ -24,19 +27,48 @@ SCENERY = (
     "the sky",
 )
 PATCHES = 40
+DETECTOR_FLOOR, ENCODER_FLOOR = 0.05, 0.03
 TEMPLATES = ("a photo of {}.", "{} seen from above by a surveillance camera.")
 
 
 class Namer:
     def __init__(self, encoder: Encoder, vocabulary: Vocabulary) -> None:
         self._encoder = encoder
+        self._families = {name: concept.family for name, concept in vocabulary.concepts.items()}
         self._concepts = [c for name, c in sorted(vocabulary.concepts.items()) if name != UNKNOWN]
 
-    def __call__(self, picture: Image) -> Mapping[str, float]:
-        """The chance of each concept. What is missing from 1 is the chance of mere scenery."""
-        logits = self._encoder.logit_scale * (
-            self._prompts @ self._encoder.embed_image(picture, PATCHES)
-        )
+    def __call__(self, view: BestView) -> Mapping[str, float]:
+        return self.chances(self._encoder.embed_image(view.picture, PATCHES))
+
+    def reweighed(self, track: Track, embedding: Floats) -> list[Tracklet]:
+        """The track's parts, with their votes shared out again in the light of its best view.
+
+        The encoder chooses among the detector's candidates and their kin, and wins only against
+        a split vote or when it is nearly certain. It knows too few small people to veto them.
+        """
+        votes: Counter[str] = Counter()
+        for part in track.parts:
+            votes.update(part.votes)
+        family, chances = self._families[track.concept], self.chances(embedding)
+        joint = {
+            name: (votes[name] / votes.total() + DETECTOR_FLOOR) * (chance + ENCODER_FLOOR)
+            for name, chance in chances.items()
+            if name in votes or self._families[name] == family
+        }
+        shares = {name: value / sum(joint.values()) for name, value in joint.items()}
+        return [
+            replace(
+                part,
+                votes={name: share * sum(part.votes.values()) for name, share in shares.items()},
+            )
+            if UNKNOWN not in part.votes
+            else part
+            for part in track.parts
+        ]
+
+    def chances(self, embedding: Floats) -> Mapping[str, float]:
+        """Of each concept. What is missing from 1 is the chance of mere scenery."""
+        logits = self._encoder.logit_scale * (self._prompts @ embedding)
         odds = np.exp(logits - logits.max()).reshape(-1, len(TEMPLATES)).sum(axis=1)
         chances = (odds / odds.sum()).tolist()
         return {

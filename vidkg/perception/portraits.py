@@ -1,20 +1,22 @@
-"""The thumbnail, mask and look of each object, made from its best view."""
+"""What is kept of each object's best view: a thumbnail, a mask, a look and a second opinion."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from vidkg.masks import Mask, object_mask
 from vidkg.models import Encoder
+from vidkg.models.encoder import unit
 from vidkg.perception import boxes, pruning, stitching
 from vidkg.perception.best_view import BestView
 from vidkg.perception.costs import Costs
 from vidkg.perception.looks import object_look
-from vidkg.records import Look, Shot, Tracklet, Vocabulary
+from vidkg.perception.naming import Namer
+from vidkg.records import UNKNOWN, Look, Shot, Track, Tracklet, Vocabulary
 
-EDGE_S = 0.5
-PASSED_OVER = 1e-3  # scales a view's quality, so that an object's best view has a mask
+SEAM_S = 0.5
+PASSED_OVER = 1e-3  # scales the quality of views without a mask, so that one with a mask is best
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,37 +27,56 @@ class Portrait:
     look: Look | None = None
 
 
-def choose_sitters(
+def likely_objects(
     tracklets: Sequence[Tracklet],
     shots: Sequence[Shot],
     seams_s: Sequence[float],
     vocabulary: Vocabulary,
-) -> set[str]:
-    """The best tracklet of each object, and of whatever may become one across a span's seam."""
-    sitters = set()
+) -> list[Track]:
+    """A span's objects, and whatever may become one together with the span before or after."""
+    found: dict[str, Track] = {}
     for tracks in stitching.joined_by_shot(tracklets, shots, vocabulary):
         at_seam = [
             track
             for track in tracks
-            if any(track.start_s - EDGE_S < seam_s < track.end_s + EDGE_S for seam_s in seams_s)
+            if any(track.start_s - SEAM_S < seam_s < track.end_s + SEAM_S for seam_s in seams_s)
         ]
-        sitters |= {track.best.key for track in [*pruning.prune(tracks, vocabulary), *at_seam]}
-    return sitters
+        found |= {track.key: track for track in [*at_seam, *pruning.prune(tracks, vocabulary)]}
+    return list(found.values())
 
 
 def sketch(tracklet: Tracklet, view: BestView) -> Portrait:
     return Portrait(replace(tracklet, best_quality=view.quality * PASSED_OVER), view.thumbnail())
 
 
-def portray(tracklet: Tracklet, view: BestView, encoder: Encoder, costs: Costs) -> Portrait:
+def portray(
+    track: Track, views: Mapping[str, BestView], encoder: Encoder, namer: Namer, costs: Costs
+) -> list[Portrait]:
+    """One for each of the track's parts; only the best is given a mask and a look."""
+    view = views[track.best.key]
     with costs.of("mask"):
-        box, neighbours = (boxes.within(some, view.region) for some in (view.box, view.neighbours))
-        in_crop = object_mask(view.picture, box, neighbours, view.background)
-        frame = np.tile(view.region[:2], 2) + in_crop.frame_xyxy * np.tile(
-            boxes.sizes(view.region), 2
-        )
-        mask = Mask(frame, in_crop.pixels)
-        outlined = replace(tracklet, outline_xy=mask.outline_xy, mask_area=mask.area)
+        mask = _mask(view)
     with costs.of("embed"):
         look = object_look(encoder, view, mask)
-    return Portrait(outlined, view.thumbnail(), mask.encode(), look)
+    parts: Sequence[Tracklet] = track.parts
+    if view.legible and track.concept != UNKNOWN:
+        with costs.of("name"):
+            parts = namer.reweighed(track, unit(look.embedding))
+    return [
+        Portrait(
+            replace(part, outline_xy=mask.outline_xy, mask_area=mask.area),
+            view.thumbnail(),
+            mask.encode(),
+            look,
+        )
+        if part.key == track.best.key
+        else sketch(part, views[part.key])
+        for part in parts
+    ]
+
+
+def _mask(view: BestView) -> Mask:
+    box, neighbours = (boxes.within(some, view.region) for some in (view.box, view.neighbours))
+    in_crop = object_mask(view.picture, box, neighbours, view.background)
+    origin, size = np.tile(view.region[:2], 2), np.tile(boxes.sizes(view.region), 2)
+    return Mask(origin + in_crop.frame_xyxy * size, in_crop.pixels)

@@ -8,13 +8,14 @@ import shapely
 
 from vidkg.perception import boxes
 from vidkg.perception.continuity import seen_s
-from vidkg.records import UNKNOWN, Flags, Track, Vocabulary
+from vidkg.records import UNKNOWN, Concept, Flags, Track, Vocabulary
 
 # The detector's scores run high. What stands still, or is seen once, has no other support.
 SURE_MOVING, SURE_STANDING, SURE_AT_ONCE = 0.97, 0.98, 0.993
 MOVING_TRAVEL = 0.5  # box sizes
 DOUBLE_OVERLAP, DOUBLE_INSIDE = 0.5, 0.85
 DOUBLE_SHARE = 0.7  # of its time
+ATTACHED_TRAVEL, ATTACHED_INSIDE, ATTACHED_SHARE = 1.0, 0.4, 0.85
 PART_SHARE = 0.4
 BORROWED_OVERLAP = 0.35
 
@@ -31,22 +32,22 @@ def prune(tracks: Sequence[Track], vocabulary: Vocabulary) -> list[Track]:
     tree = shapely.STRtree(rectangles)
     concepts = [vocabulary.concepts[track.concept] for track in credible]
     kept: dict[int, Track] = {}
+
+    def nearby(index: int) -> list[tuple[Track, Concept]]:
+        touching = sorted(tree.query(rectangles[index]).tolist())
+        return [(kept[i], concepts[i]) for i in touching if i in kept and i != index]
+
     for index in sorted(range(len(credible)), key=lambda index: -_strength(credible[index])):
-        track, near = credible[index], [i for i in tree.query(rectangles[index]) if i in kept]
+        track, concept, others = credible[index], concepts[index], nearby(index)
         if track.concept == UNKNOWN:
-            if not _is_part(
-                track, [kept[i] for i in near if concepts[i].mobile or concepts[i].name == UNKNOWN]
-            ):
-                kept[index] = track
-        elif not _is_double(
-            track, [kept[i] for i in near if concepts[i].family == concepts[index].family]
-        ):
+            drop = _is_part(track, [t for t, c in others if c.mobile or c.name == UNKNOWN])
+        else:
+            kin = [t for t, c in others if c.family == concept.family]
+            drop = _is_double(track, kin) or (concept.rigid and _is_attached(track, kin))
+        if not drop:
             kept[index] = track
     return [
-        _without_borrowed_ends(
-            kept[index],
-            [kept[i] for i in tree.query(rectangles[index]) if i in kept and i != index],
-        )
+        _without_borrowed_ends(kept[index], [t for t, c in nearby(index) if c.mobile])
         for index in sorted(kept)
     ]
 
@@ -96,15 +97,29 @@ def _is_double(track: Track, others: Sequence[Track]) -> bool:
     return bool(covered.mean() > DOUBLE_SHARE)
 
 
+def _is_attached(track: Track, others: Sequence[Track]) -> bool:
+    """A lorry's load or a car's windscreen: it overlaps one vehicle all the way, near views most."""
+    if boxes.travel(track.boxes_xyxy) < ATTACHED_TRAVEL:
+        return False
+    weights = boxes.areas(track.boxes_xyxy) * ~boxes.at_border(track.boxes_xyxy)
+    for other in others:
+        inside = boxes.share_inside(track.boxes_xyxy, other.boxes_at(track.times_s))
+        attached = _present(other, track) & (inside > ATTACHED_INSIDE)
+        if weights[attached].sum() > ATTACHED_SHARE * weights.sum():
+            return True
+    return False
+
+
 def _without_borrowed_ends(track: Track, others: Sequence[Track]) -> Track:
     """Beyond its detections, a box that runs into another object has been caught by it."""
     borrowed = np.zeros(len(track.times_s), bool)
     for other in others:
-        overlap = boxes.iou(track.boxes_xyxy, other.boxes_at(track.times_s))
+        path = other.boxes_at(track.times_s)
+        caught = boxes.iou(track.boxes_xyxy, path) > BORROWED_OVERLAP
+        if other.concept == track.concept:
+            caught |= boxes.share_inside(track.boxes_xyxy, path) > DOUBLE_INSIDE
         first_s, last_s = seen_s(other.parts[0])[0], seen_s(other.parts[-1])[-1]
-        borrowed |= (
-            (first_s <= track.times_s) & (track.times_s <= last_s) & (overlap > BORROWED_OVERLAP)
-        )
+        borrowed |= (first_s <= track.times_s) & (track.times_s <= last_s) & caught
     before_s = track.times_s[borrowed & (track.times_s < seen_s(track.parts[0])[0])]
     after_s = track.times_s[borrowed & (track.times_s > seen_s(track.parts[-1])[-1])]
     own = (track.times_s > before_s.max(initial=-np.inf)) & (

@@ -31,7 +31,10 @@ class Sighting:
     template: flow.Template
     score: float = 0.0
     votes: Mapping[str, float] = field(default_factory=dict)
-    velocity: Floats | None = None  # of the centre, for the head of a trail
+    rigid: bool = True
+    # For the head of a trail:
+    velocity: Floats | None = None  # of the centre
+    parked: bool = False
     paths: dict[bool, flow.Path] = field(default_factory=dict)  # by "forwards", once computed
 
 
@@ -42,6 +45,7 @@ class Spotter:
         self._concepts = sorted(set(known) - {UNKNOWN})
         families = [vocabulary.concepts[name].family for name in self._concepts]
         self._families = sorted(set(families))
+        self._rigid = {c.family for c in vocabulary.concepts.values() if c.rigid}
         self._label_concepts = np.equal.outer(known, self._concepts).astype(np.float32)
         self._concept_families = np.equal.outer(families, self._families).astype(np.float32)
 
@@ -57,7 +61,7 @@ class Spotter:
             if scores[index] >= LOWEST_SCORE and not same[index, kept].any():
                 kept.append(index)
         named = [
-            _sighting(
+            self._sighting(
                 sample,
                 found[index],
                 self._families[families[index]],
@@ -69,7 +73,9 @@ class Spotter:
             )
             for index in kept
         ]
-        return named + [_sighting(sample, box, UNKNOWN, 0.0, {}) for box in _unnamed(sample, named)]
+        return named + [
+            self._sighting(sample, box, UNKNOWN, 0.0, {}) for box in _unnamed(sample, named)
+        ]
 
     def _detect(self, sample: Sample, region: Floats) -> tuple[Floats, Floats]:
         picture = sample.full
@@ -90,12 +96,11 @@ class Spotter:
         whole = ~cut.any(axis=1) & (boxes.sizes(found) * (width, height) > 2).all(axis=1)
         return found[whole], detections.scores[whole]
 
-
-def _sighting(
-    sample: Sample, box: Floats, family: str, score: float, votes: Mapping[str, float]
-) -> Sighting:
-    descriptor = appearance.describe(sample, box)
-    return Sighting(box, family, descriptor, flow.template_at(sample, box), score, votes)
+    def _sighting(
+        self, sample: Sample, box: Floats, family: str, score: float, votes: Mapping[str, float]
+    ) -> Sighting:
+        descriptor, template = appearance.describe(sample, box), flow.template_at(sample, box)
+        return Sighting(box, family, descriptor, template, score, votes, family in self._rigid)
 
 
 def _unnamed(sample: Sample, sightings: Sequence[Sighting]) -> Floats:

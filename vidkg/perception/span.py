@@ -19,7 +19,7 @@ from vidkg.perception.keyframes import KeyframePicker
 from vidkg.perception.looks import scene_look
 from vidkg.perception.motion import MotionStage
 from vidkg.perception.naming import Namer
-from vidkg.perception.portraits import Portrait, choose_sitters, portray, sketch
+from vidkg.perception.portraits import Portrait, likely_objects, portray, sketch
 from vidkg.perception.samples import Sample
 from vidkg.perception.sightings import Sighting, Spotter
 from vidkg.perception.signals import SignalLog
@@ -156,19 +156,18 @@ class _SpanJob:
         return (tracklet, trail.best) if tracklet and trail.best else None
 
     def _portraits(self) -> list[Portrait]:
-        finished = {done[0].key: done for future in self._finished if (done := future.result())}
-        found = sorted(finished.values(), key=lambda done: (done[0].times_s[0], done[0].key))
+        finished = [done for future in self._finished if (done := future.result())]
+        found = {tracklet.key: tracklet for tracklet, _ in finished}
+        views = {tracklet.key: view for tracklet, view in finished}
         edges_s = (self._span.start_s, self._span.end_s)
         seams_s = [edge_s for edge_s in edges_s if 0 < edge_s < self._duration_s]
         with self._costs.of("track"):
-            sitters = choose_sitters([t for t, _ in found], self._shots, seams_s, self._vocabulary)
-
-        def portrait(tracklet: Tracklet, view: BestView) -> Portrait:
-            if tracklet.key in sitters:
-                return portray(tracklet, view, self._encoder, self._costs)
-            return sketch(tracklet, view)
-
-        return list(self._pool.map(lambda done: portrait(*done), found))
+            objects = likely_objects(list(found.values()), self._shots, seams_s, self._vocabulary)
+        painted = self._pool.map(
+            lambda track: portray(track, views, self._encoder, self._namer, self._costs), objects
+        )
+        portraits = {portrait.tracklet.key: portrait for some in painted for portrait in some}
+        return [portraits.get(key) or sketch(found[key], views[key]) for key in found]
 
     def _scene_look(self, picture: Image) -> Look:
         with self._costs.of("embed"):

@@ -132,7 +132,11 @@ def _match(
     for batch in np.array_split(own, min(1 + (highs - lows).sum() // PAIRS_AT_ONCE, len(own))):
         rows = np.repeat(batch, (highs - lows)[batch])
         columns = np.concatenate([order[lows[row] : highs[row]] for row in batch])
-        cost = continuity.costs(ends[rows], starts[columns])
+        coincidences = np.zeros(len(rows))
+        for pair in np.flatnonzero(starts.times_s[columns, 1] < ends.times_s[rows, 1]):
+            first, second = earlier[rows[pair]], later[columns[pair]]
+            coincidences[pair] = continuity.coincidence(first, second, offset_s)
+        cost = continuity.costs(ends[rows], starts[columns], coincidences)
         edges.append((rows[cost < most_cost], columns[cost < most_cost], cost[cost < most_cost]))
     rows, columns, cost = map(np.concatenate, zip(*edges, strict=True))
     matched = min_weight_full_bipartite_matching(coo_array((1 + cost, (rows, columns))).tocsr())

@@ -15,7 +15,9 @@ from vidkg.perception.sightings import Sighting
 from vidkg.records import UNKNOWN, Floats, Image
 
 BIRTH_SCORE = 0.8
+WORTH_KEEPING = 0.97  # a best score that outweighs many misses
 CARRIED_S = 2.5  # how long the flow alone may carry something that moves
+PARKED_S = 1.5
 HIDDEN_S = 8.0  # how long something that stood may be out of sight
 HEADING_S = 0.8
 STANDING_TRAVEL = 0.15  # in box sizes, since the last anchor
@@ -106,6 +108,12 @@ class Tracker:
             others = [other for other in sightings if other is not sighting and other.score > 0.9]
             _record(trail, sighting, samples[-1], others, background)
         self.trails = going + [trail for trail, _ in seen]
+        for trail in self.trails:
+            settled = (
+                trail.head.rigid or trail.head.template.foreground_share < flow.STANDING_FOREGROUND
+            )
+            parked = background is not None and settled and trail.standing_s > PARKED_S
+            trail.head = replace(trail.head, parked=parked)
 
     def end_all(self) -> None:
         self._ended += self.trails
@@ -141,7 +149,7 @@ def _carry(
         anchor.region is not None
         and boxes.share_inside(path.boxes[-1].clip(0, 1), boxes.grown(anchor.region, 0.001)) > 0.99
     )
-    if trail.standing_s > 1.5 and trail.head.template.foreground_share < flow.STANDING_FOREGROUND:
+    if trail.head.parked:
         # Whatever moves through a parked object's box is passing in front of it.
         in_place = boxes.iou(path.boxes, trail.head.box) > 0.8
         count = len(times_s) if in_place[-1] and path.supported[-1] else 1
@@ -151,7 +159,7 @@ def _carry(
     if trail.standing_s == 0:
         trail.carried_s += times_s[-1] - times_s[0]
     if (
-        trail.unsupported_s > (HIDDEN_S if trail.standing_s > 1.5 else 0)
+        trail.unsupported_s > (HIDDEN_S if trail.standing_s > PARKED_S else 0)
         or trail.carried_s > CARRIED_S
     ):
         return False
@@ -160,8 +168,8 @@ def _carry(
         trail.scores.append(0.0)
     rivals = [s.box for s in sightings if s.family == trail.head.family]
     duplicate = (boxes.iou(np.array(rivals).reshape(-1, 4), trail.head.box) > 0.55).any()
-    hopeless = len(trail.scores) >= 4 and np.count_nonzero(trail.scores) < len(trail.scores) / 4
-    return not duplicate and not (hopeless and trail.standing_s > 0)
+    seldom_seen = np.count_nonzero(trail.scores) < len(trail.scores) / 4 and len(trail.scores) >= 4
+    return not duplicate and not (seldom_seen and max(trail.scores) < WORTH_KEEPING)
 
 
 def _starts_trail(sighting: Sighting, carried: Floats) -> bool:

@@ -8,22 +8,18 @@ import numpy as np
 from vidkg.perception import boxes
 from vidkg.perception.best_view import BestView
 from vidkg.perception.tracker import Trail
-from vidkg.records import UNKNOWN, Flags, Floats, Image, Tracklet, Vocabulary
+from vidkg.records import UNKNOWN, Flags, Floats, Tracklet, Vocabulary
 
 LEAST_SCORE = 0.85  # at its best
 CLEAR_TRAVEL, FAST_TRAVEL = 1.0, 3.0  # in box sizes
 FOREGROUND_SHARE = 0.3
-MOVING_DOUBT = 0.3  # what is left of the detector's doubt when the box holds moving foreground
+MOVING_DOUBT = 0.5  # what is left of the detector's doubt when the box holds moving foreground
 ENCODER_DOUBT = 0.04  # brings the encoder's chances to the detector's scale
-WORTH_ASKING = 0.95  # a lower score is seldom an object, whatever its class
 PLAUSIBLE = 0.1
-OFTEN_MISTAKEN = ("Bus", "Train", "Boat")
-CLEAR_VOTE = 0.85  # the winning concept's share
-LEGIBLE_PX = 48  # the encoder cannot judge smaller crops
 STILL_STEP = 1e-4
 
 Opinion = tuple[dict[str, float], float]  # votes and confidence
-Name = Callable[[Image], Mapping[str, float]]
+Name = Callable[[BestView], Mapping[str, float]]
 
 
 def finish(trail: Trail, vocabulary: Vocabulary, name: Name) -> Tracklet | None:
@@ -61,7 +57,7 @@ def _opinion(trail: Trail, path: Floats, vocabulary: Vocabulary, name: Name) -> 
     fixed_camera = view.background is not None
     foreground = fixed_camera and trail.foreground_share > FOREGROUND_SHARE
     moves = foreground and _gets_somewhere(path)
-    legible = np.sqrt(view.picture.size / 3) > LEGIBLE_PX
+    legible = view.legible
 
     if looks[0] < LEAST_SCORE:
         sightings = trail.blob_count + sum(trail.detected)
@@ -71,19 +67,15 @@ def _opinion(trail: Trail, path: Floats, vocabulary: Vocabulary, name: Name) -> 
             found = trail.blob_count > 1
         if not found:
             return None
-        return (legible and _as_mobile(name(view.picture), view, vocabulary)) or _unknown(view)
+        return (legible and _as_mobile(name(view), view, vocabulary)) or _unknown(view)
 
     leader = vocabulary.concepts[max(votes, key=lambda concept: votes[concept])]
     if leader.mobile:
-        split = votes[leader.name] < CLEAR_VOTE * sum(votes.values())
-        odd = leader.name in OFTEN_MISTAKEN or (fixed_camera and not foreground)
-        if legible and looks[0] > WORTH_ASKING and (split or odd):
-            votes = _weigh_in(votes, name(view.picture), vocabulary)
         return votes, 1 - (1 - confidence) * MOVING_DOUBT if moves else confidence
 
     carried = (boxes.share_inside(view.box, view.neighbours) > 0.2).any()
     if foreground and not carried:  # seen from above, a car is a "cell phone"
-        chances = name(view.picture) if legible else {}
+        chances = name(view) if legible else {}
         if mobile := _as_mobile(chances, view, vocabulary):
             return mobile
         if moves and chances.get(leader.name, 0) < PLAUSIBLE:
@@ -115,17 +107,6 @@ def _as_mobile(
             votes = {concept: chance * view.quality for concept, chance in kin.items()}
             return votes, 1 - (1 - total) * ENCODER_DOUBT
     return None
-
-
-def _weigh_in(
-    votes: Mapping[str, float], chances: Mapping[str, float], vocabulary: Vocabulary
-) -> dict[str, float]:
-    """The encoder chooses among the detector's candidates and their kin; it never vetoes."""
-    family = vocabulary.concepts[max(votes, key=lambda concept: votes[concept])].family
-    total = sum(votes.values())
-    candidates = {*votes, *(c for c in chances if vocabulary.concepts[c].family == family)}
-    joint = {c: (votes.get(c, 0) / total + 0.05) * (chances[c] + 0.02) for c in sorted(candidates)}
-    return {concept: total * share / sum(joint.values()) for concept, share in joint.items()}
 
 
 def _informative(times_s: Floats, path: Floats, detected: Flags) -> Flags:
