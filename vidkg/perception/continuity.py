@@ -19,6 +19,7 @@ SPREAD, SPREAD_PER_S, SPREAD_BY_SPEED, SPREAD_BY_TURN = 0.3, 0.15, 0.2, 0.2
 GROWTH_SPREAD = 0.3
 APPEARANCE_TOLERANCE = 0.05
 CUT_OFF_WEIGHT = 0.6
+PARKED_APPEARANCE = 0.3  # the light changes more than what is parked
 REVERSAL_COST = 2.5
 COURSE_S = 3.0
 CARRIED_COST = 0.7
@@ -83,17 +84,17 @@ def costs(ends: Ends, starts: Ends, coincidences: Floats) -> Floats:
     """For each end and the start in the same row."""
     moving = (_motion_costs(ends, starts) + np.array([0, CARRIED_COST])).min(axis=1)
     apart = 1 - boxes.iou(ends.boxes[:, 0], starts.boxes[:, 0])
-    parked = np.where(ends.standing & starts.standing, (4 * apart) ** 2, np.inf)
+    parked = np.where(ends.standing & starts.standing, (3 * apart) ** 2, np.inf)
     unlike = (1 - (ends.appearances * starts.appearances).sum(axis=1)) / APPEARANCE_TOLERANCE
-    unlike *= np.where(
+    unlike = np.maximum(unlike, 0) * np.where(
         boxes.at_border(ends.boxes[:, 0]) | boxes.at_border(starts.boxes[:, 0]), CUT_OFF_WEIGHT, 1
     )
     # Far away everything is slow, and one vehicle going would continue as another coming.
     moving += REVERSAL_COST * ((ends.courses * starts.courses).sum(axis=1) < -0.5)
     unnamed = (starts.families == UNKNOWN) | (ends.families == UNKNOWN)
     other = OTHER_FAMILY_COST * (starts.families != ends.families) * np.where(unnamed, 0.4, 1)
-    apart_cost = np.minimum(moving, parked) + np.maximum(unlike, 0)
-    together = COINCIDENT_COST * (1 - coincidences) + COINCIDENT_APPEARANCE * np.maximum(unlike, 0)
+    apart_cost = np.minimum(moving + unlike, parked + PARKED_APPEARANCE * unlike)
+    together = COINCIDENT_COST * (1 - coincidences) + COINCIDENT_APPEARANCE * unlike
     return np.asarray(np.minimum(apart_cost, together) + other)
 
 

@@ -15,7 +15,8 @@ from vidkg.perception.sightings import Sighting
 from vidkg.records import UNKNOWN, Floats, Image
 
 BIRTH_SCORE = 0.8
-WORTH_KEEPING = 0.97  # a best score that outweighs many misses
+MOST_MISSES = 5  # looks in a row; more for a vehicle that was once clear
+WORTH_KEEPING = 0.95
 CARRIED_S = 2.5  # how long the flow alone may carry something that moves
 PARKED_S = 1.5
 HIDDEN_S = 8.0  # how long something that stood may be out of sight
@@ -36,9 +37,11 @@ class Trail:
     families: Counter[str] = field(default_factory=Counter)
     appearance: Floats | float = 0.0
     best: BestView | None = None
+    misses: int = 0  # since its last sighting
     blob_count: int = 0
     foreground_share: float = 0.0  # the most at any sighting
     supported_count: int = 0  # the points up to the last at which there was evidence of it
+    sighted_count: int = 0  # and those up to its last sighting
     carried_s: float = 0.0
     standing_s: float = 0.0
 
@@ -166,10 +169,15 @@ def _carry(
     trail.head = replace(trail.head, box=path.boxes[-1], score=0.0, paths={})
     if looked_at and not trail.unsupported_s:
         trail.scores.append(0.0)
+        trail.misses += 1
     rivals = [s.box for s in sightings if s.family == trail.head.family]
     duplicate = (boxes.iou(np.array(rivals).reshape(-1, 4), trail.head.box) > 0.55).any()
-    seldom_seen = np.count_nonzero(trail.scores) < len(trail.scores) / 4 and len(trail.scores) >= 4
-    return not duplicate and not (seldom_seen and max(trail.scores) < WORTH_KEEPING)
+    misses = MOST_MISSES * (4 if trail.head.rigid and max(trail.scores) > WORTH_KEEPING else 1)
+    if trail.misses >= misses:
+        trail.supported_count = trail.sighted_count  # all that was carried since may be scenery
+        del trail.scores[-trail.misses :]
+        return False
+    return not duplicate
 
 
 def _starts_trail(sighting: Sighting, carried: Floats) -> bool:
@@ -193,12 +201,13 @@ def _record(
     if trail.best is None or quality > 1.1 * trail.best.quality:
         trail.best = BestView.take(sample, sighting.box, quality, neighbours, background)
     trail.scores.append(sighting.score)
+    trail.misses = 0
     trail.detected[-1] = sighting.family != UNKNOWN
     trail.blob_count += sighting.family == UNKNOWN
     trail.votes.update({name: vote * quality for name, vote in sighting.votes.items()})
     trail.families.update({sighting.family: sighting.score})
     trail.appearance = trail.appearance + sighting.appearance * (1.05 - hidden) ** 2
-    trail.carried_s = 0.0
+    trail.carried_s, trail.sighted_count = 0.0, len(trail.times_s)
     trail.foreground_share = max(trail.foreground_share, sighting.template.foreground_share)
     recent = sighting.appearance * (1.05 - hidden) + trail.head.appearance
     family = trail.families.most_common(1)[0][0]
