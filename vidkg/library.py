@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from datetime import datetime
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -11,6 +12,7 @@ from vidkg.derivation.live import LiveGraph
 from vidkg.errors import VidkgError
 from vidkg.exchange.output import Destination, format_for
 from vidkg.graph.sparql import Results, python_results, query_text, run_query
+from vidkg.graph.terms import VK
 from vidkg.ingest.finding import Found, find_files
 from vidkg.ingest.options import IngestOptions
 from vidkg.ingest.report import IngestReport, Progress
@@ -28,6 +30,8 @@ if TYPE_CHECKING:
     from vidkg.exchange.clip import Excerpt
     from vidkg.ingest.plan import PlannedFile
     from vidkg.reasoning.ontologies import Ontologies
+    from vidkg.search.results import Results as SearchResults
+    from vidkg.search.searcher import Searcher
 
 VideoName = str | Path | Video  # a path, a file name, an id or the record itself
 
@@ -35,7 +39,7 @@ VideoName = str | Path | Video  # a path, a file name, an id or the record itsel
 class Library:
     """Indexed footage in a folder, which the first ingest creates.
 
-    It holds nothing open, so threads and processes may use one library at the same time.
+    It holds no lock, so threads and processes may use one library at the same time.
     """
 
     def __init__(self, path: str | Path | None = None) -> None:
@@ -156,8 +160,56 @@ class Library:
     def results(self, query: str | Path) -> Iterator[Results]:
         """As `query`, but streamed, as pyoxigraph's terms. Read them inside the block."""
         text = query_text(query)
-        with self.graph.reading() as store:
-            yield run_query(store, text)
+        if "similarity" in text:
+            with self._searcher.with_similarity() as (store, similarity):
+                yield run_query(store, text, {VK.similarity: similarity})
+        else:
+            with self.graph.reading() as store:
+                yield run_query(store, text)
+
+    def search(
+        self,
+        text: str = "",
+        like: str | Path | bytes | None = None,
+        *,
+        order: str = "score",
+        limit: int = 20,
+        offset: int = 0,
+        sheet: str | Path | None = None,
+        now: datetime | None = None,
+    ) -> "SearchResults":
+        """Finds objects, events and shots by plain words, by an example, or by both.
+
+        `like` is a picture's file or bytes, or a hit's IRI. `now` is what "yesterday" counts from.
+        """
+        if sheet is None:
+            return self._searcher.search(text, like, order, limit, offset, now)
+        from vidkg.exchange.export import refuse_to_overwrite
+        from vidkg.search.sheet import check_sheet, write_sheet
+
+        check_sheet(Path(sheet), limit, like)
+        refuse_to_overwrite(self.folder, sheet)
+        results = self._searcher.search(text, like, order, limit, offset, now)
+        jpegs = [
+            hit.thumbnail.read_bytes() if hit.thumbnail else self.thumbnail(hit.iri)
+            for hit in results.hits
+        ]
+        write_sheet(Path(sheet), results.hits, jpegs, first=offset + 1)
+        return results
+
+    def suggest(self, prefix: str, limit: int = 10) -> list[tuple[str, str]]:
+        """Phrases that search knows and that begin so, each with its role."""
+        return self._searcher.suggest(prefix, limit)
+
+    def thumbnail(self, iri: str) -> bytes | None:
+        """The JPEG that stands for an object, an event, a shot, a region or a keyframe."""
+        return self._searcher.thumbnail(iri)
+
+    @cached_property
+    def _searcher(self) -> "Searcher":
+        from vidkg.search.searcher import Searcher
+
+        return Searcher(self.folder, self.graph)
 
     def count(
         self, *, classes: Iterable[str] = (), plot: str | Path | None = None, **request: Any

@@ -22,6 +22,7 @@ from vidkg.cli import (
     ontology,
     places,
     query,
+    search,
     segment,
     videos,
 )
@@ -39,6 +40,7 @@ app = typer.Typer(
 app.add_typer(demo.app)
 app.add_typer(ingest.app)
 app.add_typer(videos.app)
+app.add_typer(search.app)
 app.add_typer(query.app)
 app.add_typer(count.app)
 app.add_typer(clip.app)

@@ -75,8 +75,14 @@ def clear_cache(folder: LibraryFolder) -> None:
     shutil.rmtree(_cache_dir(folder), ignore_errors=True)
 
 
+def thumbnails_dir(folder: LibraryFolder, video_id: str) -> Path:
+    """Where those that searches have shown lie as files."""
+    return _cache_dir(folder) / "thumbnails" / video_id
+
+
 def forget_videos(folder: LibraryFolder, video_ids: Iterable[str]) -> None:
     for video_id in video_ids:
+        shutil.rmtree(thumbnails_dir(folder, video_id), ignore_errors=True)
         for kind in _TRACK_KINDS:
             _tracks_file(_cache_dir(folder), video_id, kind).unlink(missing_ok=True)
         with suppress(sqlite3.DatabaseError), closing(_connect(_cache_dir(folder))) as db:

@@ -43,6 +43,11 @@ class SeenObject:
         """A person gave it its class, which no model may refine."""
         return self.verdict.label is not None
 
+    def pieces(self) -> list[tuple[str, Track]]:
+        """Its track in each file, with that video's id, if it runs through several."""
+        joined = self._crossing and self._crossing.joined
+        return [(link.video_id, joined.piece(link)) for link in joined.chain] if joined else []
+
     @cached_property
     def whole(self) -> Track:
         """Its path through all its files, on this video's clock; its parts keep the first's.

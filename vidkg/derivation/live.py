@@ -9,7 +9,7 @@ from pyoxigraph import Store
 
 from vidkg.derivation.version import code_version
 from vidkg.graph.draft import Draft
-from vidkg.graph.index import DamagedIndex, Index, Stamp, noticing_damage
+from vidkg.graph.index import DamagedIndex, Generation, Index, Stamp, noticing_damage
 from vidkg.storage.catalogue import Catalogue
 from vidkg.storage.folder import LibraryFolder
 
@@ -24,6 +24,12 @@ class LiveGraph:
     @contextmanager
     def reading(self) -> Iterator[Store]:
         """A read-only snapshot. It does not wait for a writer unless there is no usable index."""
+        with self.snapshot() as (store, _):
+            yield store
+
+    @contextmanager
+    def snapshot(self) -> Iterator[tuple[Store, Generation]]:
+        """As `reading`, with the generation, whose folder also holds the embeddings."""
         with self._folder.reading() as catalogue:
             revision = catalogue.revision()
         stamp = self._usable_stamp()
@@ -32,12 +38,12 @@ class LiveGraph:
                 self._refresh()
         with ExitStack() as leases:
             try:
-                store = leases.enter_context(self._index.leased()).open()
+                store = (generation := leases.enter_context(self._index.leased())).open()
             except DamagedIndex:
                 self.rebuild()
-                store = leases.enter_context(self._index.leased()).open()
+                store = (generation := leases.enter_context(self._index.leased())).open()
             with noticing_damage():
-                yield store
+                yield store, generation
 
     @contextmanager
     def editing(self, rebuild: bool = False) -> Iterator[Catalogue]:

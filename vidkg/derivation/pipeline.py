@@ -1,5 +1,6 @@
 """The one place that says which triples each camera and video gets."""
 
+from collections.abc import Sequence
 from contextlib import ExitStack, closing
 from functools import partial
 
@@ -11,16 +12,20 @@ from vidkg.derivation.footage import Footage, camera_footage
 from vidkg.derivation.happenings import describe_setup, event_parts
 from vidkg.derivation.layout import Setup
 from vidkg.derivation.learned import learned_parts
+from vidkg.derivation.recognising import Recognition
 from vidkg.derivation.version import code_version
 from vidkg.derivation.watching import CameraWatch
 from vidkg.graph import iris
 from vidkg.graph.draft import Draft, Part
 from vidkg.graph.index import Generation, Index, Stamp
+from vidkg.graph.vectors import VectorDraft
 from vidkg.reasoning.inference import infer
 from vidkg.reasoning.marks import retract
+from vidkg.recognition.concepts import VisualConcept, visual_concepts
 from vidkg.storage import learned
 from vidkg.storage.catalogue import Catalogue
 from vidkg.storage.entries import Camera
+from vidkg.storage.files import fingerprint
 from vidkg.storage.folder import LibraryFolder
 
 
@@ -50,42 +55,57 @@ def derive(
     draft = Draft(index, base, Stamp(code_version(), catalogue.revision()), before_edit=retract)
     with ExitStack() as on_error:
         on_error.enter_context(closing(draft))
-        _derive_cameras(folder, catalogue, draft)
+        vectors = VectorDraft(draft.folder, base.path if base else None)
+        _derive_cameras(folder, catalogue, draft, vectors)
+        vectors.finish()
         infer(draft.store, catalogue.ontologies(), draft.changed, catalogue.video_by_id)
         on_error.pop_all()
     return draft
 
 
-def _derive_cameras(folder: LibraryFolder, catalogue: Catalogue, draft: Draft) -> None:
+def _derive_cameras(
+    folder: LibraryFolder, catalogue: Catalogue, draft: Draft, vectors: VectorDraft
+) -> None:
     manifest = draft.manifest
     graphs_before = {graph for graphs in manifest.camera_graphs.values() for graph in graphs}
-    revisions = {str(key): revision for key, revision in catalogue.camera_revisions().items()}
+    visual = visual_concepts(catalogue.ontologies())  # a new one bears on every camera
+    revisions = {
+        str(key): fingerprint(revision, visual)
+        for key, revision in catalogue.camera_revisions().items()
+    }
     graphs = {}
     for camera in catalogue.cameras():
         key = str(camera.id)
         if manifest.camera_revisions.get(key) == revisions[key]:
             graphs[key] = manifest.camera_graphs[key]
         else:
-            graphs[key] = _derive_camera(folder, catalogue, camera, draft)
+            graphs[key] = _derive_camera(folder, catalogue, camera, visual, draft, vectors)
     manifest.camera_revisions, manifest.camera_graphs = revisions, graphs
     gone = sorted(graphs_before.difference(*graphs.values()))
     for graph in gone:
         draft.drop(NamedNode(graph))
-    forget_videos(folder, filter(None, map(iris.video_id, gone)))
+    removed = list(filter(None, map(iris.video_id, gone)))
+    for video_id in removed:
+        vectors.drop(video_id)
+    forget_videos(folder, removed)
 
 
 def _derive_camera(
-    folder: LibraryFolder, catalogue: Catalogue, camera: Camera, draft: Draft
+    folder: LibraryFolder,
+    catalogue: Catalogue,
+    camera: Camera,
+    visual: Sequence[VisualConcept],
+    draft: Draft,
+    vectors: VectorDraft,
 ) -> list[str]:
     with camera_footage(folder, catalogue.videos(camera)) as footage:
         watch = CameraWatch(footage, Setup.of(catalogue, camera))
         models, findings = learned.models(catalogue.db), learned.findings(catalogue.db, camera)
-        graphs = {
-            iris.video(each.video.id): video_parts(watch, each)
-            | learned_parts(watch, each, models, findings[each.video.id])
-            for each in footage
-        }
-        graphs[iris.camera(camera.name)] = camera_parts(camera, watch.setup, footage)
-        for graph, parts in graphs.items():
-            draft.put(graph, parts)
-    return [graph.value for graph in graphs]
+        recognition = Recognition(folder, watch, footage, visual)
+        for each in footage:
+            parts = video_parts(watch, each)
+            parts |= learned_parts(watch, each, models, findings[each.video.id])
+            draft.put(iris.video(each.video.id), recognition.parts(each, parts))
+            recognition.put_vectors(each, vectors)
+        draft.put(iris.camera(camera.name), camera_parts(camera, watch.setup, footage))
+    return [*(iris.video(each.video.id).value for each in footage), iris.camera(camera.name).value]

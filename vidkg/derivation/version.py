@@ -8,7 +8,7 @@ import pyoxigraph
 
 from vidkg.graph import ontology
 
-_DERIVING_PACKAGES = ("derivation", "events", "graph", "perception", "reasoning")
+_DERIVING_PACKAGES = ("derivation", "events", "graph", "perception", "reasoning", "recognition")
 
 
 @cache

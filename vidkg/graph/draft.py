@@ -51,7 +51,7 @@ class Draft:
         self._stamp = stamp
         self._before_edit = before_edit  # takes out what others added to a graph
         self._parts_dir = index.path / "parts"
-        self._folder = index.begin(base)
+        self.folder = index.begin(base)
         self._parts_dir.mkdir(exist_ok=True)
         self._pending: list[bytes] = []
         self._pending_triples = 0
@@ -59,7 +59,7 @@ class Draft:
         self.changed: list[NamedNode] = []
         try:
             self.manifest = _manifest_of(base) if base else Manifest()
-            self._store = Store(self._folder / "store")
+            self._store = Store(self.folder / "store")
         except (OSError, RuntimeError, ValueError, TypeError) as error:
             raise DamagedIndex(error) from error
 
@@ -105,7 +105,7 @@ class Draft:
             self._store.optimize()
             manifest.loose_triples = manifest.loose_generations = 0
         self.close()
-        (self._folder / "manifest.json").write_text(json.dumps(asdict(manifest)))
+        (self.folder / "manifest.json").write_text(json.dumps(asdict(manifest)))
         self._index.publish(self._stamp)
         used = {key for parts in manifest.parts.values() for key in parts.values()}
         for file in self._parts_dir.iterdir():

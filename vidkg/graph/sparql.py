@@ -24,6 +24,7 @@ from vidkg.graph.terms import PREFIXES, RDFS, SKOS, VK, XSD, local_name
 from vidkg.resources import named_queries
 
 Results = QuerySolutions | QueryBoolean | QueryTriples
+Functions = dict[NamedNode, Callable[..., Any]]
 
 _FIRST_WORDS = {"SELECT", "ASK", "CONSTRUCT", "DESCRIBE", "PREFIX", "BASE", *UPDATE_WORDS}
 _CONVERTERS: dict[NamedNode, Callable[[str], object]] = {
@@ -54,7 +55,7 @@ def query_text(query: str | Path) -> str:
     raise VidkgError(f"{text[:80]!r} is not SPARQL, a file or a named query; {hint}")
 
 
-def run_query(store: Store, text: str) -> Results:
+def run_query(store: Store, text: str, functions: Functions | None = None) -> Results:
     text = plain_spaces(text.encode(errors="replace").decode())  # a terminal's may be invalid
     check_query(text)
     for name in dict.fromkeys(vk_names(text)):
@@ -63,7 +64,12 @@ def run_query(store: Store, text: str) -> Results:
     union = not names_graphs(text)
     try:
         with noticing_damage():
-            return store.query(text, prefixes=PREFIXES, use_default_graph_as_union=union)
+            return store.query(
+                text,
+                prefixes=PREFIXES,
+                use_default_graph_as_union=union,
+                custom_functions=functions,
+            )
     except RuntimeError as error:
         raise VidkgError(f"the query cannot be run: {error}") from None
 

@@ -1,0 +1,1 @@
+"""Search in plain words or by example: words become SPARQL, and embeddings judge the rest."""

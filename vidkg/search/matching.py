@@ -1,0 +1,107 @@
+"""Runs plans: the graph gives the candidates, and a scan of the embeddings judges and ranks them.
+
+It finds what the search's SPARQL finds, without calling a Python function for each candidate.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cache
+
+import numpy as np
+from pyoxigraph import NamedNode, QuerySolutions, Store
+
+from vidkg.graph.terms import PREFIXES
+from vidkg.recognition.judge import ABSENT, PRESENT
+from vidkg.records import Floats
+from vidkg.search.likeness import Embeddings, Rows, Scores
+from vidkg.search.plans import HIT, Plan
+
+FEW = 20_000  # up to this many pictures that fit are looked up one by one in the graph
+
+
+@dataclass(frozen=True, eq=False)
+class Matches:
+    """Each hit once."""
+
+    scores: Floats
+    rows: Rows  # of the picture that was scored, or -1
+    names: list[str] | None = None  # None while the rows name them, which spares a million strings
+    partners: dict[str, str] = field(default_factory=dict)  # the related object, by hit
+
+    def iris(self, embeddings: Embeddings, chosen: Rows) -> list[str]:
+        if self.names is None:
+            return embeddings.iris_of(self.rows[chosen])
+        return [self.names[index] for index in chosen.tolist()]
+
+
+def named(names: Sequence[str], scores: Floats, rows: Rows, partners: dict[str, str]) -> Matches:
+    """Keeps the best of those with one name."""
+    best = {names[index]: index for index in np.argsort(scores, kind="stable").tolist()}
+    kept = np.fromiter(best.values(), np.intp, len(best))
+    return Matches(scores[kept], rows[kept], list(best), partners)
+
+
+def of_rows(scores: Scores, least: float, scenes: bool) -> Matches:
+    rows = scores.at_least(least, scenes)
+    if scenes:
+        return named(scores.embeddings.iris_of(rows), scores.values[rows], rows, {})
+    return Matches(scores.values[rows], rows)
+
+
+def together(embeddings: Embeddings, parts: Sequence[Matches], may_overlap: bool) -> Matches:
+    scores = np.concatenate([np.empty(0, np.float32), *(part.scores for part in parts)])
+    rows = np.concatenate([np.empty(0, np.intp), *(part.rows for part in parts)])
+    if len(parts) == 1:
+        return parts[0]
+    if not may_overlap and (rows >= 0).all():
+        return Matches(scores, rows)
+    names = [iri for part in parts for iri in part.iris(embeddings, np.arange(len(part.rows)))]
+    partners = {hit: other for part in parts for hit, other in part.partners.items()}
+    return named(names, scores, rows, partners)
+
+
+class Matcher:
+    def __init__(self, store: Store, embeddings: Embeddings) -> None:
+        self._store, self._embeddings = store, embeddings
+        self._chances = cache(embeddings.chances)
+
+    def run(self, plans: Sequence[Plan]) -> Matches:
+        parts = list(map(self._run, plans))
+        overlap = len({plan.kind for plan in plans}) < len(plans)
+        return together(self._embeddings, parts, may_overlap=overlap)
+
+    def _run(self, plan: Plan) -> Matches:
+        pattern, first = plan.pattern, plan.scored_by
+        if first and first.use == "require":
+            fitting = of_rows(
+                self._chances(first.phrase, first.plain), PRESENT, plan.kind == "shot"
+            )
+            if not len(fitting.rows) or (plan.is_unconditional and len(plan.checks) == 1):
+                return fitting
+            if len(fitting.rows) <= FEW:
+                names = fitting.iris(self._embeddings, np.arange(len(fitting.rows)))
+                listed = " ".join(str(NamedNode(name)) for name in names)
+                pattern = [f"VALUES {first.variable} {{ {listed} }}", *pattern]
+        variables = [HIT, *(check.variable for check in plan.checks), plan.partner or HIT]
+        columns = self._select(list(dict.fromkeys(variables)), pattern)
+        count = len(columns[HIT])
+        passed, rows = np.ones(count, bool), np.full(count, -1)
+        scores: Floats = np.ones(count, np.float32)
+        for check in plan.checks if count else ():
+            chances, at = self._chances(check.phrase, check.plain).of(columns[check.variable])
+            if check.use != "rank":
+                passed &= chances >= PRESENT if check.use == "require" else chances < ABSENT
+            if check is first:
+                scores = chances if check.use == "require" else (1 + np.nan_to_num(chances)) / 2
+                rows = at
+        kept = np.flatnonzero(passed).tolist()
+        hits = [columns[HIT][index] for index in kept]
+        others = [columns[plan.partner][index] for index in kept] if plan.partner else []
+        return named(hits, scores[kept], rows[kept], dict(zip(hits, others, strict=False)))
+
+    def _select(self, variables: list[str], pattern: list[str]) -> dict[str, list[str]]:
+        query = f"SELECT {' '.join(variables)} {{ {' '.join(pattern)} }}"
+        solutions = self._store.query(query, prefixes=PREFIXES, use_default_graph_as_union=True)
+        assert isinstance(solutions, QuerySolutions)
+        cells = [term.value for solution in solutions for term in solution]
+        return {name: cells[at :: len(variables)] for at, name in enumerate(variables)}

@@ -1,0 +1,38 @@
+"""What a search returns."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+
+from vidkg.search.request import Reading
+
+
+@dataclass(frozen=True)
+class Hit:
+    iri: str
+    kind: str  # "object", "event" or "shot"
+    label: str  # such as "red car", or "stop: white van"
+    video: str  # the file's name
+    video_id: str
+    camera: str
+    start_s: float
+    end_s: float
+    time_s: float  # the moment at which to look
+    started_at: datetime | None
+    link: str
+    score: float  # from 0.5 to 1
+    thumbnail: Path | None  # a JPEG in the library
+
+
+@dataclass(frozen=True)
+class Results:
+    hits: list[Hit]
+    total: int  # of all that matched, on this page or not
+    counting: bool  # the text asked how many
+    readings: list[Reading]
+    caveats: list[str]  # what could not be judged
+    sparql: str  # finds the same hits; empty for an example alone
+
+    @property
+    def left_out(self) -> int:
+        return self.total - len(self.hits)

@@ -1,0 +1,206 @@
+"""Searching a library: `Library.search`, and the SPARQL function vk:similarity."""
+
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from functools import cache, lru_cache
+
+import numpy as np
+from pyoxigraph import Literal, NamedNode, Store
+
+from vidkg.derivation.live import LiveGraph
+from vidkg.errors import VidkgError
+from vidkg.graph.index import DamagedIndex, Generation
+from vidkg.graph.vectors import embedded_videos, open_shards
+from vidkg.recognition.judge import LEGIBLE_PX, PRESENT, judge_for
+from vidkg.search.caveats import BlindSpots
+from vidkg.search.examples import Example, likeness_to, rows_of
+from vidkg.search.hits import Describer
+from vidkg.search.lexicon import Lexicon
+from vidkg.search.likeness import Embeddings, Rows, Scores
+from vidkg.search.matching import Matcher, Matches, named, of_rows, together
+from vidkg.search.parser import parse
+from vidkg.search.plans import Clock, Plan, plans_for, to_sparql
+from vidkg.search.request import Request
+from vidkg.search.results import Results
+from vidkg.storage.folder import LibraryFolder
+
+ORDERS = ("score", "time")
+PHRASES_IN_MEMORY = 8  # in one query; each holds a number for every embedding
+
+
+class _Knowledge:
+    """What is worth keeping between searches of one generation."""
+
+    def __init__(self, folder: LibraryFolder, store: Store, generation: Generation) -> None:
+        self.key = generation, generation.stamp()
+        with folder.reading() as catalogue:
+            self.videos = {video.id: video for video in catalogue.videos()}
+            self.zones = {camera.timezone: camera.zone for camera in catalogue.cameras()}
+        self.lexicon = Lexicon(store)
+        self.embeddings = Embeddings(open_shards(generation.path))
+        self.blind_spots = BlindSpots(self.videos, embedded_videos(generation.path))
+
+
+class Searcher:
+    def __init__(self, folder: LibraryFolder, graph: LiveGraph) -> None:
+        self._folder, self._graph = folder, graph
+        self._known: _Knowledge | None = None
+        self._learning = threading.Lock()
+
+    def search(
+        self,
+        text: str,
+        like: Example | None,
+        order: str,
+        limit: int,
+        offset: int,
+        now: datetime | None,
+    ) -> Results:
+        if order not in ORDERS or min(limit, offset) < 0:
+            raise VidkgError("order by 'score' or 'time', with a limit and offset of 0 or more")
+        with self._reading() as (store, known):
+            clock = Clock((now or datetime.now()).astimezone(UTC), known.zones)
+            request = parse(text, known.lexicon, clock.now, next(iter(known.zones.values()), UTC))
+            has_words = any(each.role not in ("filler", "unused") for each in request.readings)
+            if not has_words and like is None:
+                raise VidkgError("say what to look for, as in 'red car', or give --like a picture")
+            plans = plans_for(request, clock) if has_words else []
+            describer = Describer(self._folder, store, known.videos)
+            matches = Matcher(store, known.embeddings).run([] if request.unanswerable else plans)
+            if like is not None:
+                likeness = likeness_to(like, known.embeddings, describer)
+                matches = _alike(likeness, matches if plans else None, describer)
+            page = _page(
+                matches, known.embeddings, describer, order, like is not None, limit, offset
+            )
+            hits = [
+                describer.hit(
+                    iri,
+                    float(matches.scores[index]),
+                    None
+                    if (row := matches.rows[index]) < 0
+                    else known.embeddings.times_s[row].item(),
+                    matches.partners.get(iri),
+                )
+                for index, iri in zip(page, matches.iris(known.embeddings, page), strict=True)
+            ]
+            return Results(
+                hits=[hit for hit in hits if hit],
+                total=len(matches.scores),
+                counting=request.counting,
+                readings=request.readings,
+                caveats=list(_caveats(store, known, request, plans, like is not None)),
+                sparql=to_sparql(plans, request.counting)
+                if plans and not request.unanswerable
+                else "",
+            )
+
+    def suggest(self, prefix: str, limit: int) -> list[tuple[str, str]]:
+        with self._reading() as (_, known):
+            return known.lexicon.suggest(prefix, limit)
+
+    def thumbnail(self, iri: str) -> bytes | None:
+        with self._reading() as (store, known):
+            describer = Describer(self._folder, store, known.videos)
+            return describer.thumbnail(describer.node(iri))
+
+    @contextmanager
+    def with_similarity(self) -> Iterator[tuple[Store, Callable[..., Literal | None]]]:
+        """A snapshot, and the function vk:similarity(thing, phrase[, plain]) over it."""
+        with self._reading() as (store, known):
+            embeddings, describer = known.embeddings, Describer(self._folder, store, known.videos)
+            for encoder in embeddings.encoders:  # Oxigraph would swallow an error from inside
+                judge_for(encoder).encoder  # noqa: B018
+            chances = lru_cache(PHRASES_IN_MEMORY)(embeddings.chances)
+            rows = cache(lambda iri: rows_of(iri, embeddings, describer))
+
+            def similarity(thing: object, *phrases: object) -> Literal | None:
+                texts = [each.value for each in phrases if isinstance(each, Literal)]
+                if not isinstance(thing, NamedNode) or len(texts) not in (1, 2):
+                    return None
+                values = chances(*texts).values[rows(thing.value)]
+                judged = values[~np.isnan(values)]
+                return Literal(float(judged.max())) if len(judged) else None
+
+            yield store, similarity
+
+    @contextmanager
+    def _reading(self) -> Iterator[tuple[Store, _Knowledge]]:
+        for is_last in (False, True):
+            with self._graph.snapshot() as (store, generation):
+                try:
+                    known = self._knowledge(store, generation)
+                except DamagedIndex:
+                    if is_last:
+                        raise
+                else:
+                    yield store, known
+                    return
+            self._graph.rebuild()
+
+    def _knowledge(self, store: Store, generation: Generation) -> _Knowledge:
+        with self._learning:
+            if self._known is None or self._known.key != (generation, generation.stamp()):
+                self._known = _Knowledge(self._folder, store, generation)
+            return self._known
+
+
+def _alike(likeness: Scores, matches: Matches | None, describer: Describer) -> Matches:
+    """Those that look like the example, among the matches of the text if there is one."""
+    embeddings = likeness.embeddings
+    if matches is None:
+        parts = [of_rows(likeness, PRESENT, scenes) for scenes in (False, True)]
+        return together(embeddings, parts, may_overlap=False)
+    names = matches.iris(embeddings, np.arange(len(matches.rows)))
+    scores, rows = likeness.of(names)
+    events = np.flatnonzero(rows < 0)
+    subjects = [describer.objects_of(NamedNode(names[index]))[0].value for index in events]
+    scores[events], rows[events] = likeness.of(subjects)
+    kept = np.flatnonzero(scores >= PRESENT)
+    return named([names[index] for index in kept], scores[kept], rows[kept], matches.partners)
+
+
+def _page(
+    matches: Matches,
+    embeddings: Embeddings,
+    describer: Describer,
+    order: str,
+    by_example: bool,
+    limit: int,
+    offset: int,
+) -> Rows:
+    """Likeness has no sharp end, so for an example only the page is put in order of time."""
+    chosen, stop = np.arange(len(matches.scores)), offset + limit
+    if order == "score" or by_example:
+        if 0 < stop < len(chosen):
+            chosen = np.flatnonzero(matches.scores >= np.partition(matches.scores, -stop)[-stop])
+        names = np.array(matches.iris(embeddings, chosen), str)
+        chosen = chosen[np.lexsort((names, -matches.scores[chosen]))][offset:stop]
+    if order == "time":
+        times = dict(
+            zip(chosen.tolist(), map(describer.when, matches.iris(embeddings, chosen)), strict=True)
+        )
+        chosen = np.array(sorted(times, key=times.__getitem__), np.intp)
+        return chosen if by_example else chosen[offset:stop]
+    return chosen
+
+
+def _caveats(
+    store: Store, known: _Knowledge, request: Request, plans: list[Plan], by_example: bool
+) -> Iterator[str]:
+    yield from request.caveats
+    uses = {check.use for plan in plans if plan.kind != "shot" for check in plan.checks}
+    by_look = bool(uses - {"rank"})
+    crossing = any("LineCrossing" in s.lineage for h in request.happenings for s in h.kinds.senses)
+    if crossing and not known.lexicon.has_lines:
+        yield "no line is drawn, so no crossing is known; draw one with `vidkg line add`"
+    if "forbid" in uses:
+        yield "that something is absent is judged from one picture of each object; check the hits"
+    sizes_px = known.embeddings.sizes_px
+    if by_look and (small := np.count_nonzero((sizes_px > 0) & (sizes_px < LEGIBLE_PX))):
+        yield f"the appearance of {small:,} objects under {LEGIBLE_PX} px could not be judged"
+    if by_example and len(known.embeddings.encoders) > 1:
+        yield "a stored example is compared only with videos that were indexed with its encoder"
+    yield from known.blind_spots.of(store, request, by_look or by_example)
