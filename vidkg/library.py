@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 from vidkg.derivation.live import LiveGraph
 from vidkg.errors import VidkgError
 from vidkg.exchange.output import Destination, format_for
+from vidkg.graph.limiting import limited
 from vidkg.graph.sparql import Results, python_results, query_text, run_query
 from vidkg.graph.terms import VK
 from vidkg.ingest.finding import Found, find_files
@@ -18,6 +19,7 @@ from vidkg.ingest.options import IngestOptions
 from vidkg.ingest.report import IngestReport, Progress
 from vidkg.storage.entries import Camera, Video
 from vidkg.storage.folder import LibraryFolder
+from vidkg.storage.selection import Selection, Time
 from vidkg.storage.upkeep import CheckReport, delete_files_of
 
 if TYPE_CHECKING:
@@ -28,6 +30,7 @@ if TYPE_CHECKING:
     from vidkg.counting.request import Count
     from vidkg.derivation.footage import Footage
     from vidkg.exchange.clip import Excerpt
+    from vidkg.exchange.push import PushProgress, PushReport
     from vidkg.ingest.plan import PlannedFile
     from vidkg.reasoning.ontologies import Ontologies
     from vidkg.search.results import Results as SearchResults
@@ -148,19 +151,39 @@ class Library:
 
     # Asking
 
-    def query(self, query: str | Path) -> Any:
+    def query(self, query: str | Path, **where: Any) -> Any:
         """Runs SPARQL, given as text, a file or a built-in query's name.
 
         SELECT gives a list of dicts of Python values, ASK a bool, and the others a list of triples.
+        `where` is as for `results`.
         """
-        with self.results(query) as results:
+        with self.results(query, **where) as results:
             return python_results(results)
 
     @contextmanager
-    def results(self, query: str | Path) -> Iterator[Results]:
-        """As `query`, but streamed, as pyoxigraph's terms. Read them inside the block."""
-        text = query_text(query)
-        if "similarity" in text:
+    def results(
+        self,
+        query: str | Path,
+        *,
+        endpoint: str | None = None,
+        video: VideoName | None = None,
+        camera: str | None = None,
+        since: Time = None,
+        until: Time = None,
+    ) -> Iterator[Results]:
+        """As `query`, but streamed, as pyoxigraph's terms. Read them inside the block.
+
+        With `endpoint`, a triple store answers. The others limit a named query to some footage.
+        """
+        text, selection = query_text(query), self._selection(video, camera, since, until)
+        if not selection.is_everything:
+            with self.folder.reading() as catalogue:
+                text = limited(text, selection.portions(catalogue))
+        if endpoint is not None:
+            from vidkg.exchange.endpoint import query_endpoint
+
+            yield query_endpoint(endpoint, text)
+        elif "similarity" in text:
             with self._searcher.with_similarity() as (store, similarity):
                 yield run_query(store, text, {VK.similarity: similarity})
         else:
@@ -247,9 +270,42 @@ class Library:
         format: str | None = None,
         video: VideoName | None = None,
         classes: Iterable[str] = (),
+        *,
+        camera: str | None = None,
+        since: Time = None,
+        until: Time = None,
+        table: str | None = None,
+        media_base: str | None = None,
+        images: str | Path | None = None,
     ) -> None:
-        """Writes RDF, or one video's tracks as "mot" rows, which `classes` may narrow."""
-        from vidkg.exchange.export import export
+        """Writes the graph as RDF, or its objects and events in a format for other tools."""
+        from vidkg.exchange.export import ExportRequest, export
 
-        chosen = None if video is None else self.video(video)
-        export(self.folder, destination, format_for(destination, format), chosen, list(classes))
+        request = ExportRequest(
+            format_for(destination, format),
+            self._selection(video, camera, since, until),
+            list(classes),
+            table,
+            media_base,
+            None if images is None else Path(images).expanduser(),
+        )
+        export(self.folder, destination, request)
+
+    def push(
+        self,
+        url: str,
+        *,
+        endpoint: str | None = None,
+        media_base: str | None = None,
+        dry_run: bool = False,
+        progress: "PushProgress" = lambda done, total: None,
+    ) -> "PushReport":
+        """Brings the triple store whose Graph Store Protocol address is `url` in step."""
+        from vidkg.exchange.push import push
+
+        return push(self.folder, url, endpoint, media_base, dry_run, progress)
+
+    def _selection(
+        self, video: VideoName | None, camera: str | None, since: Time, until: Time
+    ) -> Selection:
+        return Selection(None if video is None else self.video(video), camera, since, until)

@@ -21,6 +21,7 @@ from vidkg.cli import (
     ingest,
     ontology,
     places,
+    push,
     query,
     search,
     segment,
@@ -45,6 +46,7 @@ app.add_typer(query.app)
 app.add_typer(count.app)
 app.add_typer(clip.app)
 app.add_typer(export.app)
+app.add_typer(push.app)
 app.add_typer(segment.app)
 app.add_typer(places.line_app, name="line")
 app.add_typer(places.zone_app, name="zone")

@@ -21,6 +21,28 @@ LibraryOption = Annotated[
 FormatOption = Annotated[
     Format, typer.Option("--format", case_sensitive=False, help="How to print the result.")
 ]
+VideoOption = Annotated[
+    str | None,
+    typer.Option("--video", metavar="VIDEO", help="Only this one, by path, file name or id."),
+]
+CameraOption = Annotated[
+    str | None, typer.Option("--camera", metavar="NAME", help="Only this camera's footage.")
+]
+SinceOption = Annotated[
+    str | None, typer.Option("--since", metavar="TIME", help="In the camera's local time.")
+]
+UntilOption = Annotated[
+    str | None, typer.Option("--until", metavar="TIME", help="Not itself included.")
+]
+MediaBaseOption = Annotated[
+    str | None,
+    typer.Option(
+        "--media-base",
+        metavar="URL",
+        help="Make links lead to the footage at this URL, in which {name}, {camera}, {id} and "
+        "{path} may stand.",
+    ),
+]
 
 
 def open_library(path: Path | None) -> "Library":

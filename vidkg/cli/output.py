@@ -1,21 +1,18 @@
 """Results go to stdout, as a table, CSV or JSON. Everything else goes to stderr."""
 
-import csv
 import json
 import re
 import sys
 from collections.abc import Iterable, Mapping, Sequence
-from datetime import datetime
 from enum import StrEnum
 from itertools import chain, islice
-from pathlib import Path
 
+from vidkg.exchange.csv_text import cell_text, write_csv
 from vidkg.storage.files import printable
 
 ROWS_MEASURED = 2000  # a table's columns fit these, and the rest stream through
 
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
-_FORMULA = re.compile(r"(?![-+][\d.:]+(?:[eE][-+]?\d+)?$)\s*[-+=@]|[\t\r]")
 _NUMBER = re.compile(r"-?[\d.]+(?:[eE][-+]?\d+)?%?|")
 
 
@@ -39,7 +36,7 @@ def print_rows(
     cells = ([row[column] for column in columns] for row in rows)
     if format == Format.json:
         records = [dict(zip(columns, row, strict=True)) for row in cells]
-        print(json.dumps(records, indent=2, default=_text, ensure_ascii=False))
+        print(json.dumps(records, indent=2, default=cell_text, ensure_ascii=False))
     elif format == Format.csv:
         print_csv(columns, cells)
     else:
@@ -47,21 +44,14 @@ def print_rows(
 
 
 def print_csv(header: Sequence[str], rows: Iterable[Iterable[object]], newline: str = "\n") -> None:
-    writer = csv.writer(sys.stdout, lineterminator=newline)
-    writer.writerow(header)
-    writer.writerows([inert(_text(cell)) for cell in row] for row in rows)
-
-
-def inert(text: str) -> str:
-    """Marks text that a spreadsheet would run as a formula."""
-    return f"'{text}" if _FORMULA.match(text) else text
+    write_csv(sys.stdout, header, rows, newline)
 
 
 def print_table(header: Sequence[str], rows: Iterable[Iterable[object]]) -> None:
     """Nothing is cut or wrapped, so that an IRI can be copied and a line found with grep."""
     from rich.cells import cell_len
 
-    lines = ([_one_line(_text(cell)) for cell in row] for row in rows)
+    lines = ([_one_line(cell_text(cell)) for cell in row] for row in rows)
     measured = list(islice(lines, ROWS_MEASURED))
     columns = list(zip(header, *measured, strict=True))
     widths = [max(map(cell_len, column)) for column in columns]
@@ -86,16 +76,6 @@ def length(duration_s: float) -> str:
     if minutes >= 60:
         return "{} h {} min".format(*divmod(minutes, 60))
     return f"{minutes} min {seconds} s" if minutes else f"{seconds} s"
-
-
-def _text(value: object) -> str:
-    if isinstance(value, datetime):
-        return value.isoformat(timespec="milliseconds" if value.microsecond else "seconds")
-    if isinstance(value, bool):
-        return str(value).lower()
-    if isinstance(value, Path):
-        return printable(value)
-    return "" if value is None else str(value)
 
 
 def _one_line(text: str) -> str:

@@ -8,7 +8,15 @@ from typing import Annotated
 
 import typer
 
-from vidkg.cli.options import FormatOption, LibraryOption, open_library
+from vidkg.cli.options import (
+    CameraOption,
+    FormatOption,
+    LibraryOption,
+    SinceOption,
+    UntilOption,
+    VideoOption,
+    open_library,
+)
 from vidkg.cli.output import Format, print_rows
 from vidkg.errors import VidkgError
 from vidkg.resources import named_queries, query_description
@@ -26,6 +34,13 @@ def query(
         ),
     ] = None,
     list_names: Annotated[bool, typer.Option("--list", help="List the built-in queries.")] = False,
+    endpoint: Annotated[
+        str | None, typer.Option(metavar="URL", help="Ask this triple store, not the library.")
+    ] = None,
+    video: VideoOption = None,
+    camera: CameraOption = None,
+    since: SinceOption = None,
+    until: UntilOption = None,
     format: FormatOption = Format.table,
     library: LibraryOption = None,
 ) -> None:
@@ -43,7 +58,10 @@ def query(
     from vidkg.cli.results import print_results
 
     source = sys.stdin.read() if text == "-" else text
-    with _killed_by_ctrl_c(), open_library(library).results(source) as results:
+    asking = open_library(library).results(
+        source, endpoint=endpoint, video=video, camera=camera, since=since, until=until
+    )
+    with _killed_by_ctrl_c(), asking as results:
         print_results(results, format)
 
 

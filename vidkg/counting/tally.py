@@ -18,7 +18,7 @@ from vidkg.derivation.watching import CameraWatch
 from vidkg.errors import VidkgError
 from vidkg.events.geometry import Line
 from vidkg.events.passages import find_movements
-from vidkg.exchange.mot import concepts_under
+from vidkg.graph.ontology import concepts_under
 from vidkg.records import Floats
 from vidkg.storage.drawings import Drawing
 from vidkg.storage.entries import Camera, Video

@@ -1,30 +1,53 @@
 """`vidkg export`: checks the request and picks the writer."""
 
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
+from typing import BinaryIO
 
 from vidkg.derivation.live import LiveGraph
 from vidkg.errors import VidkgError
-from vidkg.exchange.output import Destination, writing_to
+from vidkg.exchange.annotations import write_annotations, write_webvtt
+from vidkg.exchange.contents import reading_contents
+from vidkg.exchange.links import Links
+from vidkg.exchange.output import RDF_FORMATS, TABLES, Destination, writing_to
 from vidkg.exchange.rdf import write_rdf
-from vidkg.storage.entries import Video
+from vidkg.exchange.things import Things
+from vidkg.reasoning.ontologies import Ontologies
 from vidkg.storage.folder import LibraryFolder
+from vidkg.storage.selection import Portion, Selection
 
 
-def export(
-    folder: LibraryFolder,
-    destination: Destination,
-    format: str,
-    video: Video | None,
-    classes: list[str],
-) -> None:
+@dataclass(frozen=True)
+class ExportRequest:
+    format: str
+    selection: Selection
+    classes: Sequence[str] = ()
+    table: str | None = None
+    media_base: str | None = None
+    images: Path | None = None
+
+
+def export(folder: LibraryFolder, destination: Destination, request: ExportRequest) -> None:
+    _check(request)
     refuse_to_overwrite(folder, destination)
-    if format == "mot":
-        _export_mot(folder, destination, video, classes)
-    elif classes:
-        raise VidkgError("--class narrows --format mot only; narrow RDF with a CONSTRUCT query")
-    else:
-        with LiveGraph(folder).reading() as store, writing_to(destination) as output:
-            write_rdf(store, output, format, video.id if video else None)
+    with reading_contents(folder) as contents:
+        with folder.reading() as catalogue:
+            portions = request.selection.portions(catalogue)
+            links = Links(request.media_base, catalogue.videos() if request.media_base else ())
+        if request.format in ("mot", "vtt") and len(portions) != 1:
+            raise VidkgError(
+                f"{request.format} is of one video, of {len(portions)} here; name it with --video"
+            )
+        table = _table(request, destination)
+        things = Things(contents.store, _class_iris(folder, request, table))
+        with writing_to(destination) as output:
+            if request.format in RDF_FORMATS:
+                chosen = None if request.selection.is_everything else portions
+                write_rdf(contents, output, request.format, links, chosen)
+            else:
+                _write_things(folder, things, portions, links, request, table, output)
 
 
 def refuse_to_overwrite(folder: LibraryFolder, destination: Destination) -> None:
@@ -35,22 +58,69 @@ def refuse_to_overwrite(folder: LibraryFolder, destination: Destination) -> None
     if path.is_file():
         with folder.reading() as catalogue:
             sources = [each.path for each in catalogue.videos()]
-        own = path == folder.catalogue_file.resolve() or path.parent == folder.layers_dir.resolve()
-        if own or path in map(Path.resolve, sources):
+        stored = (folder.catalogue_file, folder.pushes_file, folder.layers_dir / path.name)
+        if path in map(Path.resolve, (*stored, *sources)):
             raise VidkgError(f"{destination} is footage or part of the library; write elsewhere")
 
 
-def _export_mot(
-    folder: LibraryFolder, destination: Destination, video: Video | None, classes: list[str]
-) -> None:
-    from vidkg.derivation.footage import camera_footage  # numpy, which RDF does without
-    from vidkg.exchange.mot import concepts_under, write_mot
+def _check(request: ExportRequest) -> None:
+    if request.classes and request.format in RDF_FORMATS:
+        raise VidkgError("--class does not narrow RDF; do that with a CONSTRUCT query")
+    if request.table and request.format not in ("csv", "parquet"):
+        raise VidkgError("--table is for CSV and Parquet only; leave it out")
+    if request.images and request.format != "coco":
+        raise VidkgError("--images is for --format coco only; leave it out")
 
-    concepts = concepts_under(classes)
-    with folder.reading() as catalogue:
-        videos = catalogue.videos(video.camera if video else None)
-    if video is None and len(videos) != 1:
-        raise VidkgError(f"MOT rows are of one video, of {len(videos)} here; name it with --video")
-    wanted = (video or videos[0]).id
-    with camera_footage(folder, videos) as footage, writing_to(destination) as output:
-        write_mot(next(each for each in footage if each.video.id == wanted), output, concepts)
+
+def _table(request: ExportRequest, destination: Destination) -> str:
+    """As given, else as the file's name says: gate-events.csv holds events."""
+    if request.table is None:
+        stem = Path(destination).stem.lower() if isinstance(destination, str | Path) else ""
+        return next((table for table in TABLES if table in stem), TABLES[0])
+    for table in TABLES:
+        if table.startswith(request.table.lower().rstrip("y") or "?"):
+            return table
+    raise VidkgError(f"{request.table!r} is not a table; use {', '.join(TABLES)}")
+
+
+def _class_iris(folder: LibraryFolder, request: ExportRequest, table: str) -> list[str]:
+    ontologies = Ontologies(folder, LiveGraph(folder))
+
+    def iri_of(word: str) -> str:
+        if request.format in ("vtt", "annotations"):  # these hold both kinds
+            with suppress(VidkgError):
+                return ontologies.subclass("Event", word)
+        is_table = request.format in ("csv", "parquet")
+        return ontologies.subclass("Event" if is_table and table == "events" else "Object", word)
+
+    return list(map(iri_of, request.classes))
+
+
+def _write_things(
+    folder: LibraryFolder,
+    things: Things,
+    portions: list[Portion],
+    links: Links,
+    request: ExportRequest,
+    table: str,
+    output: BinaryIO,
+) -> None:
+    """The writers that need numpy or Arrow are imported late, since RDF does without them."""
+    if request.format == "annotations":
+        write_annotations(things, portions, links, output)
+    elif request.format == "vtt":
+        write_webvtt(things, portions[0], output)
+    elif request.format == "coco":
+        from vidkg.exchange.coco import write_coco
+
+        write_coco(folder, things, portions, links, request.images, output)
+    elif request.format == "mot":
+        from vidkg.exchange.mot import write_mot
+        from vidkg.exchange.tracks import tracks_by_video
+
+        for video in tracks_by_video(folder, things, portions):
+            write_mot(*video, output)
+    else:
+        from vidkg.exchange.tables import write_table
+
+        write_table(folder, things, portions, links, table, request.format, output)

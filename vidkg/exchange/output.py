@@ -10,15 +10,23 @@ from vidkg.storage.files import replacing
 
 Destination = str | Path | BinaryIO
 
-FORMATS = {  # name -> other names; the first is its extension
+RDF_FORMATS = {  # name -> other names; the first is its extension
     "turtle": ("ttl",),
     "ntriples": ("nt", "n-triples"),
     "nquads": ("nq", "n-quads"),
     "trig": ("trig",),
     "jsonld": ("jsonld", "json-ld"),
     "rdfxml": ("rdf", "owl", "xml", "rdf/xml"),
+}
+FORMATS = RDF_FORMATS | {
+    "csv": ("csv",),
+    "parquet": ("parquet", "pq"),
+    "vtt": ("vtt", "webvtt"),
+    "annotations": ("annotations", "annotation", "anno", "oa", "web-annotation"),
+    "coco": ("coco",),
     "mot": ("mot",),
 }
+TABLES = ("objects", "events", "trajectories")
 
 
 def format_for(destination: Destination, format: str | None) -> str:

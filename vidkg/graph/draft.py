@@ -39,6 +39,27 @@ class Manifest:
     loose_generations: int = 0
 
 
+class Parts:
+    """The N-Triples of the newest generation's parts, by fingerprint."""
+
+    def __init__(self, index: Index) -> None:
+        self.path = index.path / "parts"
+
+    def file(self, key: str) -> Path:
+        return self.path / key
+
+    def write(self, key: str, triples: Iterable[Triple]) -> list[bytes]:
+        text = serialize(triples, format=RdfFormat.N_TRIPLES) or b""
+        self.file(key).write_bytes(zlib.compress(text, 1))
+        return text.splitlines()
+
+    def read(self, key: str) -> list[bytes]:
+        try:
+            return zlib.decompress(self.file(key).read_bytes()).splitlines()
+        except (OSError, zlib.error) as error:
+            raise DamagedIndex(error) from error
+
+
 class Draft:
     def __init__(
         self,
@@ -50,15 +71,15 @@ class Draft:
         self._index = index
         self._stamp = stamp
         self._before_edit = before_edit  # takes out what others added to a graph
-        self._parts_dir = index.path / "parts"
+        self._parts = Parts(index)
         self.folder = index.begin(base)
-        self._parts_dir.mkdir(exist_ok=True)
+        self._parts.path.mkdir(exist_ok=True)
         self._pending: list[bytes] = []
         self._pending_triples = 0
         self._must_compact = False
         self.changed: list[NamedNode] = []
         try:
-            self.manifest = _manifest_of(base) if base else Manifest()
+            self.manifest = manifest_of(base) if base else Manifest()
             self._store = Store(self.folder / "store")
         except (OSError, RuntimeError, ValueError, TypeError) as error:
             raise DamagedIndex(error) from error
@@ -76,10 +97,10 @@ class Draft:
         after = {name: fingerprint(scope, name, part.inputs) for name, part in parts.items()}
         if before == after:
             return
-        lines = {key: self._read_part(key) for key in before.values()}
+        lines = {key: self._parts.read(key) for key in before.values()}
         for name, key in after.items():
             if key not in lines:
-                lines[key] = self._write_part(key, parts[name].triples())
+                lines[key] = self._parts.write(key, parts[name].triples())
         old, new = (set().union(*map(lines.__getitem__, each.values())) for each in (before, after))
         self.manifest.parts[graph.value] = after
         if self._before_edit and old and old != new:
@@ -88,7 +109,7 @@ class Draft:
 
     def drop(self, graph: NamedNode) -> None:
         parts = self.manifest.parts.pop(graph.value)
-        self.manifest.triples -= len(set().union(*map(self._read_part, parts.values())))
+        self.manifest.triples -= len(set().union(*map(self._parts.read, parts.values())))
         self._store.remove_graph(graph)
         self._must_compact = True  # so that what was removed leaves the disk
         self.changed.append(graph)
@@ -108,7 +129,7 @@ class Draft:
         (self.folder / "manifest.json").write_text(json.dumps(asdict(manifest)))
         self._index.publish(self._stamp)
         used = {key for parts in manifest.parts.values() for key in parts.values()}
-        for file in self._parts_dir.iterdir():
+        for file in self._parts.path.iterdir():
             if file.name not in used:
                 file.unlink()
 
@@ -137,20 +158,6 @@ class Draft:
             load(b"".join(self._pending), RdfFormat.N_QUADS, lenient=True)
         self._pending, self._pending_triples = [], 0
 
-    def _write_part(self, key: str, triples: Iterable[Triple]) -> list[bytes]:
-        text = serialize(triples, format=RdfFormat.N_TRIPLES) or b""
-        self._part_file(key).write_bytes(zlib.compress(text, 1))
-        return text.splitlines()
 
-    def _read_part(self, key: str) -> list[bytes]:
-        try:
-            return zlib.decompress(self._part_file(key).read_bytes()).splitlines()
-        except (OSError, zlib.error) as error:
-            raise DamagedIndex(error) from error
-
-    def _part_file(self, key: str) -> Path:
-        return self._parts_dir / key
-
-
-def _manifest_of(generation: Generation) -> Manifest:
+def manifest_of(generation: Generation) -> Manifest:
     return Manifest(**json.loads((generation.path / "manifest.json").read_bytes()))

@@ -83,8 +83,12 @@ class Glossary:
             return found[0]
         if found:
             raise VidkgError(f"{word!r} could be {' or '.join(map(str, found))}; give the IRI")
+        close = get_close_matches(_key(word), by_word, n=1, cutoff=0.85)
         names = ", ".join(sorted(map(local_name, choices)))
-        raise VidkgError(f"{word!r} is no kind of {describe(parent)}; choose from {names}")
+        hint = (
+            f"did you mean {local_name(by_word[close[0]][0])}?" if close else f"choose from {names}"
+        )
+        raise VidkgError(f"{word!r} is no kind of {describe(parent)}; {hint}")
 
     def _by_word(self, terms: Iterable[NamedNode]) -> dict[str, list[NamedNode]]:
         """By IRI, name, label and synonym."""

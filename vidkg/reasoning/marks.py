@@ -7,6 +7,7 @@
 
 from collections.abc import Iterator
 from hashlib import sha256
+from typing import Any
 
 from pyoxigraph import NamedNode, Quad, Store, Triple
 
@@ -36,6 +37,13 @@ def marked(triple: Triple, graph: NamedNode, of_new_node: bool) -> Iterator[Quad
         yield Quad(mark, VK.inferredSubject, subject, graph)
         yield Quad(mark, VK.inferredProperty, predicate, graph)
         yield Quad(mark, VK.inferredValue, value, graph)
+
+
+def inferred(store: Store, graph: NamedNode) -> set[Triple]:
+    """What reasoning added to a graph, marks included."""
+    queries = (f"CONSTRUCT {{ {each} }} {{ GRAPH {graph} {{ {each} }} }}" for each in _MARKED)
+    answers: list[Any] = [store.query(query, prefixes=PREFIXES) for query in queries]
+    return set().union(*answers)
 
 
 def retract(store: Store, graph: NamedNode | None = None) -> None:

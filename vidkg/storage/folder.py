@@ -17,6 +17,7 @@ class LibraryFolder:
         self.path = path
         self.catalogue_file = path / "catalogue.sqlite"
         self.layers_dir = path / "layers"
+        self.pushes_file = path / "pushes.sqlite"
         self.work_dir = path / "work"  # finished spans of unfinished videos
         self.index_dir = path / "index"  # all that can be derived again
 
@@ -29,6 +30,9 @@ class LibraryFolder:
     def ingest_lock(self) -> BaseFileLock:
         """Held while there may be work and layer files that the catalogue does not yet name."""
         return self._lock("ingest")
+
+    def push_lock(self, store: str) -> BaseFileLock:
+        return self._lock(f"push-{store}")
 
     def ingest_is_idle(self) -> bool:
         try:

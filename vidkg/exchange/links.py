@@ -1,0 +1,64 @@
+"""Where links to footage lead outside the library: nowhere, unless the user gives a URL."""
+
+import os
+import re
+from collections.abc import Iterable
+from urllib.parse import quote, urlsplit
+
+from pyoxigraph import NamedNode
+
+from vidkg.errors import VidkgError
+from vidkg.graph import iris
+from vidkg.storage.entries import Video
+
+_FIELD = re.compile(r"\{([^{}]*)\}")
+_LINK = re.compile(rf"(?<=> <){re.escape(iris.BASE)}video/(\w+)(?=#[^>\"\s]*> \.\n)".encode())
+
+
+class Links:
+    """`media_base` is a folder's URL, or a pattern with {name}, {camera}, {id} or {path}."""
+
+    def __init__(self, media_base: str | None, videos: Iterable[Video]) -> None:
+        self._urls: dict[str, str] = {}
+        if media_base is None:
+            return
+        pattern = media_base if _FIELD.search(media_base) else f"{media_base.rstrip('/')}/{{name}}"
+        owners: dict[str, Video] = {}
+        for video in videos:
+            url = self._urls[video.id] = _url(pattern, video)
+            if owners.setdefault(url, video) is not video:
+                raise VidkgError(
+                    f"--media-base would give two videos named {video.name!r} the same URL; "
+                    "end it with {camera}/{name}, {path} or {id}"
+                )
+
+    def source(self, video_id: str) -> str:
+        return self._urls.get(video_id) or iris.video(video_id).value
+
+    def link(self, link: str) -> str:
+        return f"{self.source(iris.video_id(link) or '')}#{link.partition('#')[2]}"
+
+    def rewrite(self, ntriples: bytes) -> bytes:
+        if not self._urls:
+            return ntriples
+        return _LINK.sub(lambda found: self.source(found[1].decode()).encode(), ntriples)
+
+
+def _url(pattern: str, video: Video) -> str:
+    fields = {
+        "name": quote(os.fsencode(video.path.name), safe=""),
+        "camera": quote(video.camera.name, safe=""),
+        "id": video.id,
+        "path": video.path.as_uri().removeprefix("file:///"),
+    }
+    try:
+        url = _FIELD.sub(lambda found: fields[found[1]], pattern)
+        url = NamedNode(url.replace(" ", "%20")).value
+    except (KeyError, ValueError):
+        raise VidkgError(
+            "--media-base must be a URL such as https://example.org/footage/, in which "
+            "{name}, {camera}, {id} and {path} may stand"
+        ) from None
+    if urlsplit(url).password or "#" in url:
+        raise VidkgError("--media-base is written into every link; leave out the password or #")
+    return url

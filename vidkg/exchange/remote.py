@@ -1,0 +1,156 @@
+"""HTTP to a triple store: credentials from the environment, retries, and one-line errors."""
+
+import os
+import time
+from base64 import b64encode
+from collections.abc import Generator, Mapping
+from typing import Self
+
+import httpx2 as httpx
+
+from vidkg.errors import VidkgError
+
+USER, PASSWORD, TOKEN = "VIDKG_STORE_USER", "VIDKG_STORE_PASSWORD", "VIDKG_STORE_TOKEN"
+RETRY_AFTER_S: tuple[float, ...] = (0.5, 2.0, 5.0, 15.0)
+LONGEST_WAIT_S = 120.0  # of what a server asks for with Retry-After
+TIMEOUT = httpx.Timeout(600.0, connect=10.0)
+PASSING_STATUSES = {408, 429, 502, 503, 504}
+
+
+class Refused(VidkgError):
+    """The server answered with an error."""
+
+    def __init__(self, message: str, status: int) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+class Remote:
+    def __init__(self) -> None:
+        self._client = httpx.Client(auth=_credentials(), timeout=TIMEOUT)
+        self._has_answered = False
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._client.close()
+
+    def request(
+        self,
+        method: str,
+        url: httpx.URL,
+        headers: Mapping[str, str] | None = None,
+        body: bytes | None = None,
+    ) -> httpx.Response:
+        """Tries again while the fault may pass, so the request must be safe to repeat."""
+        pauses_s = iter(RETRY_AFTER_S)
+        while True:
+            asked_s = 0.0
+            try:
+                response = self._client.request(method, url, headers=headers, content=body)
+            except httpx.HTTPError as error:
+                cause = _safe(str(error)) or type(error).__name__
+                fault = VidkgError(f"{shown(url)} does not answer ({cause}); check that it runs")
+                may_pass = self._has_answered  # a mistyped address is reported at once
+            else:
+                self._has_answered = True
+                if response.is_success:
+                    return response
+                fault = Refused(_refusal(url, response), response.status_code)
+                may_pass = response.status_code in PASSING_STATUSES or (
+                    response.status_code == 500 and method != "GET" and not _is_query(headers)
+                )
+                asked = response.headers.get("Retry-After", "")
+                asked_s = min(float(asked), LONGEST_WAIT_S) if asked.isdecimal() else 0.0
+            pause_s = next(pauses_s, None)
+            if pause_s is None or not may_pass:
+                raise fault
+            time.sleep(max(pause_s, asked_s))
+
+
+def _is_query(headers: Mapping[str, str] | None) -> bool:
+    """Stores answer 500 to a query that they cannot run, and to a write that met a lock."""
+    return "Accept" in (headers or {})
+
+
+def checked_url(text: str) -> httpx.URL:
+    try:
+        url = httpx.URL(text.strip())
+    except httpx.InvalidURL:
+        url = httpx.URL()
+    if url.userinfo:
+        raise VidkgError(f"leave the user and password out of the URL; set {USER} and {PASSWORD}")
+    if url.scheme not in ("http", "https") or not url.host:
+        raise VidkgError("the store's address must be a URL that begins with http:// or https://")
+    return url.copy_with(fragment=None)
+
+
+def shown(url: httpx.URL) -> str:
+    """Without the parameters, which may hold a key."""
+    return str(url.copy_with(query=None))
+
+
+def _refusal(url: httpx.URL, response: httpx.Response) -> str:
+    said = f"{shown(url)} answered {response.status_code} {_safe(response.reason_phrase)}"
+    if response.status_code in (401, 403):
+        given = os.environ.get(USER) or os.environ.get(TOKEN)
+        cure = "check the credentials and their rights in" if given else "set"
+        return f"{said}; {cure} {USER} and {PASSWORD}, or {TOKEN}"
+    if response.is_redirect:  # following it could hand the credentials to another host
+        return (
+            f"{said}; give the URL that it leads to, {_safe(response.headers.get('Location', ''))}"
+        )
+    is_page = "html" in response.headers.get("Content-Type", "")
+    detail = "" if is_page else _safe(response.text)
+    return f"{said} ({detail})" if detail else f"{said}; check the URL"
+
+
+def _safe(text: str) -> str:
+    """One short line of a server's words, which may repeat what it was sent."""
+    secrets = [os.environ.get(name, "").strip() for name in (PASSWORD, TOKEN)]
+    for secret in filter(None, [*secrets, _basic().partition(" ")[2]]):
+        text = text.replace(secret, "***")
+    return " ".join(text.split())[:200]
+
+
+def _basic() -> str:
+    pair = f"{os.environ.get(USER, '')}:{os.environ.get(PASSWORD, '')}"
+    return f"Basic {b64encode(os.fsencode(pair)).decode()}"
+
+
+def _credentials() -> httpx.Auth | None:
+    if token := os.environ.get(TOKEN, "").strip():
+        if not (token.isascii() and token.isprintable()):
+            raise VidkgError(f"{TOKEN} holds characters that a token cannot have; copy it again")
+        return _Header(f"Bearer {token}")
+    return _AsChallenged() if os.environ.get(USER) else None
+
+
+class _Header(httpx.Auth):
+    def __init__(self, value: str) -> None:
+        self._value = value
+
+    def auth_flow(self, request: httpx.Request) -> Generator[httpx.Request, httpx.Response, None]:
+        request.headers["Authorization"] = self._value
+        yield request
+
+
+class _AsChallenged(httpx.Auth):
+    """Digest or Basic, as the server asks. One that takes Digest never sees the password."""
+
+    def __init__(self) -> None:
+        self._chosen: httpx.Auth | None = None
+
+    def auth_flow(self, request: httpx.Request) -> Generator[httpx.Request, httpx.Response, None]:
+        if self._chosen is None:
+            response = yield request
+            if response.status_code not in (401, 403):
+                return
+            offered = response.headers.get_list("WWW-Authenticate")
+            if any(each.lower().startswith("digest ") for each in offered):
+                names = (os.fsencode(os.environ.get(name, "")) for name in (USER, PASSWORD))
+                self._chosen = httpx.DigestAuth(*names)
+            else:
+                self._chosen = _Header(_basic())
+        yield from self._chosen.auth_flow(request)
