@@ -12,6 +12,7 @@ from vidkg.derivation.layout import Setup, shape_of
 from vidkg.derivation.watching import CameraWatch, Watched, flow_stamp
 from vidkg.events.event import Event, NotAssessed
 from vidkg.events.geometry import Line, Zone
+from vidkg.events.relations import farther_in_line
 from vidkg.events.visibility import SHIFTED
 from vidkg.graph import iris
 from vidkg.graph.draft import Part
@@ -183,6 +184,10 @@ def _relations(watched: Watched) -> Iterator[Triple]:
             yield Triple(agent, VK[RELATIONS[relation.kind]], target)
             if relation.kind == "Nearness":
                 yield Triple(target, VK.near, agent)
+                farther = farther_in_line(relation, watched.observation.cast.tracks)
+                if farther is not None:
+                    back, front = (target, agent) if farther else (agent, target)
+                    yield Triple(back, VK.behind, front)
 
 
 def _out_of_sight(watch: CameraWatch, footage: Footage, kind: str, name: str) -> Iterator[Triple]:

@@ -4,7 +4,7 @@ Each object keeps only its few most telling relations, so their number is linear
 """
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,12 +14,14 @@ from vidkg.events.event import Event
 from vidkg.events.motion import Motion
 from vidkg.events.pairs import Pairs
 from vidkg.perception.boxes import share_inside
-from vidkg.records import Flags
+from vidkg.records import Flags, Track
 
 PORTABLE = (
     *("Bag", "Umbrella", "SportsEquipment", "Tableware", "Food"),
     *("CellPhone", "Laptop", "Book", "TeddyBear", "Scissors"),
 )
+LINE_SAMPLES = 9
+BEHIND_BY_HEIGHTS = 0.1
 MOVING_SPEED = 0.5  # sizes a second
 SAME_WAY = 0.85  # the cosine between two headings
 FULL_STRETCH = 15.0  # order along a road needs true perspective, even far away
@@ -68,6 +70,18 @@ def find_nearness(
             if all(near.overlap_s(other) < 0 for other in known):
                 known.append(near)
     return [near for known in found.values() for near in known]
+
+
+def farther_in_line(near: Event, tracks: Sequence[Track]) -> int | None:
+    """Which of two near objects, 0 or 1, the camera sees behind the other, if either."""
+    times_s = np.linspace(near.start_s, near.end_s, LINE_SAMPLES)
+    first, second = (tracks[index].boxes_at(times_s) for index in near.tracks)
+    in_line = (first[:, 0] < second[:, 2]) & (second[:, 0] < first[:, 2])
+    heights = np.minimum(first[:, 3] - first[:, 1], second[:, 3] - second[:, 1])
+    nearer_by = ((first[:, 3] - second[:, 3]) / heights.clip(1e-6))[in_line]  # ground is lower
+    if in_line.any() and abs(middle := np.median(nearer_by)) > BEHIND_BY_HEIGHTS:
+        return int(middle > 0)
+    return None
 
 
 def find_following(motion: Motion, on_foot: Flags, limits: RelationThresholds) -> list[Event]:

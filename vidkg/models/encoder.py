@@ -4,7 +4,7 @@ import hashlib
 import json
 from collections.abc import Sequence
 from contextlib import suppress
-from functools import cache, cached_property, lru_cache
+from functools import cache, lru_cache
 from pathlib import Path
 from tempfile import NamedTemporaryFile
 from typing import Any
@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from vidkg.models.choice import ModelChoice
 from vidkg.models.runtime import LazyNetwork
 from vidkg.models.store import StoredModel, stored_model
+from vidkg.models.tokenising import TextTokeniser
 from vidkg.records import Floats, Image
 
 CANVAS_GREY = 128
@@ -27,6 +28,7 @@ class Encoder:
         self._model = model
         self._image = LazyNetwork(model, "image", device)
         self._text = LazyNetwork(model, "text", device)
+        self._tokenise = TextTokeniser(model.folder / "tokenizer.json")
         self.logit_scale: float = model.facts["logit_scale"]  # from cosines to softmax logits
         self.embed_text = lru_cache(TEXTS_IN_MEMORY)(self._embed_text)
 
@@ -65,15 +67,9 @@ class Encoder:
         return vectors
 
     def _embed_text(self, text: str) -> Floats:
-        ids = np.array([self._tokenizer.encode(text.lower()).ids], np.int64)
+        ids = np.array([self._tokenise(text.lower())], np.int64)
         rows = np.load(self._model.folder / "tokens.npy", mmap_mode="r")[ids]
         return unit(self._text(ids, rows.astype(np.float32))[0][0])
-
-    @cached_property
-    def _tokenizer(self) -> Any:
-        from tokenizers import Tokenizer
-
-        return Tokenizer.from_file(str(self._model.folder / "tokenizer.json"))
 
 
 def unit(vectors: NDArray[Any]) -> Floats:

@@ -15,8 +15,10 @@ from vidkg.records import Floats
 PRESENT = 0.5
 ABSENT = 0.25
 LEGIBLE_PX = 24  # a smaller object is a blur, which can look like anything
-OBJECT_MARGIN, SCENE_MARGIN = 1.0, 0.0  # in logits
-PLAIN_MARGIN = 0.0
+# By how many logits a phrase has to win.
+MARGIN = 0.2
+PLAIN_MARGIN = 1.0  # over the same phrase without the words in question
+SHARP_PX, BLUR_MARGIN = 128, 1.5  # added each time that an object halves below this size
 SOFTNESS = 2.0  # logits for each step of the odds, so that clear cases still differ in score
 TEMPLATE = "a photo of {}."
 
@@ -24,6 +26,8 @@ EVERYDAY_OBJECTS = (
     *("a car", "a truck", "a bus", "a vehicle", "a bicycle", "a motorcycle", "a person", "people"),
     *("a person walking", "a person standing", "an animal", "a bag", "furniture", "a sign"),
     *("a pole", "a road", "a wall", "a shadow", "a light", "something blurry"),
+    *("a car at night", "people at night", "a person at night", "two people", "a group of people"),
+    *("a parked car", "a car driving", "a truck driving"),
 )
 EVERYDAY_SCENES = (
     *("a road", "a street", "traffic", "cars", "people", "a person", "a building", "a room"),
@@ -53,7 +57,7 @@ class Judge:
     def ordinary(self, embeddings: Floats, scenes: bool) -> Floats:
         """The logit that a phrase has to beat."""
         logits = self.logits(embeddings, EVERYDAY_SCENES if scenes else EVERYDAY_OBJECTS)
-        return np.asarray(logits.max(axis=1))
+        return np.asarray(np.logaddexp.reduce(logits, axis=1))
 
     def ask(self, phrase: str, plain: str = "") -> Floats:
         """The embeddings of a phrase and, if there is one, of the plain phrase that it adds to."""
@@ -63,8 +67,8 @@ class Judge:
     def chances(self, cosines: Floats, ordinary: Floats, sizes_px: Floats) -> Floats:
         """From cosines with what `ask` gave. A size of 0 marks a scene; NaN is too small to say."""
         logits = self.encoder.logit_scale * cosines
-        margins = np.where(sizes_px > 0, np.float32(OBJECT_MARGIN), np.float32(SCENE_MARGIN))
-        lead = logits[:, 0] - ordinary - margins
+        blur = (sizes_px > 0) * np.log2(SHARP_PX / sizes_px.clip(1, SHARP_PX))
+        lead = logits[:, 0] - ordinary - MARGIN - BLUR_MARGIN * blur
         if logits.shape[1] > 1:
             lead = np.minimum(lead, logits[:, 0] - logits[:, 1] - PLAIN_MARGIN)
         lead[(sizes_px > 0) & (sizes_px < LEGIBLE_PX)] = np.nan

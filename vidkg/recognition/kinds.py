@@ -28,7 +28,9 @@ def kinds_of(
     possible = [[each.lineage[1] in lineage for each in finer] for lineage in lineages]
     logits[:, : len(finer)][~np.array(possible)] = -np.inf
     shares = softmax(logits)[:, : len(finer)]
-    for index in np.flatnonzero((shares.max(axis=1) >= LEAST_SHARE) & (sizes_px >= LEAST_PX)):
+    for index in np.flatnonzero(
+        (shares.max(axis=1) >= LEAST_SHARE) & (sizes_px >= LEAST_PX)
+    ).tolist():
         found[index].append(finer[shares[index].argmax()])
     for concept in concepts:
         if not concept.built_in and (concept.is_object or not concept.lineage):

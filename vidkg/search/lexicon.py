@@ -28,6 +28,10 @@ def folded(text: str) -> str:
     return "".join(" " if each.isspace() else each[0] for each in plain)
 
 
+def is_chinese(word: str) -> bool:
+    return bool(re.match(f"[{_CHINESE}]", word))
+
+
 def words_of(text: str) -> Words:
     """Each Chinese character is a word."""
     return tuple(WORD.findall(folded(text)))

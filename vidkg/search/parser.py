@@ -7,11 +7,11 @@ from itertools import takewhile
 
 from pyoxigraph import NamedNode
 
-from vidkg.graph.ontology import superclasses
 from vidkg.graph.terms import VK
-from vidkg.search.lexicon import WORD, Lexicon
+from vidkg.search.lexicon import Lexicon
+from vidkg.search.phrases import give_phrases, joined_text
 from vidkg.search.request import Choice, Happening, Link, Reading, Request, Thing
-from vidkg.search.senses import Sense
+from vidkg.search.senses import GLUE, Sense, built_in
 from vidkg.search.tokens import Token, tokenise
 
 MAX_LINKS = 3  # each one multiplies the work of the query
@@ -19,7 +19,6 @@ MAX_LINKS = 3  # each one multiplies the work of the query
 _NOUNS = ("class", "someone")
 _PLACES = ("zone", "zone class", "line")
 _SETTINGS = ("scene", "tag", "camera", "video")
-_GLUE = ("filler", "of", "and", "or", "with", "in", "on", "from", "to", "label", "shade")
 _ADJECTIVES = ("colour", "appearance", "shade", "manner", "and", "or")
 _LOOKS = (*_NOUNS, "colour", "garment", "appearance", "shade", "manner")
 _VISIBLE = ("carries", "rides")
@@ -28,10 +27,6 @@ _VISIBLE = ("carries", "rides")
 def parse(text: str, lexicon: Lexicon, now: datetime, zone: tzinfo) -> Request:
     """`now` and `zone` serve only to show how times were read."""
     return _Parser(tokenise(text, lexicon), now, zone).request()
-
-
-def built_in(name: str, role: str) -> Sense:
-    return Sense(role, f"vk:{name}", (VK[name],), superclasses(name))
 
 
 class _Parser:
@@ -80,7 +75,7 @@ class _Parser:
                 continue
             joined, found = True, False
             for later in self._tokens[index + 1 :]:
-                if later.role in _GLUE:
+                if later.role in GLUE:
                     joined = joined or later.role == "or"
                 elif joined and later.role not in ("not", "without", "count"):
                     later.negated, joined, found = not later.negated, False, True
@@ -157,7 +152,7 @@ class _Parser:
         words = [token, *rest]
         for each in words:
             each.said = "appearance", "must not show in the picture"
-        return self._thing.unlike.append(_joined_text(words))
+        return self._thing.unlike.append(joined_text(words))
 
     # Relations
 
@@ -174,11 +169,11 @@ class _Parser:
         elif self._thing.is_a("Person") and (mobile or token.role != "on"):
             self._link(token, "rides" if mobile else "carries")
         if token.said and self._thing is not self._request.subject:
-            negated = next(each for each in self._after if each.role not in _GLUE)
+            negated = next(each for each in self._after if each.role not in GLUE)
             self._request.links[-1].negated, negated.negated = negated.negated, False
 
     def _relation(self, token: Token) -> None:
-        following = next((each for each in self._after if each.role not in _GLUE), None)
+        following = next((each for each in self._after if each.role not in GLUE), None)
         if following and following.role in (*_PLACES, *_SETTINGS) and token.sense.name != "rides":
             following.negated |= token.negated
             token.said = "filler", "leads to a place"
@@ -191,12 +186,11 @@ class _Parser:
         if len(self._request.links) >= MAX_LINKS:
             token.said = "unused", f"a search may hold {MAX_LINKS} relations"
             return
-        subject = self._request.subject
         visible = relation in _VISIBLE and not token.negated
         self._thing = Thing()
         self._lasting = link = Link(relation, self._thing, token.negated, visible)
         self._request.links.append(link)
-        self._described.append((subject, token))
+        self._described.append((self._thing, token))
         meaning = f"vk:{relation}" if relation in ("near", "follows", "overtakes") else relation
         meaning = f"vk:{relation}, or so it looks" if visible else meaning
         token.said = "relation", _negated(token, meaning)
@@ -316,7 +310,7 @@ class _Parser:
     def _joined(self, roles: Sequence[str], by_and: bool = True) -> bool:
         """Whether this token is the next in a list such as "red, green or blue"."""
         earlier = self._tokens[: self._at][::-1]
-        between = list(takewhile(lambda token: token.role in _GLUE, earlier))
+        between = list(takewhile(lambda token: token.role in GLUE, earlier))
         last = next(iter(earlier[len(between) :]), None)
         if last is None or last.role not in roles or not last.said or last.said[0] == "appearance":
             return False
@@ -349,57 +343,12 @@ class _Parser:
         worn = any(predicate != VK.colour for predicate, _ in request.subject.colours)
         if worn and not request.subject.kinds:
             request.subject.classes.append(Choice([built_in("Person", "class")]))
-        _give_phrases(request, self._tokens, self._described)
+        give_phrases(request, self._tokens, self._described)
         for token in sorted(self._tokens, key=lambda token: token.start):
             role, meaning = token.said or ("filler", "adds no condition")
             request.readings.append(Reading(token.text, token.start, token.end, role, meaning))
             if role == "unused":
                 request.caveats.append(f"{token.text!r} was not used: {meaning}")
-
-
-def _give_phrases(
-    request: Request, tokens: list[Token], described: list[tuple[Thing, Token]]
-) -> None:
-    """What the encoder reads: a thing's own words, with the small words between them."""
-    seen = [link.other for link in request.links if link.visible and not link.negated]
-
-    def phrase(wanted: Callable[[Thing, Token], bool]) -> str:
-        words = {token for thing, token in described if wanted(thing, token) and not token.negated}
-        return _phrase(sorted(tokens, key=lambda token: token.start), words)
-
-    for link in request.links:
-        link.other.phrase = phrase(lambda thing, _, other=link.other: thing is other)  # type: ignore[misc]
-        link.visible = link.visible and not link.negated and bool(link.other.kinds)
-    unseen = [t for _, t in described if t.said and t.said[0] == "relation"]
-    unseen = [t for t, link in zip(unseen, request.links, strict=True) if not link.visible]
-    own = [request.subject, *seen]
-    request.subject.phrase = phrase(
-        lambda thing, token: any(thing is each for each in own) and token not in unseen
-    )
-    scenes = {token for token in tokens if token.role == "scene" and not token.negated}
-    looks = {token for _, token in described if not token.negated}
-    request.whole_phrase = _phrase(sorted(tokens, key=lambda token: token.start), looks | scenes)
-
-
-def _phrase(tokens: list[Token], words: set[Token]) -> str:
-    kept: list[Token] = []
-    glue: list[Token] = []
-    for token in tokens:
-        if token in words:
-            kept += [*(glue if kept else []), token]
-            glue = []
-        elif token.role in _GLUE and not token.said:
-            glue.append(token)
-        else:
-            glue = []
-    return _joined_text(kept)
-
-
-def _joined_text(tokens: list[Token]) -> str:
-    """Only letters and digits get through. Chinese is written without spaces."""
-    words = [word for token in tokens for word in WORD.findall(token.text.lower())]
-    spaced = (word if "\u3400" <= word[0] <= "\u9fff" else f" {word} " for word in words)
-    return " ".join("".join(spaced).split())
 
 
 def _negated(token: Token, meaning: str) -> str:

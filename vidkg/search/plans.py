@@ -14,13 +14,13 @@ from typing import Literal as OneOf
 from pyoxigraph import Literal, NamedNode
 
 from vidkg.graph.facts import moment
-from vidkg.graph.ontology import label, load_vocabulary
+from vidkg.graph.ontology import label, load_vocabulary, subclasses
 from vidkg.graph.terms import VK, local_name
 from vidkg.recognition.judge import ABSENT, PRESENT
 from vidkg.search.periods import DAY_MIN, Period
 from vidkg.search.quantities import Bounds
 from vidkg.search.request import Choice, Happening, Link, Request, Thing
-from vidkg.search.senses import Sense
+from vidkg.search.senses import Sense, built_in
 
 HIT = "?hit"
 _NODES = {
@@ -81,10 +81,8 @@ def plans_for(request: Request, clock: Clock) -> list[Plan]:
     plans = []
     if request.names_an_object or subject.must_resemble or subject.phrase:
         plans.append(_Writer(request, clock).object_plan())
-    if any(link.visible for link in request.links):
-        unseen = [link for link in request.links if not link.visible]
-        by_look = replace(request, links=unseen, subject=replace(subject, must_resemble=True))
-        plans.append(_Writer(by_look, clock).object_plan())
+    if not request.counting:  # a count is of what the graph states
+        plans += [_Writer(each, clock).object_plan() for each in _by_look(request)]
     if not plans and not request.settings:  # only a time, or a duration
         plans.append(_Writer(request, clock).object_plan())
     elif not plans or (_may_be_scenery(request) and not request.counting):
@@ -116,6 +114,26 @@ def _with_checks(plan: Plan) -> Iterator[str]:
         yield f"BIND ((1 + COALESCE({first.call()}, 0)) / 2 AS ?fit)"
     else:
         yield f"BIND ({first.call()} AS ?fit)"
+
+
+def _by_look(request: Request) -> Iterator[Request]:
+    """The tracker misses many a bag or bicycle that shows well in its owner's picture."""
+    subject, detected = request.subject, load_vocabulary().concepts
+    if any(link.visible for link in request.links):
+        unseen = [link for link in request.links if not link.visible]
+        yield replace(request, links=unseen, subject=replace(subject, must_resemble=True))
+    elif len(subject.kinds) == 1 and subject.kinds[0].name.startswith("vk:"):
+        name, *above = subject.kinds[0].lineage
+        parent = next((each for each in above if each in detected), None)
+        is_finest = subject.kinds[0].terms == (VK[name],) and subclasses(name) == (name,)
+        if parent and is_finest and name not in detected:
+            others = [choice for choice in subject.classes if choice.negated]
+            coarse = replace(subject, classes=[Choice([built_in(parent, "class")]), *others])
+            if not subject.must_resemble:
+                coarse = replace(
+                    coarse, phrase=label(name), plain=label(parent), must_resemble=True
+                )
+            yield replace(request, subject=coarse)
 
 
 def _may_be_scenery(request: Request) -> bool:
@@ -165,7 +183,7 @@ class _Writer:
     def shot_plan(self, by_look: bool) -> Plan:
         request = self._request
         if by_look:
-            plain = _plain(request.subject) if request.subject.must_resemble else ""
+            plain = request.whole_plain if request.subject.must_resemble else ""
             self._checks.append(Check(HIT, request.whole_phrase, "require", plain))
         elif request.whole_phrase:
             self._checks.append(Check(HIT, request.whole_phrase, "rank"))
@@ -200,12 +218,12 @@ class _Writer:
             lines += self._direction(variable, choice)
         lines += self._bounded(variable, "speedKmh", thing.speeds_kmh)
         if thing.must_resemble:
-            self._checks.append(Check(variable, thing.phrase, "require", _plain(thing)))
+            self._checks.append(Check(variable, thing.phrase, "require", thing.plain))
         elif ranked and thing.phrase:
             self._checks.append(Check(variable, thing.phrase, "rank"))
         for words in thing.unlike:
             phrase = f"{thing.phrase} with {words}" if thing.phrase else words
-            self._checks.append(Check(variable, phrase, "forbid", _plain(thing)))
+            self._checks.append(Check(variable, phrase, "forbid", thing.phrase))
         return lines
 
     def _direction(self, variable: str, choice: Choice) -> list[str]:
@@ -354,9 +372,3 @@ class _Writer:
 
 def _time(time: datetime) -> str:
     return f'"{moment(time).value}"^^xsd:dateTime'
-
-
-def _plain(thing: Thing) -> str:
-    """The class alone, which a fuller description has to beat."""
-    built_in = [sense.lineage[0] for sense in thing.kinds if sense.lineage[0] != "Object"]
-    return label(built_in[0]) if built_in else ""

@@ -41,6 +41,7 @@ class Thing:
     directions: list[Choice] = field(default_factory=list)
     speeds_kmh: list[Bounds] = field(default_factory=list)
     phrase: str = ""  # the words that describe how it looks
+    plain: str = ""  # the phrase without the words that only the encoder can judge
     must_resemble: bool = False  # the phrase says more than the graph knows
     unlike: list[str] = field(default_factory=list)  # phrases that it must not resemble
 
@@ -81,6 +82,7 @@ class Request:
     durations_s: list[Bounds] = field(default_factory=list)
     counting: bool = False
     whole_phrase: str = ""  # how a whole picture of it would look
+    whole_plain: str = ""
     readings: list[Reading] = field(default_factory=list)
     caveats: list[str] = field(default_factory=list)
     unanswerable: bool = False  # it names something that the library cannot know

@@ -4,6 +4,9 @@ from dataclasses import dataclass
 
 from pyoxigraph import NamedNode
 
+from vidkg.graph.ontology import superclasses
+from vidkg.graph.terms import VK
+
 
 @dataclass(frozen=True)
 class Sense:
@@ -13,14 +16,19 @@ class Sense:
     lineage: tuple[str, ...] = ()  # the vk: classes that it falls under, by local name
 
 
+def built_in(name: str, role: str) -> Sense:
+    return Sense(role, f"vk:{name}", (VK[name],), superclasses(name))
+
+
 def _listed(role: str, name: str, phrases: str) -> dict[str, Sense]:
     return {phrase.strip(): Sense(role, name) for phrase in phrases.split(",")}
 
 
-def _heading(name: str, verbs_aside: str) -> dict[str, Sense]:
-    return _listed("direction", name, f"{name}, {name}ward, {name}wards, {verbs_aside}")
+def _heading(name: str, phrases: str) -> dict[str, Sense]:
+    return _listed("direction", name, f"{name}, {name}ward, {name}wards, {phrases}")
 
 
+GLUE = ("filler", "of", "and", "or", "with", "in", "on", "from", "to", "label", "shade")
 COMPASS = {"north": "北", "south": "南", "east": "东", "west": "西"}
 
 GRAMMAR = {
