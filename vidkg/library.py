@@ -1,5 +1,6 @@
 """The one entry object. It delegates, and imports what is heavy only when it is needed."""
 
+import logging
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -17,6 +18,7 @@ from vidkg.graph.terms import VK
 from vidkg.ingest.finding import Found, find_files
 from vidkg.ingest.options import IngestOptions
 from vidkg.ingest.report import IngestReport, Progress
+from vidkg.storage import learned
 from vidkg.storage.entries import Camera, Video
 from vidkg.storage.folder import LibraryFolder
 from vidkg.storage.selection import Selection, Time
@@ -32,6 +34,7 @@ if TYPE_CHECKING:
     from vidkg.exchange.clip import Excerpt
     from vidkg.exchange.push import PushProgress, PushReport
     from vidkg.ingest.plan import PlannedFile
+    from vidkg.learning.trainer import Learning
     from vidkg.reasoning.ontologies import Ontologies
     from vidkg.search.results import Results as SearchResults
     from vidkg.search.searcher import Searcher
@@ -64,6 +67,13 @@ class Library:
 
         return Corrections(self)
 
+    @cached_property
+    def learning(self) -> "Learning":
+        """Tags and events learned from the user's examples."""
+        from vidkg.learning.trainer import Learning
+
+        return Learning(self)
+
     def __repr__(self) -> str:
         return f"Library({str(self.folder.path)!r})"
 
@@ -79,7 +89,16 @@ class Library:
         request = self._request(paths, options)
         from vidkg.ingest.run import ingest
 
-        return ingest(self.folder, *request, progress or Progress())
+        report = ingest(self.folder, *request, progress or Progress())
+        self._apply_learned()
+        return report
+
+    def _apply_learned(self) -> None:
+        if self.folder.exists():
+            with self.folder.reading() as catalogue:
+                any_learned = bool(learned.models(catalogue.db))
+            for failure in self.learning.apply() if any_learned else ():
+                logging.getLogger(__name__).warning(failure)
 
     def plan(self, *paths: str | Path, **options: Any) -> "list[PlannedFile]":
         """What `ingest` would do."""

@@ -25,6 +25,7 @@ from vidkg.cli import (
     query,
     search,
     segment,
+    train,
     videos,
 )
 from vidkg.cli.output import tell
@@ -52,6 +53,7 @@ app.add_typer(places.line_app, name="line")
 app.add_typer(places.zone_app, name="zone")
 app.add_typer(camera.app, name="camera")
 app.add_typer(ontology.app, name="ontology")
+app.add_typer(train.app, name="train")
 app.add_typer(correct.app, name="correct")
 
 

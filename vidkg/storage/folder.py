@@ -19,6 +19,7 @@ class LibraryFolder:
         self.layers_dir = path / "layers"
         self.pushes_file = path / "pushes.sqlite"
         self.work_dir = path / "work"  # finished spans of unfinished videos
+        self.features_dir = path / "features"  # a cache of what learned models need
         self.index_dir = path / "index"  # all that can be derived again
 
     @cached_property

@@ -54,7 +54,8 @@ def forget_layer(folder: LibraryFolder, catalogue: Catalogue, layer: Layer) -> N
 
 
 def delete_files_of(folder: LibraryFolder, video_ids: set[str]) -> None:
-    for path in (*folder.layers_dir.glob("*"), *folder.work_dir.glob("*")):
+    homes = folder.layers_dir, folder.work_dir, folder.features_dir
+    for path in (path for home in homes for path in home.glob("*")):
         if path.name.partition(".")[0] in video_ids:
             _delete(path)
 

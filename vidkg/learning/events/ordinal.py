@@ -1,0 +1,138 @@
+"""Large-margin models over four levels of relevance, where the related examples' are unknown.
+
+One function f has three thresholds, between negative, slightly related, highly related and
+positive. Each pair of an example and a threshold is a row of one binary problem (Li and Lin 2007).
+"""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from vidkg.jit import compiled
+from vidkg.records import Flags, Floats
+
+NEGATIVE, RELATED, POSITIVE = -1, 0, 1
+HIGH_SHARES = (0.05, 0.1, 0.15, 0.2)  # the cuts; at most a fifth may be highly related
+VOTING_ROUNDS = 4
+WEIGHT_STEPS = 6
+SETTLED = 1e-3  # relative change of the objective
+TOLERANCE = 0.01  # of the margin
+MAX_SWEEPS = 300
+
+Relevance = NDArray[np.int_]
+Candidate = frozenset[int]  # the examples that it calls highly related
+
+
+@dataclass(frozen=True, eq=False)
+class Machine:
+    """The score of x is kernel(x, examples) @ weights + bias."""
+
+    weights: Floats
+    bias: float
+    objective: float
+    belief: Floats  # for each example, the weight of the candidates that call it highly related
+
+
+def learn(
+    kernel: Floats, relevance: Relevance, cost: float, candidates: Iterable[Candidate] = ()
+) -> Machine:
+    """Weighs the candidate labellings by multiple kernel learning. With no related, it is an SVM."""
+    choices = sorted({frozenset(), *candidates}, key=sorted)
+    examples, thresholds, signs, costs = _rows(relevance, choices)
+    base = kernel[np.ix_(examples, examples)] + (thresholds[:, None] == thresholds)
+    shares, alpha = np.full(len(choices), 1 / len(choices)), np.zeros(len(examples))
+    for step in range(WEIGHT_STEPS if len(choices) > 1 else 1):
+        if step:
+            signed = alpha * signs
+            norms = shares * np.sqrt(((signed @ base) * signed).sum(1).clip(1e-12))
+            shares = norms / norms.sum()
+        quadratic = base * ((signs.T * shares) @ signs)
+        _ascend(quadratic, cost * costs, alpha)
+    signed = alpha * (shares @ signs)
+    belief = np.zeros(len(relevance))
+    for share, candidate in zip(shares, choices, strict=True):
+        belief[list(candidate)] += share
+    return Machine(
+        weights=np.bincount(examples, signed, len(relevance)),
+        bias=float(signed[thresholds == 2].sum()),
+        objective=float(alpha.sum() - alpha @ quadratic @ alpha / 2),
+        belief=belief,
+    )
+
+
+def vote(
+    kernels: Sequence[Floats], relevance: Relevance, cost: float
+) -> tuple[list[Machine], set[Candidate]]:
+    """Each feature's predictions become candidates for the others, until none is new."""
+    related = np.flatnonzero(relevance == RELATED)
+    sets: list[set[Candidate]] = [set() for _ in kernels]
+    machines = [learn(kernel, relevance, cost) for kernel in kernels]
+    for _ in range(VOTING_ROUNDS):
+        cuts = [
+            _cuts(k[related] @ m.weights, related) for k, m in zip(kernels, machines, strict=True)
+        ]
+        before = sum(machine.objective for machine in machines)
+        for index, own in enumerate(sets):
+            offered = set().union(*cuts[:index], *cuts[index + 1 :]) if len(cuts) > 1 else cuts[0]
+            if not offered <= own:
+                own |= offered
+                machines[index] = learn(kernels[index], relevance, cost, own)
+        if abs(before - sum(machine.objective for machine in machines)) <= SETTLED * before:
+            break
+    return machines, set().union(*sets)
+
+
+def highly_related(machines: Sequence[Machine], scores: Floats, relevance: Relevance) -> Flags:
+    """Those that most of the candidates' weight calls so, within the allowed share."""
+    belief = np.mean([machine.belief for machine in machines], axis=0)
+    best = np.lexsort((-scores, -belief))[: int(HIGH_SHARES[-1] * (relevance == RELATED).sum())]
+    high = np.zeros(len(relevance), bool)
+    high[best] = belief[best] >= 0.5
+    return high
+
+
+def _cuts(scores: Floats, related: NDArray[np.intp]) -> set[Candidate]:
+    ranked = related[np.argsort(-scores, kind="stable")].tolist()
+    counts = {int(share * len(ranked)) for share in HIGH_SHARES} - {0}
+    return {frozenset(ranked[:count]) for count in counts}
+
+
+def _rows(
+    relevance: Relevance, candidates: Sequence[Candidate]
+) -> tuple[NDArray[np.intp], NDArray[np.intp], Floats, Floats]:
+    """Examples, thresholds, the signs under each candidate, and costs that balance the sides."""
+    everyone = np.arange(len(relevance))
+    sides = {2: (everyone, relevance == POSITIVE)}
+    if (relevance == RELATED).any():
+        upper = everyone[relevance != NEGATIVE]
+        sides |= {0: (everyone, relevance != NEGATIVE), 1: (upper, relevance[upper] == POSITIVE)}
+    examples = np.concatenate([members for members, _ in sides.values()])
+    thresholds = np.concatenate([np.full(len(each), at) for at, (each, _) in sides.items()])
+    above = np.concatenate([flags for _, flags in sides.values()])
+    costs = [len(f) / 2 / np.where(f, f.sum(), (~f).sum()) for _, f in sides.values()]
+    raised = np.array([(thresholds == 1) & np.isin(examples, list(each)) for each in candidates])
+    return examples, thresholds, np.where(above | raised, 1.0, -1.0), np.concatenate(costs)
+
+
+@compiled
+def _ascend(quadratic: Floats, limits: Floats, alpha: Floats) -> None:
+    """Maximises sum(alpha) - alpha' Q alpha / 2 within 0 <= alpha <= limits, a row at a time."""
+    slope = 1 - quadratic @ alpha
+    order = np.arange(len(alpha))
+    np.random.seed(0)
+    for _ in range(MAX_SWEEPS):
+        np.random.shuffle(order)  # far quicker than a fixed order when the rows are alike
+        worst = 0.0
+        for row in order:
+            step = (
+                min(max(alpha[row] + slope[row] / quadratic[row, row], 0), limits[row]) - alpha[row]
+            )
+            if step != 0:
+                worst = max(worst, abs(step) * quadratic[row, row])
+                alpha[row] += step
+                for column in range(len(alpha)):
+                    slope[column] -= step * quadratic[row, column]
+        if worst < TOLERANCE:
+            return

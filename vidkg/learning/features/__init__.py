@@ -1,0 +1,1 @@
+"""What the learners see of pictures and of each second of video."""

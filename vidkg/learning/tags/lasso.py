@@ -1,0 +1,84 @@
+"""Rebuilding many vectors from a few of a dictionary's rows each, with an l1 penalty."""
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_array, vstack
+
+from vidkg.jit import compiled
+from vidkg.records import Floats
+
+BATCH = 512
+NEW_ATOMS = 48  # that one round may add to a vector's working set
+MAX_ROUNDS = 12
+MAX_SWEEPS = 200
+SLACK = 0.02  # of the penalty: how far from optimal a coefficient may be left
+
+
+def sparse_codes(
+    atoms: Floats, targets: Floats, penalty: float, excluded: NDArray[np.intp] | None = None
+) -> csr_array:
+    """Each row minimises penalty * |a|_1 + |target - a @ atoms|^2 / 2.
+
+    `excluded` names, for each target, an atom that it may not use, or -1. The search for atoms
+    worth adding is one matrix product for a whole batch; scikit-learn's takes one a vector.
+    """
+    atoms = np.ascontiguousarray(atoms, np.float32)
+    barred = np.full(len(targets), -1) if excluded is None else excluded
+    batches = [csr_array((0, len(atoms)), dtype=np.float32)]
+    for first in range(0, len(targets), BATCH):
+        residuals = np.array(targets[first : first + BATCH], np.float32, order="C")
+        codes = np.zeros((len(residuals), len(atoms)), np.float32)
+        pending = np.arange(len(residuals))
+        for _ in range(MAX_ROUNDS):
+            pulls = np.abs(residuals[pending] @ atoms.T)
+            bars = barred[first + pending]
+            pulls[np.flatnonzero(bars >= 0), bars[bars >= 0]] = 0
+            pending = pending[_improve(atoms, pulls, pending, penalty, codes, residuals)]
+            if not len(pending):
+                break
+        batches.append(csr_array(codes))
+    return vstack(batches, format="csr")
+
+
+@compiled
+def _improve(
+    atoms: Floats,
+    pulls: Floats,
+    pending: NDArray[np.intp],
+    penalty: float,
+    codes: Floats,
+    residuals: Floats,
+) -> NDArray[np.bool_]:
+    """Adds the atoms that pull hardest and solves over those. Returns which vectors gained any."""
+    changed = np.zeros(len(pending), np.bool_)
+    for index, row in enumerate(pending):
+        code, pull = codes[row], pulls[index]
+        new = np.flatnonzero((pull > penalty * (1 + SLACK)) & (code == 0))
+        if not len(new):
+            continue
+        changed[index] = True
+        if len(new) > NEW_ATOMS:
+            new = new[np.argpartition(-pull[new], NEW_ATOMS)[:NEW_ATOMS]]
+        working = np.concatenate((np.flatnonzero(code), new))
+        few = atoms[working]
+        weights = code[working]
+        _descend(few @ few.T, few @ residuals[row], weights, penalty)
+        residuals[row] -= (weights - code[working]) @ few
+        code[working] = weights
+    return changed
+
+
+@compiled
+def _descend(gram: Floats, pull: Floats, weights: Floats, penalty: float) -> None:
+    for _ in range(MAX_SWEEPS):
+        worst = 0.0
+        for k in range(len(weights)):
+            free = pull[k] + gram[k, k] * weights[k]
+            step = np.float32(np.sign(free) * max(abs(free) - penalty, 0) / gram[k, k] - weights[k])
+            if step != 0:
+                worst = max(worst, abs(step) * gram[k, k])
+                weights[k] += step
+                for other in range(len(weights)):
+                    pull[other] -= step * gram[k, other]
+        if worst < penalty * SLACK / 4:
+            return

@@ -1,0 +1,295 @@
+"""A library's learned models: `Library.learning`, and `vidkg train`."""
+
+import hashlib
+import os
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from vidkg.errors import VidkgError
+from vidkg.learning import concepts
+from vidkg.learning.arrays import packed, unpacked, within
+from vidkg.learning.events import training as events
+from vidkg.learning.events.model import EventModel
+from vidkg.learning.examples import Example, Labelled, read_examples, read_labelled
+from vidkg.learning.features.extraction import Extractor, learn_codebook
+from vidkg.learning.features.pictures import Looker
+from vidkg.learning.features.words import Codebook
+from vidkg.learning.locating import Locator
+from vidkg.learning.progress import Steps
+from vidkg.learning.tags import training as tags
+from vidkg.learning.tags.model import TagModel
+from vidkg.models import ModelChoice
+from vidkg.storage import learned
+from vidkg.storage.catalogue import checked_name
+from vidkg.storage.corrections import read_corrections
+from vidkg.storage.entries import ANALYSIS, Video
+from vidkg.storage.files import fingerprint, printable
+from vidkg.storage.learned import Findings, Kind, LearnedModel
+
+if TYPE_CHECKING:
+    from vidkg.library import Library
+
+AMPLE_CODEBOOK_CLIPS = 40
+
+FileName = str | os.PathLike[str]
+
+
+class Level(NamedTuple):
+    """What training made of a related example."""
+
+    file: str
+    start_s: float
+    end_s: float
+    level: str
+
+
+@dataclass(frozen=True)
+class Training:
+    model: LearnedModel
+    replaced: bool
+    levels: tuple[Level, ...] = ()
+    not_scanned: tuple[str, ...] = ()  # one line for each video, which names it and the cause
+
+
+class Learning:
+    """A model applies at once to all footage, and `Library.ingest` applies it to what comes."""
+
+    def __init__(self, library: "Library") -> None:
+        self._library = library
+        self._folder = library.folder
+
+    def train_tags(
+        self,
+        examples: FileName | Iterable[Labelled],
+        name: str | None = None,
+        features: str = "both",
+        progress: Steps | None = None,
+    ) -> Training:
+        """The model is named after the CSV by default, and replaces any of its name."""
+        if features not in tags.FEATURES:
+            raise VidkgError(
+                f"{features!r} is no choice of features; use {', '.join(tags.FEATURES)}"
+            )
+        steps, base = progress or Steps(), Path()
+        if isinstance(examples, str | os.PathLike):
+            file = Path(examples)
+            examples, base, name = read_labelled(file), file.parent, name or printable(file.stem)
+        name = self._name_for(name or "tags", "tags")
+        pictures = tags.find_pictures(list(examples), Locator(self._library, base))
+        self._folder.create()
+        looker = Looker(
+            self._folder.features_dir, None if features == "supervector" else self._encoder()
+        )
+        steps.begin("Reading the pictures", len(pictures))
+        model, score = tags.train(pictures, looker, features, steps.advance)
+        facts = {
+            "score": score,
+            "examples": len(pictures),
+            "features": features,
+            "label_embedding": model.estimator.label_embedding_,
+        }
+        return self._add(name, "tags", model.labels, facts, packed(model.arrays()), steps)
+
+    def train_event(
+        self, name: str, examples: FileName | Iterable[Example] = (), progress: Steps | None = None
+    ) -> Training:
+        """Events of this name that someone has confirmed or rejected are examples too."""
+        steps, base, name = progress or Steps(), Path(), self._name_for(name, "event")
+        if isinstance(examples, str | os.PathLike):
+            examples, base = read_examples(Path(examples)), Path(examples).parent
+        given = events.find_clips(list(examples), Locator(self._library, base))
+        judged = events.beside(given, self._judged(name))
+        window_s = events.window_of([*given, *judged])
+        clips = list(events.in_windows([*given, *judged], window_s))
+        if not any(clip.relevance == "negative" for clip in given):
+            clips += events.sample_negatives(self._folder, self._videos(), clips, window_s)
+        events.check_negatives(clips)
+        self._folder.create()
+        steps.begin("Reading the examples", sum(len(clip.seconds) for clip in clips))
+        codebook, codebook_clips = self._codebook(clips)
+        extractor = Extractor(self._folder.features_dir, codebook, self._encoder(), steps.advance)
+        trained = events.train(clips, extractor, window_s)
+        facts = {
+            "score": trained.score,
+            "examples": len(trained.clips),
+            **Counter(clip.relevance for clip in trained.clips),
+            "sampled": trained.sampled,
+            "corrections": len(judged),
+            "window_s": window_s,
+            "codebook_clips": codebook_clips,
+        }
+        levels = tuple(
+            Level(clip.source.name, clip.start_s, clip.end_s, str(level))
+            for clip, level in zip(trained.clips, trained.model.estimator.levels_, strict=True)
+            if clip.relevance == "related"
+        )
+        arrays = packed(trained.model.arrays())
+        return replace(self._add(name, "event", [name], facts, arrays, steps), levels=levels)
+
+    def models(self) -> list[LearnedModel]:
+        with self._folder.reading() as catalogue:
+            return learned.models(catalogue.db)
+
+    def load(self, name: str) -> EventModel | TagModel:
+        """Its `estimator` is the fitted scikit-learn estimator."""
+        model = self._model(name)
+        try:
+            return (EventModel if model.kind == "event" else TagModel).of(
+                unpacked(self._arrays(model))
+            )
+        except VidkgError as error:
+            raise VidkgError(f"the model {model.name} cannot be used: {error}") from None
+
+    def remove(self, name: str) -> LearnedModel:
+        """With its classes and all that it found."""
+        model = self._model(name)
+        with self._library.graph.editing() as catalogue:
+            learned.delete_model(catalogue.db, model.name)
+            catalogue.delete_ontology(concepts.document_name(model.name))
+            catalogue.mark_stale()
+        if not self.models():
+            for file in self._folder.features_dir.glob("*.sqlite"):
+                file.unlink(missing_ok=True)
+        return model
+
+    def copy(self, name: str, to: "Library", progress: Steps | None = None) -> Training:
+        """Adds the model to another library, and applies it there."""
+        model = self._model(name)
+        there = {each.name.casefold(): each.stamp for each in to.learning._held()}
+        if there.get(model.name.casefold(), model.stamp) != model.stamp:
+            raise VidkgError(
+                f"{to.folder.path} has another model named {model.name}; remove that first"
+            )
+        to.folder.create()
+        parts = model.name, model.kind, list(model.classes), model.facts, self._arrays(model)
+        return to.learning._add(*parts, progress or Steps(), model.trained_at)
+
+    def apply(self, progress: Steps | None = None) -> list[str]:
+        """Runs each model on the videos that it has not seen. Returns what could not be read."""
+        steps, failures = progress or Steps(), []
+        with self._folder.reading() as catalogue:
+            finished = learned.finished(catalogue.db)
+        for model in self.models():
+            videos = [
+                video
+                for video in self._videos()
+                if ANALYSIS in video.layers
+                and finished.get((video.id, model.name)) != _inputs(model, video)
+            ]
+            if videos:
+                steps.begin(f"Applying {model.name}", sum(video.duration_s for video in videos))
+                failures += self._apply(model, videos, steps)
+        with self._library.graph.editing():  # publishes what was found
+            pass
+        return failures
+
+    def _apply(self, model: LearnedModel, videos: list[Video], steps: Steps) -> Iterator[str]:
+        try:
+            loaded = self.load(model.name)
+        except VidkgError as error:
+            yield str(error)
+            return
+        for video in videos:
+            try:
+                with steps.part(video.duration_s) as advance:
+                    found = loaded.find(self._folder, video, advance)
+            except VidkgError as error:
+                yield f"{model.name} was not applied to {video.name}: {error}"
+                continue
+            with self._folder.writing() as catalogue:
+                learned.put_findings(
+                    catalogue.db, video.id, model, Findings(_inputs(model, video), found)
+                )
+                catalogue.mark_stale(video.camera)
+
+    def _add(
+        self,
+        name: str,
+        kind: Kind,
+        labels: Iterable[str],
+        facts: Mapping[str, Any],
+        arrays: bytes,
+        steps: Steps,
+        trained_at: datetime | None = None,
+    ) -> Training:
+        stamp, when = hashlib.sha256(arrays).hexdigest()[:16], trained_at or datetime.now(UTC)
+        with self._library.graph.editing() as catalogue:
+            held = learned.models(catalogue.db)
+            others = [each for each in held if each.name != name]
+            classes = concepts.class_names(kind, labels, others)
+            classes |= next((m.classes for m in held if m.name == name and kind == "event"), {})
+            model = LearnedModel(name, kind, stamp, classes, facts, when.replace(microsecond=0))
+            learned.put_model(catalogue.db, model, arrays)
+            document = concepts.document_of(model)
+            catalogue.put_ontology(document.name, document.ntriples)
+            catalogue.mark_stale()
+        return Training(model, len(others) < len(held), not_scanned=tuple(self.apply(steps)))
+
+    def _held(self) -> list[LearnedModel]:
+        return self.models() if self._folder.exists() else []
+
+    def _videos(self) -> list[Video]:
+        return self._library.videos() if self._folder.exists() else []
+
+    def _model(self, name: str) -> LearnedModel:
+        models = {model.name.casefold(): model for model in self.models()}
+        if name.strip().casefold() not in models:
+            held = ", ".join(model.name for model in models.values()) or "none"
+            raise VidkgError(f"no learned model is named {name!r}; the library holds {held}")
+        return models[name.strip().casefold()]
+
+    def _arrays(self, model: LearnedModel) -> bytes:
+        with self._folder.reading() as catalogue:
+            return learned.model_arrays(catalogue.db, model)
+
+    def _name_for(self, name: str, kind: Kind) -> str:
+        """In the letter case of the model that it replaces."""
+        name = checked_name(name)
+        for model in self._held():
+            if model.name.casefold() == name.casefold():
+                if model.kind != kind:
+                    raise VidkgError(
+                        f"{model.name} is a model of another kind; choose another name"
+                    )
+                return model.name
+        return name
+
+    def _encoder(self) -> str:
+        """The one that most of the footage was indexed with, whose embeddings are stored."""
+        layers = (video.layers[ANALYSIS] for video in self._videos() if ANALYSIS in video.layers)
+        used = Counter(layer.settings["encoder"] for layer in layers if "encoder" in layer.settings)
+        return used.most_common(1)[0][0] if used else ModelChoice().encoder
+
+    def _codebook(self, clips: list[events.Clip]) -> tuple[Codebook, int]:
+        """An earlier detector's if it saw enough, so that the two share their cached features."""
+        for model in sorted(self.models(), key=lambda each: -each.facts.get("codebook_clips", 0)):
+            seen = model.facts.get("codebook_clips", 0)
+            if seen >= min(AMPLE_CODEBOOK_CLIPS, len(clips) / 2):
+                return Codebook(within("codebook", unpacked(self._arrays(model)))), seen
+        return learn_codebook([(clip.source, clip.seconds) for clip in clips]), len(clips)
+
+    def _judged(self, name: str) -> Iterator[events.Clip]:
+        """The latest first."""
+        if not self._folder.exists():
+            return
+        own = (model.classes[name] for model in self.models() if model.name == name)
+        kinds = {concepts.spelled(name), *own}
+        with self._folder.reading() as catalogue:
+            corrections = read_corrections(catalogue.db)
+        videos = {video.id: video for video in self._videos() if video.path.exists()}
+        for each in reversed(corrections):
+            moment = each.anchors[0]
+            if (
+                each.details.get("kind") in kinds
+                and each.action != "note"
+                and moment.video_id in videos
+            ):
+                yield events.judged_clip(each, videos[moment.video_id])
+
+
+def _inputs(model: LearnedModel, video: Video) -> str:
+    return fingerprint(model.stamp, video.layers[ANALYSIS].sha256)
