@@ -11,8 +11,7 @@ from vidkg.perception.best_view import BestView
 from vidkg.records import SWATCH_PX, Floats, Image, Look
 
 MARGIN = 0.1  # of the box on each side, in what the encoder sees
-PATCHES_PER_ROOT_PX = 3.0  # 24 patches for an object of 64 px, 42 for one of 200 px
-FEWEST_PATCHES, MOST_PATCHES = 12, 64
+SIDES_PX, PATCHES = (16, 64, 100, 300), (12, 24, 33, 100)  # and evenly in between
 
 
 def object_look(encoder: Encoder, view: BestView, mask: Mask) -> Look:
@@ -27,8 +26,7 @@ def object_look(encoder: Encoder, view: BestView, mask: Mask) -> Look:
 def embed_object(encoder: Encoder, crop: Image) -> Floats:
     """A small object has less to show, and is looked at more briefly."""
     side_px = (crop.shape[0] * crop.shape[1]) ** 0.5 / (1 + 2 * MARGIN)
-    patches = round(PATCHES_PER_ROOT_PX * side_px**0.5)
-    return encoder.embed_image(crop, min(max(patches, FEWEST_PATCHES), MOST_PATCHES))
+    return encoder.embed_image(crop, round(np.interp(side_px, SIDES_PX, PATCHES)))
 
 
 def scene_look(encoder: Encoder, picture: Image) -> Look:

@@ -16,7 +16,7 @@ PRESENT = 0.5
 ABSENT = 0.25
 LEGIBLE_PX = 24  # a smaller object is a blur, which can look like anything
 # By how many logits a phrase has to win.
-MARGIN = 0.2
+MARGIN = -0.2  # over the everyday phrases taken together
 PLAIN_MARGIN = 1.0  # over the same phrase without the words in question
 SHARP_PX, BLUR_MARGIN = 128, 1.5  # added each time that an object halves below this size
 SOFTNESS = 2.0  # logits for each step of the odds, so that clear cases still differ in score

@@ -60,7 +60,7 @@ def _smoothed(embeddings: Floats, times_s: Floats, shots: Floats) -> Floats:
 
 def _stated(concepts: list[VisualConcept]) -> list[str]:
     names = {name for each in concepts for name in each.lineage} - {"Scene"}
-    if {"Indoor", "Outdoor"} <= names:  # a shop front, seen from the street
+    if names & {"Outdoor", "Tunnel"}:  # a shop front seen from the street is not indoors
         concepts = [each for each in concepts if "Indoor" not in each.lineage or not each.built_in]
     if "Tunnel" in names or ("Indoor" in names and "Outdoor" not in names):  # no sky to judge by
         concepts = [each for each in concepts if each.family not in ("light", "weather")]
