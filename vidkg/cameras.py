@@ -14,7 +14,7 @@ from vidkg.derivation.layout import (
     layout_of,
     opening_background,
     shape_of,
-    spread,
+    showing,
 )
 from vidkg.errors import VidkgError
 from vidkg.events.geometry import Calibration, Line, Point, Zone
@@ -147,7 +147,7 @@ class CameraSetup:
                 raise VidkgError(f"camera {self.name!r} has no footage to draw on; ingest some")
             if wanted is None:
                 view = max(views.values(), key=lambda view: sum(f.video.duration_s for f in view))
-                yield view, max(spread(view), key=_detail)
+                yield view, showing(view)
                 return
             shown = next((each for each in footage if each.video.id == wanted.id), None)
             if shown is None:
@@ -201,9 +201,3 @@ def named(known: Sequence[Drawing], name: str, kind: str) -> Drawing:
     names = ", ".join(sorted({each.name for each in known})[:12])
     cure = f"choose from {names}" if known else f"add one with `vidkg {kind.split()[0]} add`"
     raise VidkgError(f"there is no {kind} named {name!r}; {cure}")
-
-
-def _detail(footage: Footage) -> int:
-    """A dark or blurred picture compresses to little."""
-    background = opening_background(footage)
-    return len(background.jpeg) if background else 0

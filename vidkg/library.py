@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import datetime
 from functools import cached_property
@@ -13,7 +13,7 @@ from vidkg.derivation.live import LiveGraph
 from vidkg.errors import VidkgError
 from vidkg.exchange.output import Destination, format_for
 from vidkg.graph.limiting import limited
-from vidkg.graph.sparql import Results, python_results, query_text, run_query
+from vidkg.graph.sparql import Query, Results, python_results, query_text, run_query
 from vidkg.graph.terms import VK
 from vidkg.ingest.finding import Found, find_files
 from vidkg.ingest.options import IngestOptions
@@ -182,7 +182,7 @@ class Library:
     @contextmanager
     def results(
         self,
-        query: str | Path,
+        query: str | Path | Query,
         *,
         endpoint: str | None = None,
         video: VideoName | None = None,
@@ -194,7 +194,8 @@ class Library:
 
         With `endpoint`, a triple store answers. The others limit a named query to some footage.
         """
-        text, selection = query_text(query), self._selection(video, camera, since, until)
+        query = query if isinstance(query, Query) else Query(query_text(query))
+        text, selection = query.text, self._selection(video, camera, since, until)
         if not selection.is_everything:
             with self.folder.reading() as catalogue:
                 text = limited(text, selection.portions(catalogue))
@@ -204,10 +205,10 @@ class Library:
             yield query_endpoint(endpoint, text)
         elif "similarity" in text:
             with self._searcher.with_similarity() as (store, similarity):
-                yield run_query(store, text, {VK.similarity: similarity})
+                yield run_query(store, text, {VK.similarity: similarity}, query.dataset)
         else:
             with self.graph.reading() as store:
-                yield run_query(store, text)
+                yield run_query(store, text, dataset=query.dataset)
 
     def search(
         self,
@@ -219,19 +220,22 @@ class Library:
         offset: int = 0,
         sheet: str | Path | None = None,
         now: datetime | None = None,
+        narrow: Mapping[str, Sequence[str]] | None = None,
     ) -> "SearchResults":
         """Finds objects, events and shots by plain words, by an example, or by both.
 
         `like` is a picture's file or bytes, or a hit's IRI. `now` is what "yesterday" counts from.
+        With `narrow`, which gives the allowed values by facet and may be empty, the results count
+        their facets, and no text means every object.
         """
         if sheet is None:
-            return self._searcher.search(text, like, order, limit, offset, now)
+            return self._searcher.search(text, like, order, limit, offset, now, narrow)
         from vidkg.exchange.export import refuse_to_overwrite
         from vidkg.search.sheet import check_sheet, write_sheet
 
         check_sheet(Path(sheet), limit, like)
         refuse_to_overwrite(self.folder, sheet)
-        results = self._searcher.search(text, like, order, limit, offset, now)
+        results = self._searcher.search(text, like, order, limit, offset, now, narrow)
         jpegs = [
             hit.thumbnail.read_bytes() if hit.thumbnail else self.thumbnail(hit.iri)
             for hit in results.hits

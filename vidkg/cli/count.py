@@ -7,10 +7,9 @@ import typer
 
 from vidkg.cli.options import FormatOption, LibraryOption, open_library
 from vidkg.cli.output import Format, print_rows
+from vidkg.counting.request import COLUMNS
 
 app = typer.Typer()
-
-_COLUMNS = ["camera", "place", "video", "start", "end", "direction", "class", "count", "coverage"]
 
 
 def _text(metavar: str, help: str, *flags: str) -> object:
@@ -57,9 +56,7 @@ def count(
         plot=plot,
     )
     columns = [
-        c
-        for c in _COLUMNS
-        if c != "video" or format != Format.table or any(r.video for r in counts)
+        c for c in COLUMNS if c != "video" or format != Format.table or any(r.video for r in counts)
     ]
-    rows = ({c: getattr(row, "concept" if c == "class" else c) for c in columns} for row in counts)
+    rows = ({c: getattr(row, COLUMNS[c]) for c in columns} for row in counts)
     print_rows(rows, columns, format)

@@ -1,10 +1,8 @@
 """Printing the results of a query."""
 
 import sys
-from collections.abc import Iterable
 
 from pyoxigraph import (
-    Literal,
     NamedNode,
     QueryBoolean,
     QueryResultsFormat,
@@ -13,7 +11,8 @@ from pyoxigraph import (
     serialize,
 )
 
-from vidkg.cli.output import Format, print_csv, print_table
+from vidkg.cli.output import Format, print_table
+from vidkg.exchange.csv_text import term_text, write_terms
 from vidkg.graph.sparql import Results
 from vidkg.graph.terms import PREFIXES
 
@@ -31,14 +30,14 @@ def print_results(results: Results, format: Format) -> None:
     else:
         header = [variable.value for variable in results.variables]
         if format == Format.csv:
-            _print_w3c_csv(header, results)
+            write_terms(sys.stdout, header, results)
         else:
             print_table(header, (map(_short, row) for row in results))
 
 
 def _print_triples(triples: QueryTriples, format: Format) -> None:
     if format == Format.csv:
-        _print_w3c_csv(["subject", "predicate", "object"], triples)
+        write_terms(sys.stdout, ["subject", "predicate", "object"], triples)
     elif format == Format.json:
         serialize(triples, sys.stdout.buffer, RdfFormat.JSON_LD)
         sys.stdout.buffer.write(b"\n")
@@ -46,17 +45,9 @@ def _print_triples(triples: QueryTriples, format: Format) -> None:
         serialize(triples, sys.stdout.buffer, RdfFormat.TURTLE, prefixes=PREFIXES)
 
 
-def _print_w3c_csv(header: list[str], rows: Iterable[Iterable[object]]) -> None:
-    print_csv(header, (map(_plain, row) for row in rows), newline="\r\n")
-
-
-def _plain(term: object) -> object:
-    return term.value if isinstance(term, NamedNode | Literal) else term
-
-
 def _short(term: object) -> object:
     if isinstance(term, NamedNode):
         for prefix, iri in PREFIXES.items():
             if term.value.startswith(iri):
                 return f"{prefix}:{term.value.removeprefix(iri)}"
-    return _plain(term)
+    return term_text(term)

@@ -1,6 +1,6 @@
 """What a user asks to have counted, and the rows that come back."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from datetime import datetime, timedelta
 
 from vidkg.errors import VidkgError
@@ -44,3 +44,7 @@ class Count:
     concept: str
     count: int | None  # None where nothing was seen, which is not zero
     coverage: float  # the share of the interval in which the place was seen
+
+
+# The fields of a Count, by the headings under which they are written.
+COLUMNS = {"class" if each.name == "concept" else each.name: each.name for each in fields(Count)}

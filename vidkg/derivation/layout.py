@@ -76,6 +76,11 @@ def opening_background(footage: Footage) -> Background | None:
     return next(informative(footage.backgrounds()), None)
 
 
+def showing(view: Sequence[Footage]) -> Footage:
+    """The video that shows a view best. A dark or blurred picture compresses to little."""
+    return max(spread(view), key=lambda each: len(b.jpeg) if (b := opening_background(each)) else 0)
+
+
 def layout_of(view: Sequence[Footage], setup: Setup) -> Layout:
     """A shape drawn on another view is moved into this one, if the two can be registered."""
     own_videos = {each.video.id for each in view}

@@ -10,6 +10,7 @@ from pyoxigraph import Store
 from vidkg.derivation.version import code_version
 from vidkg.graph.draft import Draft
 from vidkg.graph.index import DamagedIndex, Generation, Index, Stamp, noticing_damage
+from vidkg.memo import Memo
 from vidkg.storage.catalogue import Catalogue
 from vidkg.storage.folder import LibraryFolder
 
@@ -20,6 +21,11 @@ class LiveGraph:
     def __init__(self, folder: LibraryFolder) -> None:
         self._folder = folder
         self._index = Index(folder.index_dir)
+        self._opened: Memo | None = None
+
+    def keep_open(self) -> None:
+        """For a server: reads share the newest generation's store, and so its warm caches."""
+        self._opened = Memo(1)
 
     @contextmanager
     def reading(self) -> Iterator[Store]:
@@ -38,10 +44,10 @@ class LiveGraph:
                 self._refresh()
         with ExitStack() as leases:
             try:
-                store = (generation := leases.enter_context(self._index.leased())).open()
+                store = self._open(generation := leases.enter_context(self._index.leased()))
             except DamagedIndex:
                 self.rebuild()
-                store = (generation := leases.enter_context(self._index.leased())).open()
+                store = self._open(generation := leases.enter_context(self._index.leased()))
             with noticing_damage():
                 yield store, generation
 
@@ -66,6 +72,13 @@ class LiveGraph:
     def rebuild(self) -> None:
         with self.editing(rebuild=True):
             pass
+
+    def _open(self, generation: Generation) -> Store:
+        if self._opened is None:
+            return generation.open()
+        # Numbers begin again when the index is deleted, so a path alone could mean another store.
+        key = generation, generation.stamp(), generation.path.stat().st_mtime_ns
+        return self._opened.get(key, generation.open)
 
     def _refresh(self) -> None:
         with self.editing():

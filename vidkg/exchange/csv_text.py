@@ -7,6 +7,8 @@ from datetime import datetime
 from pathlib import Path
 from typing import TextIO
 
+from pyoxigraph import Literal, NamedNode
+
 from vidkg.storage.files import printable
 
 _FORMULA = re.compile(r"(?![-+][\d.:]+(?:[eE][-+]?\d+)?$)\s*[-+=@]|[\t\r]")
@@ -18,6 +20,15 @@ def write_csv(
     writer = csv.writer(output, lineterminator=newline)
     writer.writerow(header)
     writer.writerows([inert(cell_text(cell)) for cell in row] for row in rows)
+
+
+def write_terms(output: TextIO, header: Sequence[str], rows: Iterable[Iterable[object]]) -> None:
+    """The W3C's CSV format for the results of a query."""
+    write_csv(output, header, (map(term_text, row) for row in rows), newline="\r\n")
+
+
+def term_text(term: object) -> object:
+    return term.value if isinstance(term, NamedNode | Literal) else term
 
 
 def inert(text: str) -> str:

@@ -2,11 +2,11 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from datetime import datetime
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from pyoxigraph import Literal, NamedNode, QueryBoolean, QuerySolutions, QueryTriples, Store
 
@@ -37,6 +37,20 @@ _CONVERTERS: dict[NamedNode, Callable[[str], object]] = {
 }
 
 
+class Dataset(NamedTuple):
+    """Graphs by IRI, in place of a query's FROM and FROM NAMED."""
+
+    default_graphs: Sequence[str]
+    named_graphs: Sequence[str]
+
+
+class Query(NamedTuple):
+    """Text that is never taken for the name of a file."""
+
+    text: str
+    dataset: Dataset | None = None
+
+
 def query_text(query: str | Path) -> str:
     """The SPARQL itself, given as text, as the name of a built-in query or as a file."""
     named, text = named_queries(), str(query)
@@ -55,13 +69,15 @@ def query_text(query: str | Path) -> str:
     raise VidkgError(f"{text[:80]!r} is not SPARQL, a file or a named query; {hint}")
 
 
-def run_query(store: Store, text: str, functions: Functions | None = None) -> Results:
+def run_query(
+    store: Store, text: str, functions: Functions | None = None, dataset: Dataset | None = None
+) -> Results:
     text = plain_spaces(text.encode(errors="replace").decode())  # a terminal's may be invalid
     check_query(text)
     for name in dict.fromkeys(vk_names(text)):
         check_term(store, name)
     # Oxigraph ignores FROM while the default graph is the union of all graphs.
-    union = not names_graphs(text)
+    union = dataset is None and not names_graphs(text)
     try:
         with noticing_damage():
             return store.query(
@@ -69,9 +85,18 @@ def run_query(store: Store, text: str, functions: Functions | None = None) -> Re
                 prefixes=PREFIXES,
                 use_default_graph_as_union=union,
                 custom_functions=functions,
+                default_graph=dataset and _graphs(dataset.default_graphs),
+                named_graphs=dataset and _graphs(dataset.named_graphs),
             )
     except RuntimeError as error:
         raise VidkgError(f"the query cannot be run: {error}") from None
+
+
+def _graphs(iris: Sequence[str]) -> list[Any]:
+    try:
+        return [NamedNode(iri) for iri in iris]
+    except ValueError as error:
+        raise VidkgError(f"a graph is named by its whole IRI ({error})") from None
 
 
 def python_results(results: Results) -> bool | list[dict[str, Any]] | list[tuple[Any, ...]]:

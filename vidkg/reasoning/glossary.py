@@ -74,9 +74,15 @@ class Glossary:
         hint = f"did you mean {describe(by_word[close[0]][0])}?" if close else "omit it to list all"
         raise VidkgError(f"the ontology has no term {word!r}; {hint}")
 
-    def subclass(self, parent: NamedNode, word: str) -> NamedNode:
+    def under(self, parent: NamedNode) -> list[NamedNode]:
         kind = self._program.terminology.kind
-        choices = [term for term in self._listed() if parent in kind([term]).classes]
+        return [term for term in self._listed() if parent in kind([term]).classes]
+
+    def label(self, term: NamedNode) -> str:
+        return next(iter(self._labels(term)), local_name(term))
+
+    def subclass(self, parent: NamedNode, word: str) -> NamedNode:
+        choices = self.under(parent)
         by_word = self._by_word(choices)
         found = _matches(by_word, word) or _matches(by_word, word + local_name(parent))
         if len(found) == 1:

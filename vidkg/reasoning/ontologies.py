@@ -115,9 +115,17 @@ class Ontologies:
 
     def subclass(self, parent: str, word: str) -> str:
         """The IRI of the class under vk:`parent` that has this name, label or synonym."""
+        return self._uncounted().subclass(VK[parent], word).value
+
+    def kinds(self, parent: str) -> dict[str, str]:
+        """The labels of vk:`parent` and of the classes under it, by IRI."""
+        glossary = self._uncounted()
+        return {term.value: glossary.label(term) for term in glossary.under(VK[parent])}
+
+    def _uncounted(self) -> Glossary:
         documents, store = self.documents(), Store()
         write_ontologies(store, documents)
-        return Glossary(store, Program(documents)).subclass(VK[parent], word).value
+        return Glossary(store, Program(documents))
 
     def _refresh(self) -> None:
         """Only an index that is up to date shows an ontology as new, and so can refuse it."""

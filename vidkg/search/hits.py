@@ -79,9 +79,9 @@ class Describer:
             cast = sorted(map(self.label, self._all(node, VK.participant)[:4]))
             return f"{name}: {', '.join(cast)}" if 0 < len(cast) < 4 else name
         worn = [self._one(node, part) for part in (VK.upperColour, VK.lowerColour)]
-        if clothes := dict.fromkeys(self._name(colour) for colour in worn if colour):
+        if clothes := dict.fromkeys(self.name(colour) for colour in worn if colour):
             return f"{name} in {' and '.join(clothes)}"
-        return " ".join([*map(self._name, self._all(node, VK.colour)), name])
+        return " ".join([*map(self.name, self._all(node, VK.colour)), name])
 
     def objects_of(self, node: NamedNode) -> list[NamedNode]:
         """Those that an event, a relation or a region is about; else the node itself."""
@@ -151,9 +151,9 @@ class Describer:
         own = [each for each in classes if each not in broader]
         if VK.Van in own:  # the detector said car or truck
             own = [each for each in own if each not in (VK.Car, VK.Truck, VK.Bus)]
-        return sorted(map(self._name, own))
+        return sorted(map(self.name, own))
 
-    def _name(self, term: NamedNode) -> str:
+    def name(self, term: NamedNode) -> str:
         labels = [q.object for q in self._store.quads_for_pattern(term, RDFS.label, None)]
         texts = [
             (each.language != "en", each.value) for each in labels if isinstance(each, Literal)

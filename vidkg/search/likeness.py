@@ -102,9 +102,12 @@ class Scores:
         rows = np.where(stops > 0, firsts, -1)
         for index in np.flatnonzero(stops - firsts > 1):
             rows[index] += np.nan_to_num(self.values[firsts[index] : stops[index]], nan=-1).argmax()
+        return self.at(rows), rows
+
+    def at(self, rows: Rows) -> Floats:
         scores = np.full(len(rows), np.nan, np.float32)
         scores[rows >= 0] = self.values[rows[rows >= 0]]
-        return scores, rows
+        return scores
 
     def at_least(self, score: float, scenes: bool) -> Rows:
         return np.flatnonzero((self.values >= score) & (self.embeddings.is_scene == scenes))

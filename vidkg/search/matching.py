@@ -3,7 +3,7 @@
 It finds what the search's SPARQL finds, without calling a Python function for each candidate.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 
@@ -13,6 +13,7 @@ from pyoxigraph import NamedNode, QuerySolutions, Store
 from vidkg.graph.terms import PREFIXES
 from vidkg.recognition.judge import ABSENT, PRESENT
 from vidkg.records import Floats
+from vidkg.search.facets import HitTable
 from vidkg.search.likeness import Embeddings, Rows, Scores
 from vidkg.search.plans import HIT, Plan
 
@@ -61,8 +62,8 @@ def together(embeddings: Embeddings, parts: Sequence[Matches], may_overlap: bool
 
 
 class Matcher:
-    def __init__(self, store: Store, embeddings: Embeddings) -> None:
-        self._store, self._embeddings = store, embeddings
+    def __init__(self, store: Store, embeddings: Embeddings, table: HitTable | None = None) -> None:
+        self._store, self._embeddings, self._table = store, embeddings, table
         self._chances = cache(embeddings.chances)
 
     def run(self, plans: Sequence[Plan]) -> Matches:
@@ -71,6 +72,10 @@ class Matcher:
         return together(self._embeddings, parts, may_overlap=overlap)
 
     def _run(self, plan: Plan) -> Matches:
+        if self._table and (positions := self._table.matching(self._store, plan)) is not None:
+            own = self._table.rows[positions]
+            kept, scores, rows = self._judge(plan, len(own), lambda each, _: (each.at(own), own))
+            return Matches(scores, rows, self._table.iris[positions[kept]].tolist())
         pattern, first = plan.pattern, plan.scored_by
         if first and first.use == "require":
             fitting = of_rows(
@@ -84,20 +89,27 @@ class Matcher:
                 pattern = [f"VALUES {first.variable} {{ {listed} }}", *pattern]
         variables = [HIT, *(check.variable for check in plan.checks), plan.partner or HIT]
         columns = self._select(list(dict.fromkeys(variables)), pattern)
-        count = len(columns[HIT])
+        kept, scores, rows = self._judge(
+            plan, len(columns[HIT]), lambda each, variable: each.of(columns[variable])
+        )
+        hits = [columns[HIT][index] for index in kept.tolist()]
+        others = [columns[plan.partner][index] for index in kept.tolist()] if plan.partner else []
+        return named(hits, scores, rows, dict(zip(hits, others, strict=False)))
+
+    def _judge(
+        self, plan: Plan, count: int, look_up: Callable[[Scores, str], tuple[Floats, Rows]]
+    ) -> tuple[Rows, Floats, Rows]:
+        """Which of so many candidates pass the checks, with their scores and rows."""
         passed, rows = np.ones(count, bool), np.full(count, -1)
         scores: Floats = np.ones(count, np.float32)
         for check in plan.checks if count else ():
-            chances, at = self._chances(check.phrase, check.plain).of(columns[check.variable])
+            chances, at = look_up(self._chances(check.phrase, check.plain), check.variable)
             if check.use != "rank":
                 passed &= chances >= PRESENT if check.use == "require" else chances < ABSENT
-            if check is first:
+            if check is plan.scored_by:
                 scores = chances if check.use == "require" else (1 + np.nan_to_num(chances)) / 2
                 rows = at
-        kept = np.flatnonzero(passed).tolist()
-        hits = [columns[HIT][index] for index in kept]
-        others = [columns[plan.partner][index] for index in kept] if plan.partner else []
-        return named(hits, scores[kept], rows[kept], dict(zip(hits, others, strict=False)))
+        return np.flatnonzero(passed), scores[passed], rows[passed]
 
     def _select(self, variables: list[str], pattern: list[str]) -> dict[str, list[str]]:
         query = f"SELECT {' '.join(variables)} {{ {' '.join(pattern)} }}"

@@ -1,6 +1,6 @@
 """What a search returns."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
 
@@ -25,6 +25,13 @@ class Hit:
 
 
 @dataclass(frozen=True)
+class FacetValue:
+    value: str  # to narrow by
+    label: str
+    count: int
+
+
+@dataclass(frozen=True)
 class Results:
     hits: list[Hit]
     total: int  # of all that matched, on this page or not
@@ -32,6 +39,7 @@ class Results:
     readings: list[Reading]
     caveats: list[str]  # what could not be judged
     sparql: str  # finds the same hits; empty for an example alone
+    facets: dict[str, list[FacetValue]] = field(default_factory=dict)  # only if it was narrowed
 
     @property
     def left_out(self) -> int:

@@ -5,29 +5,36 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from functools import cache, lru_cache
+from pathlib import Path
 
 import numpy as np
 from pyoxigraph import Literal, NamedNode, Store
 
 from vidkg.derivation.live import LiveGraph
 from vidkg.errors import VidkgError
+from vidkg.graph import iris
 from vidkg.graph.index import DamagedIndex, Generation
 from vidkg.graph.vectors import embedded_videos, open_shards
+from vidkg.memo import Memo
 from vidkg.recognition.judge import LEGIBLE_PX, PRESENT, judge_for
 from vidkg.search.caveats import BlindSpots
 from vidkg.search.examples import Example, likeness_to, rows_of
+from vidkg.search.facets import HitTable, Narrowing
 from vidkg.search.hits import Describer
 from vidkg.search.lexicon import Lexicon
 from vidkg.search.likeness import Embeddings, Rows, Scores
 from vidkg.search.matching import Matcher, Matches, named, of_rows, together
 from vidkg.search.parser import parse
-from vidkg.search.plans import Clock, Plan, plans_for, to_sparql
+from vidkg.search.plans import HIT, Clock, Plan, plans_for, to_sparql
 from vidkg.search.request import Request
-from vidkg.search.results import Results
+from vidkg.search.results import FacetValue, Results
 from vidkg.storage.folder import LibraryFolder
 
 ORDERS = ("score", "time")
 PHRASES_IN_MEMORY = 8  # in one query; each holds a number for every embedding
+SEARCHES_IN_MEMORY = 32  # of those with facets, which people page through and narrow
+
+_EVERY_OBJECT = Plan("object", [f"{HIT} a vk:Object ."])
 
 
 class _Knowledge:
@@ -41,6 +48,10 @@ class _Knowledge:
         self.lexicon = Lexicon(store)
         self.embeddings = Embeddings(open_shards(generation.path))
         self.blind_spots = BlindSpots(self.videos, embedded_videos(generation.path))
+        self._table, self.searches = Memo(1), Memo(SEARCHES_IN_MEMORY)
+
+    def table(self, store: Store) -> HitTable:
+        return self._table.get((), lambda: HitTable(store, self.videos, self.embeddings))
 
 
 class Searcher:
@@ -57,6 +68,7 @@ class Searcher:
         limit: int,
         offset: int,
         now: datetime | None,
+        narrowing: Narrowing | None = None,
     ) -> Results:
         if order not in ORDERS or min(limit, offset) < 0:
             raise VidkgError("order by 'score' or 'time', with a limit and offset of 0 or more")
@@ -64,17 +76,36 @@ class Searcher:
             clock = Clock((now or datetime.now()).astimezone(UTC), known.zones)
             request = parse(text, known.lexicon, clock.now, next(iter(known.zones.values()), UTC))
             has_words = any(each.role not in ("filler", "unused") for each in request.readings)
-            if not has_words and like is None:
+            if not has_words and like is None and (narrowing is None or text.strip()):
                 raise VidkgError("say what to look for, as in 'red car', or give --like a picture")
             plans = plans_for(request, clock) if has_words else []
             describer = Describer(self._folder, store, known.videos)
-            matches = Matcher(store, known.embeddings).run([] if request.unanswerable else plans)
-            if like is not None:
+            table = None if narrowing is None else known.table(store)
+
+            def find() -> Matches:
+                matcher = Matcher(store, known.embeddings, table)
+                if like is None:
+                    return matcher.run([] if request.unanswerable else plans or [_EVERY_OBJECT])
                 likeness = likeness_to(like, known.embeddings, describer)
-                matches = _alike(likeness, matches if plans else None, describer)
-            page = _page(
-                matches, known.embeddings, describer, order, like is not None, limit, offset
-            )
+                by_words = matcher.run([] if request.unanswerable else plans)
+                return _alike(likeness, by_words if plans else None, describer)
+
+            facets: dict[str, list[FacetValue]] = {}
+            if table is None or narrowing is None:
+                matches = find()
+                total = len(matches.scores)
+                page = _page(
+                    matches, known.embeddings, describer, order, like is not None, limit, offset
+                )
+            else:
+                # A file may change between searches, so only its bytes or an IRI are a key.
+                is_file = isinstance(like, Path | str) and iris.BASE not in str(like)
+                key = object() if is_file else (repr(plans), request.unanswerable, like)
+                matches, positions, ranked = known.searches.get(key, lambda: _ranked(find(), table))
+                narrowed = table.narrowed(positions, narrowing, describer.name)
+                ranked, facets = ranked[narrowed.kept[ranked]], narrowed.facets
+                total = len(ranked)
+                page = _page_by_position(ranked, positions, order, like is not None, limit, offset)
             hits = [
                 describer.hit(
                     iri,
@@ -88,13 +119,14 @@ class Searcher:
             ]
             return Results(
                 hits=[hit for hit in hits if hit],
-                total=len(matches.scores),
+                total=total,
                 counting=request.counting,
                 readings=request.readings,
                 caveats=list(_caveats(store, known, request, plans, like is not None)),
                 sparql=to_sparql(plans, request.counting)
                 if plans and not request.unanswerable
                 else "",
+                facets=facets,
             )
 
     def suggest(self, prefix: str, limit: int) -> list[tuple[str, str]]:
@@ -185,6 +217,28 @@ def _page(
         chosen = np.array(sorted(times, key=times.__getitem__), np.intp)
         return chosen if by_example else chosen[offset:stop]
     return chosen
+
+
+def _ranked(matches: Matches, table: HitTable) -> tuple[Matches, Rows, Rows]:
+    """With each one's position, and their order: the best first, and among equals the newest."""
+    positions = table.positions(matches.names, matches.rows)
+    is_dated = np.append(table.is_dated, False)[positions]
+    return (
+        matches,
+        positions,
+        np.lexsort((np.where(is_dated, -positions, positions), -matches.scores)),
+    )
+
+
+def _page_by_position(
+    ranked: Rows, positions: Rows, order: str, by_example: bool, limit: int, offset: int
+) -> Rows:
+    """As `_page`, for matches that a table has placed in time."""
+    if order == "score":
+        return ranked[offset : offset + limit]
+    if by_example:
+        ranked, offset = ranked[offset : offset + limit], 0
+    return ranked[np.argsort(positions[ranked])][offset : offset + limit]
 
 
 def _caveats(
