@@ -25,6 +25,7 @@ from vidkg.cli import (
     query,
     search,
     segment,
+    serve,
     train,
     videos,
 )
@@ -49,6 +50,7 @@ app.add_typer(clip.app)
 app.add_typer(export.app)
 app.add_typer(push.app)
 app.add_typer(segment.app)
+app.add_typer(serve.app)
 app.add_typer(places.line_app, name="line")
 app.add_typer(places.zone_app, name="zone")
 app.add_typer(camera.app, name="camera")

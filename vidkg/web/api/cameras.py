@@ -1,0 +1,157 @@
+"""Cameras: their views, what users draw on them, and counts.
+
+Names travel as parameters, since they may hold slashes.
+"""
+
+import io
+from collections import defaultdict
+from dataclasses import dataclass
+from typing import Annotated, Literal
+
+from fastapi import APIRouter, Depends, HTTPException, Query, Response
+
+from vidkg.counting.request import COLUMNS, Count
+from vidkg.events.geometry import Point
+from vidkg.exchange.csv_text import write_csv
+from vidkg.viewing.traffic import Layer, View
+from vidkg.web.api.videos import Listed
+from vidkg.web.site import TheSite
+
+router = APIRouter(tags=["Cameras"])
+
+
+@dataclass(frozen=True)
+class Camera:
+    name: str
+    timezone: str
+    videos: int
+    duration_s: float
+    first: Listed
+    last: Listed
+
+
+@dataclass(frozen=True)
+class NewLine:
+    name: str
+    start: Point
+    end: Point
+    directions: tuple[str, str] | None = None
+
+
+@dataclass(frozen=True)
+class NewZone:
+    name: str
+    points: list[Point]
+    type: str = "Zone"
+    flow: tuple[Point, Point] | None = None
+    speed_limit_kmh: float | None = None
+
+
+@dataclass(frozen=True)
+class NewCalibration:
+    picture: list[Point]
+    ground_m: list[Point]
+
+
+@router.get("/cameras")
+def cameras(site: TheSite) -> list[Camera]:
+    """Those that have footage."""
+    by_camera = defaultdict(list)
+    for video in site.videos():
+        by_camera[video.camera].append(video)
+    return [
+        Camera(
+            camera.name,
+            camera.timezone,
+            len(videos),
+            sum(each.duration_s for each in videos),
+            Listed.of(videos[0]),
+            Listed.of(videos[-1]),
+        )
+        for camera, videos in by_camera.items()
+    ]
+
+
+@router.get("/camera/views")
+def views(site: TheSite, camera: str) -> list[View]:
+    """Each with its lines, zones and calibration."""
+    return site.remembered(site.traffic.views, camera)
+
+
+@router.get("/camera/background", response_class=Response)
+def background(site: TheSite, camera: str, view: str) -> Response:
+    """The view without its moving objects, as a JPEG."""
+    if jpeg := site.remembered(site.traffic.background, camera, view):
+        return Response(jpeg, media_type="image/jpeg")
+    raise HTTPException(404, "the camera moves in this view, so it has no background")
+
+
+@router.get("/camera/layer", response_class=Response)
+def layer(site: TheSite, camera: str, view: str, layer: Layer, concept: str = "Object") -> Response:
+    """All the view's paths, or their heat map, as a transparent PNG."""
+    png = site.remembered(site.traffic.layer, camera, view, layer, concept)
+    return Response(png, media_type="image/png")
+
+
+@router.post("/camera/lines", status_code=204)
+def add_line(site: TheSite, camera: str, line: NewLine, video: str | None = None) -> None:
+    """Adds or replaces a line, on the view of the video with that id."""
+    site.library.camera(camera).add_line(**vars(line), video=video and site.video(video))
+
+
+@router.post("/camera/zones", status_code=204)
+def add_zone(site: TheSite, camera: str, zone: NewZone, video: str | None = None) -> None:
+    """Adds or replaces a zone."""
+    site.library.camera(camera).add_zone(**vars(zone), video=video and site.video(video))
+
+
+@router.post("/camera/calibration", status_code=204)
+def calibrate(site: TheSite, camera: str, points: NewCalibration, video: str | None = None) -> None:
+    """Ties four or more points to flat ground, which gives speeds."""
+    site.library.camera(camera).calibrate(**vars(points), video=video and site.video(video))
+
+
+@router.delete("/camera/drawing", status_code=204)
+def remove(
+    site: TheSite, camera: str, kind: Literal["line", "zone", "calibration"], name: str = ""
+) -> None:
+    """Removes a line or a zone by its name, or the calibration."""
+    setup = site.library.camera(camera)
+    if kind == "calibration":
+        setup.remove_calibration()
+    else:
+        setup.remove(kind, name)
+
+
+def _counts(
+    site: TheSite,
+    camera: str | None = None,
+    line: str | None = None,
+    zone: str | None = None,
+    origin: Annotated[str | None, Query(alias="from")] = None,
+    destination: Annotated[str | None, Query(alias="to")] = None,
+    every: str | None = None,
+    since: str | None = None,
+    until: str | None = None,
+) -> list[Count]:
+    places = {"line": line, "zone": zone, "origin": origin, "destination": destination}
+    times = {"every": every, "since": since, "until": until}
+    return site.remembered(site.library.count, camera=camera, **places, **times)
+
+
+Counts = Annotated[list[Count], Depends(_counts)]
+
+
+@router.get("/counts")
+def counts(rows: Counts) -> list[Count]:
+    """As `vidkg count`. A count is null where the place was not seen."""
+    return rows
+
+
+@router.get("/counts.csv", response_class=Response)
+def counts_csv(rows: Counts) -> Response:
+    """The same, for a spreadsheet."""
+    text = io.StringIO()
+    write_csv(text, list(COLUMNS), ([getattr(row, at) for at in COLUMNS.values()] for row in rows))
+    saved_as = {"Content-Disposition": 'attachment; filename="counts.csv"'}
+    return Response(text.getvalue().encode("utf-8-sig"), 200, saved_as, "text/csv")

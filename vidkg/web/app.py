@@ -1,0 +1,80 @@
+"""The ASGI application: its routes, pages and error answers."""
+
+import mimetypes
+import sqlite3
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from importlib import metadata
+from pathlib import Path
+
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import FileResponse, JSONResponse
+from fastapi.staticfiles import StaticFiles
+from starlette.exceptions import HTTPException
+from starlette.middleware.body_limit import RequestBodyLimitMiddleware
+from starlette.types import ASGIApp
+
+from vidkg.errors import VidkgError
+from vidkg.library import Library
+from vidkg.storage.files import printable
+from vidkg.web import protocol
+from vidkg.web.api import cameras, graph, search, teaching, videos
+from vidkg.web.guard import Access, Guard
+from vidkg.web.site import Site
+from vidkg.web.workers import Limits
+
+STATIC = Path(__file__).with_name("static")
+PAGES = (
+    *("/", "/videos", "/play", "/cameras", "/camera", "/thing", "/teach", "/query", "/ontology"),
+    "/docs",
+)
+MAX_BODY_BYTES = 25_000_000
+
+
+def create_app(library: Library, access: Access, limits: Limits) -> ASGIApp:
+    site = Site(library, limits)
+
+    @asynccontextmanager
+    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        yield
+        await site.workers.close()
+
+    app = FastAPI(
+        title="vidkg",
+        version=metadata.version("vidkg"),
+        description="Times are seconds from a video's start. Points are fractions of the picture.",
+        lifespan=lifespan,
+        docs_url=None,  # FastAPI's own pages load their scripts from the internet
+        redoc_url=None,
+        telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
+    )
+    app.state.site = site
+    for group in (search, videos, cameras, graph, teaching):
+        app.include_router(group.router, prefix="/api")
+    app.include_router(protocol.router)
+    for path in PAGES:
+        app.add_route(path, _page, ["GET"], include_in_schema=False)
+    mimetypes.add_type("text/javascript", ".js")  # Windows may have it registered as plain text
+    app.mount("/static", StaticFiles(directory=STATIC))
+    for kind in (VidkgError, RequestValidationError, HTTPException, OSError, sqlite3.Error):
+        app.add_exception_handler(kind, _refusal)
+    return Guard(RequestBodyLimitMiddleware(app, MAX_BODY_BYTES), access)
+
+
+async def _page(_: Request, status: int = 200) -> Response:
+    return FileResponse(STATIC / "index.html", status)
+
+
+async def _refusal(request: Request, error: Exception) -> Response:
+    status, reason, headers = 400, str(error), None
+    if isinstance(error, RequestValidationError):
+        first = error.errors()[0]
+        reason = f"{'.'.join(map(str, first['loc'][1:])) or 'the body'}: {first['msg']}"
+    elif isinstance(error, HTTPException):
+        status, reason, headers = error.status_code, error.detail, error.headers
+        if status == 404 and not request.scope["path"].startswith(("/api/", "/static/")):
+            return await _page(request, status)
+    elif not isinstance(error, VidkgError):
+        status, reason = 500, f"the library cannot be used ({error}); check its disk"
+    return JSONResponse({"error": printable(reason)}, status, headers)

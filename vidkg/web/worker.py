@@ -1,0 +1,95 @@
+"""The process that answers queries for `workers`. It ends when its standard input does."""
+
+import codecs
+import faulthandler
+import io
+import json
+import os
+import signal
+import sys
+from contextlib import redirect_stdout
+from typing import Any, TextIO, cast
+
+from pyoxigraph import QueryBoolean, QueryResultsFormat, QueryTriples, RdfFormat, serialize
+
+from vidkg.errors import VidkgError
+from vidkg.exchange.csv_text import write_terms
+from vidkg.graph.sparql import Dataset, Query, Results
+from vidkg.graph.terms import PREFIXES
+from vidkg.library import Library
+from vidkg.web.workers import MB, Answer, Limits, Question
+
+NICENESS = 5  # pages and playback come first
+ORPHANED_AFTER_S = 10.0  # past the time limit, when the server would have killed it
+
+
+class _TooLarge(Exception):
+    pass
+
+
+class _Bounded(io.BytesIO):
+    def __init__(self, limit_bytes: float) -> None:
+        self._limit_bytes = limit_bytes
+
+    def write(self, data: Any) -> int:
+        if self.tell() + len(data) > self._limit_bytes:
+            raise _TooLarge
+        return super().write(data)
+
+
+def answer(library: Library, question: Question, limits: Limits) -> Answer:
+    dataset = Dataset(question.default_graphs, question.named_graphs)
+    query = Query(question.text, dataset if any(dataset) else None)
+    output = _Bounded(limits.result_mb * MB)
+    try:
+        with library.results(query) as results:
+            is_graph = isinstance(results, QueryTriples)
+            media_type = question.graph_type if is_graph else question.table_type
+            if media_type is None:
+                example = "text/turtle" if is_graph else "application/sparql-results+json"
+                return Answer.refusal(406, f"no accepted format fits this query; accept {example}")
+            _write(results, media_type, output)
+    except _TooLarge:
+        return Answer.refusal(
+            413,
+            f"the query was stopped at the size limit of {limits.result_mb:,g} MB; "
+            "add a LIMIT, or serve with a larger --query-size",
+        )
+    except VidkgError as error:
+        return Answer.refusal(400, str(error))
+    except RuntimeError as error:  # Oxigraph evaluates as it is read
+        return Answer.refusal(400, f"the query cannot be run: {error}")
+    return Answer(200, media_type, output.getvalue())
+
+
+def _write(results: Results, media_type: str, output: io.BytesIO) -> None:
+    if isinstance(results, QueryTriples):
+        serialize(results, output, RdfFormat.from_media_type(media_type), prefixes=PREFIXES)
+    elif media_type == "text/csv" and not isinstance(results, QueryBoolean):
+        header = [variable.value for variable in results.variables]
+        write_terms(cast(TextIO, codecs.getwriter("utf-8")(output)), header, results)
+    else:
+        results.serialize(output, QueryResultsFormat.from_media_type(media_type))
+
+
+def main() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the server, which ends us
+    if sys.platform != "win32":
+        os.nice(NICENESS)
+    library, replies = Library(sys.argv[1]), sys.stdout.buffer
+    print("ready", flush=True)
+    with redirect_stdout(sys.stderr):
+        for line in sys.stdin.buffer:
+            asked, limited = json.loads(line)
+            limits = Limits(**limited)
+            # This timer runs outside the interpreter, so it fires whatever Oxigraph is doing.
+            faulthandler.dump_traceback_later(limits.time_s + ORPHANED_AFTER_S, exit=True)
+            reply = answer(library, Question(**asked), limits)
+            faulthandler.cancel_dump_traceback_later()
+            head = json.dumps([reply.status, reply.media_type, len(reply.body)])
+            replies.writelines([f"{head}\n".encode(), reply.body])
+            replies.flush()
+
+
+if __name__ == "__main__":
+    main()
