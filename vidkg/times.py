@@ -2,13 +2,23 @@
 
 import re
 import warnings
-from datetime import datetime
+from datetime import UTC, datetime, timedelta
 from difflib import get_close_matches
 from zoneinfo import available_timezones
 
 from vidkg.errors import VidkgError
 
 YEARS = range(1800, 2200)
+DAY_S = 86_400
+MAX_AGE_S = 100 * 366 * DAY_S
+_UNITS_S = {
+    **dict.fromkeys(("s", "sec", "secs", "second", "seconds"), 1),
+    **dict.fromkeys(("m", "min", "mins", "minute", "minutes"), 60),
+    **dict.fromkeys(("h", "hr", "hrs", "hour", "hours"), 3600),
+    **dict.fromkeys(("d", "day", "days"), DAY_S),
+    **dict.fromkeys(("w", "week", "weeks"), 7 * DAY_S),
+}
+_DURATION_PART = r"(\d{1,9}(?:\.\d{1,9})?)?\s*([a-z]+)\s*"
 _EXAMPLE = "write it like '2026-03-14 08:30:00'"
 
 
@@ -44,6 +54,34 @@ def parse_offset(text: str) -> float:
         if all(part < 60 for part in parts[1:]):
             return float(sum(part * 60**power for power, part in enumerate(reversed(parts))))
     raise VidkgError(f"{text[:40]!r} is not a time in a video; write it like 83.5 or 1:23.5")
+
+
+def duration_in(text: str) -> float | None:
+    """Seconds, from text such as "15m", "1h 30min" or "day"; None for any other text."""
+    text = text.strip().lower()[:60]
+    parts = re.findall(_DURATION_PART, text)
+    if re.sub(_DURATION_PART, "", text) or not parts or any(u not in _UNITS_S for _, u in parts):
+        return None
+    return round(sum(float(number or 1) * _UNITS_S[unit] for number, unit in parts), 6)
+
+
+def parse_shift(text: str) -> float:
+    """Seconds with a sign, from +90, -1:30 or -1h5m."""
+    signed = text.strip().replace("\N{MINUS SIGN}", "-")
+    rest = signed[1:] if signed.startswith(("+", "-")) else signed
+    try:
+        size_s = duration_in(rest) or parse_offset(rest)
+    except VidkgError:
+        raise VidkgError(f"{text[:40]!r} is not a shift; write it like +90s or -1h5m") from None
+    return -size_s if signed.startswith("-") else size_s
+
+
+def parse_time_or_age(text: str) -> datetime:
+    """A date, a time, or with "30d" the moment that long ago."""
+    age_s = duration_in(text)
+    if age_s is None or not text.strip()[0].isdigit() or age_s > MAX_AGE_S:
+        return parse_time(text, date_alone=True)
+    return datetime.now(UTC) - timedelta(seconds=age_s)
 
 
 def parse_timezone(text: str) -> str:

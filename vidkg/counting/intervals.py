@@ -1,6 +1,5 @@
 """Intervals that are aligned to a camera's local clock."""
 
-import re
 from datetime import UTC, datetime, time, timedelta, tzinfo
 from math import ceil, floor
 
@@ -8,31 +7,19 @@ import numpy as np
 
 from vidkg.errors import VidkgError
 from vidkg.records import Floats
+from vidkg.times import DAY_S, duration_in
 
-DAY_S = 86_400
 MAX_INTERVALS = 200_000  # more than five years of quarter hours
 MAX_EVERY_S = 366 * DAY_S
-
-_UNITS_S = {
-    **dict.fromkeys(("s", "sec", "secs", "second", "seconds"), 1),
-    **dict.fromkeys(("m", "min", "mins", "minute", "minutes"), 60),
-    **dict.fromkeys(("h", "hr", "hrs", "hour", "hours"), 3600),
-    **dict.fromkeys(("d", "day", "days"), DAY_S),
-    **dict.fromkeys(("w", "week", "weeks"), 7 * DAY_S),
-}
-_PART = r"(\d{1,9}(?:\.\d{1,9})?)?\s*([a-z]+)\s*"
 
 
 def parse_every(every: str | timedelta) -> int:
     """Seconds, from text such as "15m", "1h 30min" or "day"."""
-    if isinstance(every, timedelta):
-        seconds = every.total_seconds()
-    else:
-        text = every.strip().lower()[:60]
-        parts = re.findall(_PART, text)
-        if re.sub(_PART, "", text) or not parts or any(unit not in _UNITS_S for _, unit in parts):
-            raise VidkgError(f"{every[:40]!r} is not an interval; write it like 30s, 15m, 1h or 1d")
-        seconds = round(sum(float(number or 1) * _UNITS_S[unit] for number, unit in parts), 6)
+    seconds = every.total_seconds() if isinstance(every, timedelta) else duration_in(every)
+    if seconds is None:
+        raise VidkgError(
+            f"{str(every)[:40]!r} is not an interval; write it like 30s, 15m, 1h or 1d"
+        )
     if not 1 <= seconds <= MAX_EVERY_S or seconds % (DAY_S if seconds > DAY_S else 1):
         raise VidkgError(
             f"an interval of {every} cannot follow the clock; use whole seconds up to a day, or "

@@ -4,8 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from vidkg.storage.catalogue import FileState
-from vidkg.storage.files import absolute
+from vidkg.storage.files import FileState, absolute
 
 # In a folder we pass over what is plainly not footage and try all the rest. A list of video
 # extensions would silently miss some recorder's own.

@@ -6,10 +6,13 @@ from datetime import datetime
 from typing import Self
 
 from vidkg.errors import VidkgError
+from vidkg.ingest.patterns import name_pattern
 from vidkg.storage.catalogue import checked_name
-from vidkg.times import parse_time, parse_timezone
+from vidkg.times import parse_time, parse_time_or_age, parse_timezone
 
 EFFORTS = ("fast", "standard", "thorough")
+FPS_RANGE = (0.001, 1000.0)
+AUTO = "auto"
 MAX_DEFAULT_JOBS = 8  # each span in progress holds its own frames
 
 
@@ -25,6 +28,10 @@ class IngestOptions:
     encoder: str | None = None
     device: str = "cpu"
     jobs: int | None = None
+    fps: float | None = None  # in place of the file's own timing; 0 goes back to that
+    rotate: int | str | None = None  # degrees clockwise, in place of its flag; or "auto"
+    name_pattern: str | None = None
+    since: datetime | str | None = None  # new files whose names are earlier are left out
     cluster: str | None = None  # the address of a Dask scheduler
 
     def checked(self) -> Self:
@@ -32,8 +39,14 @@ class IngestOptions:
             raise VidkgError(f"{self.effort!r} is not an effort; use {', '.join(EFFORTS)}")
         if self.jobs is not None and self.jobs < 1:
             raise VidkgError("--jobs must be 1 or more")
+        if self.fps and not FPS_RANGE[0] <= self.fps <= FPS_RANGE[1]:
+            raise VidkgError("--fps must lie between {:g} and {:g}".format(*FPS_RANGE))
+        if self.name_pattern is not None:
+            name_pattern(self.name_pattern)
         return replace(
             self,
+            rotate=None if self.rotate is None else _rotation(self.rotate),
+            since=parse_time_or_age(self.since) if isinstance(self.since, str) else self.since,
             camera=None if self.camera is None else checked_name(self.camera),
             start=parse_time(self.start) if isinstance(self.start, str) else self.start,
             timezone=None if self.timezone is None else parse_timezone(self.timezone),
@@ -43,6 +56,15 @@ class IngestOptions:
     def job_count(self) -> int:
         """A span spreads over several cores by itself, and a second fills its pauses."""
         return self.jobs or min(MAX_DEFAULT_JOBS, max(2, cores() // 2))
+
+
+def _rotation(given: int | str) -> int | str:
+    text = str(given).strip().lower().removesuffix("°")
+    if text == AUTO:
+        return AUTO
+    if text.removeprefix("-") not in ("0", "90", "180", "270"):
+        raise VidkgError(f"--rotate cannot be {text[:20]!r}; give 0, 90, 180, 270 or auto")
+    return int(text) % 360
 
 
 def cores() -> int:

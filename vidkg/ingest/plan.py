@@ -13,9 +13,8 @@ from vidkg.ingest.placing import place
 from vidkg.ingest.recipe import Recipes
 from vidkg.ingest.recording import video_id_of
 from vidkg.media import probe
-from vidkg.storage.catalogue import FileState
 from vidkg.storage.entries import Camera, TimeSource, Video, in_zone, local_time
-from vidkg.storage.files import file_sha256
+from vidkg.storage.files import FileState, file_sha256
 from vidkg.storage.folder import LibraryFolder
 
 # Rough core-seconds for a second of busy footage. Quiet footage costs several times less.

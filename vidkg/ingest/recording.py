@@ -10,9 +10,9 @@ from vidkg.ingest.placing import place
 from vidkg.ingest.report import IngestReport
 from vidkg.media import VideoInfo
 from vidkg.storage.analysis import read_gaps
-from vidkg.storage.catalogue import Catalogue, FileState
+from vidkg.storage.catalogue import Catalogue
 from vidkg.storage.entries import ANALYSIS, Camera, Layer, Unanalysed, Video
-from vidkg.storage.files import printable
+from vidkg.storage.files import FileState, printable
 from vidkg.storage.folder import LibraryFolder
 
 MIN_BATCH_S = 5.0

@@ -15,9 +15,8 @@ from vidkg.ingest.report import IngestReport, Progress
 from vidkg.ingest.spans import Job, SpanRunner
 from vidkg.ingest.workers import Workers, local_workers
 from vidkg.media import probe
-from vidkg.storage.catalogue import FileState
 from vidkg.storage.entries import ANALYSIS, Layer
-from vidkg.storage.files import file_sha256
+from vidkg.storage.files import FileState, file_sha256
 from vidkg.storage.folder import LibraryFolder
 
 log = logging.getLogger(__name__)

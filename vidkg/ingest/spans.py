@@ -17,7 +17,7 @@ from vidkg.perception.merge import merge_spans
 from vidkg.records import SpanResult
 from vidkg.storage.analysis import read_analysis, write_merged, write_span
 from vidkg.storage.archive import DamagedLayer
-from vidkg.storage.catalogue import FileState
+from vidkg.storage.files import FileState
 
 TICK_S = 1.0  # how often the caller gets a turn while spans run
 

@@ -2,7 +2,8 @@
 
 from vidkg.media.frames import Frame, Size, fit_area, frames_between, read_frames
 from vidkg.media.images import decode_image, encode_jpeg
-from vidkg.media.probe import Span, VideoInfo, plan_spans, probe
+from vidkg.media.info import Span, VideoInfo, plan_spans
+from vidkg.media.probe import probe
 from vidkg.media.writer import VideoWriter
 
 __all__ = [

@@ -4,22 +4,23 @@ import math
 import threading
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import chain, islice
 
 import av
 import numpy as np
-from av.video.reformatter import VideoReformatter
+from av.video.reformatter import Interpolation, VideoReformatter
 
-from vidkg.media.container import open_video, packets_of
-from vidkg.media.probe import Span, VideoInfo
-from vidkg.media.timeline import EntryPoint
+from vidkg.media.decoding import decode
+from vidkg.media.info import Span, VideoInfo
+from vidkg.media.stills import decode_stills
 from vidkg.records import Gap, Image
 
 Size = tuple[int, int]  # width, height
 
-LONGEST_HOLD_S = 10.0  # a frame shown for longer means that the recorder had stopped
+MIN_MISSING_END_S = 0.3  # a header's duration may be a little longer than a sound file's frames
+# The quick conversion truncates, which darkens by a grey level or two. This takes thrice as long.
+EXACT = Interpolation.BICUBIC | Interpolation.ACCURATE_RND | Interpolation.FULL_CHR_H_INT
 DAMAGED = "damaged or missing data"
-NOT_RECORDED = "no frames were recorded"
+NOT_RECORDED = "no frames were recorded, or they are lost"
 
 
 class _Scalers(threading.local):
@@ -46,8 +47,9 @@ class Frame:
     decoded: av.VideoFrame
     size: Size  # as displayed
 
-    def bgr(self, size: Size | None = None) -> Image:
-        return self._convert(size, "bgr24")
+    def bgr(self, size: Size | None = None, exact: bool = False) -> Image:
+        """`exact` is for pictures that are written out again."""
+        return self._convert(size, "bgr24", exact)
 
     def grey(self, size: Size | None = None) -> Image:
         return self._convert(size, "gray")
@@ -59,18 +61,19 @@ class Frame:
             return self
         return Frame(self.time_s, self.info, self._scale(size, "yuv420p"), size)
 
-    def _convert(self, size: Size | None, pixel_format: str) -> Image:
-        stored = self._scale(size or self.size, pixel_format).to_ndarray()
+    def _convert(self, size: Size | None, pixel_format: str, exact: bool = False) -> Image:
+        stored = self._scale(size or self.size, pixel_format, exact).to_ndarray()
         return np.ascontiguousarray(np.rot90(stored, self.info.quarter_turns), np.uint8)
 
-    def _scale(self, size: Size, pixel_format: str) -> av.VideoFrame:
+    def _scale(self, size: Size, pixel_format: str, exact: bool = False) -> av.VideoFrame:
         width, height = size[::-1] if self.info.quarter_turns % 2 else size
+        quick = Interpolation.AREA if width < self.decoded.width else Interpolation.BICUBIC
         return _scalers.get((width, height), pixel_format).reformat(
             self.decoded,
             width,
             height,
             pixel_format,
-            interpolation="AREA" if width < self.decoded.width else "BICUBIC",
+            interpolation=EXACT if exact else quick,
             threads=1,
         )
 
@@ -85,11 +88,13 @@ def fit_area(size: Size, pixels: float) -> Size:
 
 def frames_between(info: VideoInfo, start_s: float, end_s: float) -> Iterator[Frame]:
     """The readable frames with start_s <= time < end_s."""
-    for frame in _decode(info, info.timeline.entry_before(start_s)):
-        if frame.time_s >= end_s:
+    entry = info.timeline.entry_before(start_s)
+    timed = decode_stills(info, entry) if info.stills else decode(info, entry)
+    for time_s, decoded in timed:
+        if time_s >= end_s:
             return
-        if frame.time_s >= start_s:
-            yield frame
+        if time_s >= start_s:
+            yield Frame(time_s, info, decoded, (info.width, info.height))
 
 
 def read_frames(info: VideoInfo, span: Span | None = None) -> Iterator[Frame | Gap]:
@@ -104,74 +109,14 @@ def read_frames(info: VideoInfo, span: Span | None = None) -> Iterator[Frame | G
 
 
 def _gap(info: VideoInfo, start_s: float, previous_s: float | None, next_s: float) -> Iterator[Gap]:
-    interval_s, expected_s = info.timeline.frame_interval_s, info.timeline.frame_times_s
-    from_s = start_s if previous_s is None else previous_s + interval_s
+    timeline = info.timeline
+    interval_s, expected_s = timeline.frame_interval_s, timeline.frame_times_s
+    from_s = start_s if previous_s is None else round(previous_s + interval_s, 6)
     # Decoders swallow a frame or two of sound files: placeholders, and the start of an open group.
     if next_s - from_s <= 2.5 * interval_s:
         return
-    lost = np.searchsorted(expected_s, next_s) - np.searchsorted(
-        expected_s, from_s - interval_s / 2
-    )
-    if lost > 2 or (from_s > expected_s[-1] and next_s - from_s > 1):
+    first, stop = np.searchsorted(expected_s, [from_s - interval_s / 2, next_s])
+    if stop - first > 2 or (from_s > expected_s[-1] and next_s - from_s > MIN_MISSING_END_S):
         yield Gap(from_s, next_s, DAMAGED)
-    elif next_s - from_s > max(LONGEST_HOLD_S, 5 * interval_s):
+    elif next_s - from_s > timeline.longest_hold_s - interval_s:
         yield Gap(from_s, next_s, NOT_RECORDED)
-
-
-def _decode(info: VideoInfo, entry: EntryPoint) -> Iterator[Frame]:
-    timeline = info.timeline
-    rank, previous_s = -1, -math.inf
-    for decoded in _sound_frames(info, entry):
-        index = decoded.pts or 0
-        if timeline.by_order:
-            index = rank = max(rank + 1, index if decoded.key_frame else entry.index)
-        if index < len(timeline.packet_times_s):
-            time_s = float(timeline.packet_times_s[index])
-            if time_s > previous_s and time_s >= 0:
-                previous_s = time_s
-                yield Frame(time_s, info, decoded, (info.width, info.height))
-
-
-def _sound_frames(info: VideoInfo, entry: EntryPoint) -> Iterator[av.VideoFrame]:
-    """Frames whose `pts` is their packet's index. After damage, none until a key packet."""
-    damaged = False
-    for index, (stream, packet) in enumerate(_packets_from(info, entry), entry.index):
-        if damaged and (packet is None or not packet.is_keyframe):
-            continue
-        if damaged:
-            stream.codec_context.flush_buffers()
-        if packet is not None:
-            packet.pts = packet.dts = index
-        try:
-            frames, damaged = stream.codec_context.decode(packet), False
-        except av.FFmpegError:
-            frames, damaged = [], True
-        yield from (frame for frame in frames if not frame.is_corrupt)
-
-
-def _packets_from(
-    info: VideoInfo, entry: EntryPoint
-) -> Iterator[tuple[av.VideoStream, "av.Packet[av.VideoStream] | None"]]:
-    """The packets from the entry point on, then None to drain the decoder.
-
-    Seeking is tried first. Where it does not land before the entry, packets are counted instead.
-    """
-    can_seek = entry.index > 0 and entry.stamp is not None and entry.position is not None
-    for seeking in [True, False] if can_seek else [False]:
-        with open_video(info.path) as (container, stream):
-            stream.codec_context.thread_count = 1  # spans, not slices, run side by side
-            packets = packets_of(container, stream)
-            if seeking:
-                try:
-                    container.seek(entry.stamp or 0, stream=stream)
-                except av.FFmpegError:
-                    continue
-                first = next((p for p in packets if (p.pos or 0) >= (entry.position or 0)), None)
-                if first is None or first.pos != entry.position:
-                    continue
-                packets = chain([first], packets)
-            else:
-                packets = islice(packets, entry.index, None)
-            for packet in chain(packets, [None]):
-                yield stream, packet
-            return

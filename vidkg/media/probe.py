@@ -1,118 +1,120 @@
-"""What a file holds, and how it divides into spans of work."""
+"""Finding out what a file holds."""
 
-import math
+import hashlib
+import re
+from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import replace
 from datetime import UTC, datetime
-from itertools import pairwise
 from pathlib import Path
 
 import av
-import numpy as np
 from av.container import InputContainer
 
 from vidkg.errors import UnreadableVideo
-from vidkg.media.container import open_video, packets_of
+from vidkg.media.container import MAX_PIXELS, check_size, open_video, packets_of
+from vidkg.media.decoding import needs_and_bears_strictness
+from vidkg.media.frames import MIN_MISSING_END_S
+from vidkg.media.info import VideoInfo
+from vidkg.media.jumps import clock_jumps
+from vidkg.media.stills import probe_stills
 from vidkg.media.timeline import Timeline, scan
 
-SPAN_S = 120.0
-MAX_PIXELS = 8192 * 8192
+MAX_DURATION_S = 366 * 86_400.0
+PLAUSIBLE_ASPECTS = (0.2, 5.0)  # of a pixel
 
 
-@dataclass(frozen=True, eq=False)
-class VideoInfo:
-    path: Path
-    width: int  # as displayed: after rotation and pixel aspect
-    height: int
-    quarter_turns: int  # anticlockwise, from stored to displayed
-    duration_s: float
-    codec: str
-    created_at: datetime | None  # as the container says
-    timeline: Timeline
-
-    @property
-    def frame_count(self) -> int:
-        return len(self.timeline.frame_times_s)
-
-    @property
-    def fps(self) -> float:
-        return self.frame_count / self.duration_s
-
-    @property
-    def times_estimated(self) -> bool:
-        return self.timeline.estimated
+def probe(path: Path, fps: float | None = None, rotate: float | None = None) -> VideoInfo:
+    """`fps` replaces the file's own timing, and `rotate` (degrees clockwise) its rotation flag."""
+    info = probe_stills(path, fps) if path.is_dir() else _probe_file(path, fps)
+    if rotate is not None:
+        info = _turned(info, round(-rotate / 90))
+    if not info.stills and (jumps_s := clock_jumps(info)):
+        timeline = info.timeline.closed_up(jumps_s)
+        info = replace(info, timeline=timeline, duration_s=timeline.end_s)
+    if info.duration_s > MAX_DURATION_S:
+        raise UnreadableVideo(f"{path}: its timestamps span over a year; give its rate with --fps")
+    return info
 
 
-@dataclass(frozen=True)
-class Span:
-    """The frames with start_s <= time < end_s."""
-
-    index: int
-    start_s: float
-    end_s: float
-
-
-def probe(path: Path) -> VideoInfo:
+def _probe_file(path: Path, fps: float | None) -> VideoInfo:
     with open_video(path) as (container, stream):
-        if stream.width * stream.height > MAX_PIXELS:
-            raise UnreadableVideo(
-                f"{path}: its {stream.width}x{stream.height} picture is over the limit of "
-                f"{MAX_PIXELS // 10**6} megapixels; scale it down"
-            )
-        frame = _first_frame(container, stream)
-        if frame is None:
-            raise UnreadableVideo(f"{path}: none of its frames can be decoded")
-        width = round(frame.width * float(stream.sample_aspect_ratio or 1))
-        height, quarter_turns = frame.height, round(frame.rotation / 90) % 4
-    with open_video(path) as (container, stream):
-        timeline = scan(packets_of(container, stream), stream, container.format.name)
-        return VideoInfo(
+        opening = _Opening(stream)
+        packets = opening.watching(packets_of(container, stream), path)
+        timeline = scan(packets, stream, container.format.name)
+        frame = opening.frame
+        assert frame is not None
+        check_size(path, frame.width, frame.height)
+        aspect = float(stream.sample_aspect_ratio or 1)
+        plausible = PLAUSIBLE_ASPECTS[0] <= aspect <= PLAUSIBLE_ASPECTS[1]
+        if fps:
+            timeline = timeline.at_rate(fps)
+        info = VideoInfo(
             path=path,
-            width=height if quarter_turns % 2 else width,
-            height=width if quarter_turns % 2 else height,
-            quarter_turns=quarter_turns,
-            duration_s=round(_duration_s(container, stream, timeline), 6),
+            width=round(frame.width * aspect) if plausible else frame.width,
+            height=frame.height,
+            quarter_turns=0,
+            duration_s=_duration_s(container, stream, timeline),
             codec=stream.codec_context.name,
             created_at=_creation_time(container),
             timeline=timeline,
+            opening=opening.digest,
+            strict=needs_and_bears_strictness(path, stream.codec_context.name),
         )
+        return _turned(info, round(frame.rotation / 90))
 
 
-def plan_spans(info: VideoInfo) -> list[Span]:
-    """Near-equal spans that depend on the file alone, so any number of jobs gives one result."""
-    count = math.ceil(info.duration_s / SPAN_S)
-    entries_s, frames_s = info.timeline.entry_times_s, info.timeline.frame_times_s
-    edges_s = {0.0, info.duration_s}
-    for wanted_s in np.arange(1, count) * info.duration_s / count:
-        nearest_s = entries_s[np.abs(entries_s - wanted_s).argmin()]
-        if abs(nearest_s - wanted_s) > SPAN_S / 8:
-            nearest_s = frames_s[min(np.searchsorted(frames_s, wanted_s), len(frames_s) - 1)]
-        edges_s.add(float(nearest_s))
-    return [Span(index, *edge_s) for index, edge_s in enumerate(pairwise(sorted(edges_s)))]
+class _Opening:
+    """Decodes packets as they pass, until it has a frame."""
+
+    def __init__(self, stream: av.VideoStream) -> None:
+        self._stream = stream
+        self.frame: av.VideoFrame | None = None
+        self.digest = ""
+
+    def watching(
+        self, packets: Iterator["av.Packet[av.VideoStream]"], path: Path
+    ) -> Iterator["av.Packet[av.VideoStream]"]:
+        for packet in packets:
+            self.digest = self.digest or hashlib.sha256(bytes(packet)).hexdigest()[:16]
+            self._try(packet)
+            yield packet
+        self._try(None)
+        if self.frame is None:
+            raise UnreadableVideo(
+                f"{path}: none of its frames can be decoded; it is damaged, encrypted, or over "
+                f"the limit of {MAX_PIXELS // 10**6} megapixels"
+            )
+
+    def _try(self, packet: "av.Packet[av.VideoStream] | None") -> None:
+        if self.frame is None:
+            with suppress(av.FFmpegError):
+                self.frame = next(iter(self._stream.decode(packet)), None)
 
 
-def _first_frame(container: InputContainer, stream: av.VideoStream) -> av.VideoFrame | None:
-    for packet in packets_of(container, stream):
-        with suppress(av.FFmpegError):
-            for frame in stream.decode(packet):
-                return frame
-    with suppress(av.FFmpegError):
-        return next(iter(stream.decode(None)), None)
-    return None
+def _turned(info: VideoInfo, quarter_turns: int) -> VideoInfo:
+    swap = (quarter_turns - info.quarter_turns) % 2
+    width, height = (info.height, info.width) if swap else (info.width, info.height)
+    return replace(info, width=width, height=height, quarter_turns=quarter_turns % 4)
 
 
 def _duration_s(container: InputContainer, stream: av.VideoStream, timeline: Timeline) -> float:
     """To the end of the last frame, or to the promised end of a file that was cut short."""
-    frames_s = timeline.frame_times_s
-    last_step_s = frames_s[-1] - frames_s[-2] if len(frames_s) > 1 else 0.0
-    interval_s = timeline.frame_interval_s
-    seen_s = float(frames_s[-1] + (last_step_s if 0 < last_step_s < 4 * interval_s else interval_s))
     promised_s = 0.0
+    if timeline.estimated:
+        return timeline.end_s
     if stream.frames > len(timeline.packet_times_s) and stream.average_rate:
         promised_s = float(stream.frames / stream.average_rate)
-    elif "matroska" in container.format.name and len(container.streams) == 1:
-        promised_s = ((container.duration or 0) - (container.start_time or 0)) / av.time_base
-    return promised_s if promised_s > seen_s + 1 else seen_s
+    elif "matroska" in container.format.name:
+        # Both of its durations count from zero, not from the first frame.
+        if own := re.fullmatch(r"(\d+):(\d+):(\d+\.\d+)", stream.metadata.get("DURATION", "")):
+            promised_s = 3600 * int(own[1]) + 60 * int(own[2]) + float(own[3])
+        elif len(container.streams) == 1:
+            promised_s = (container.duration or 0) / av.time_base
+        promised_s -= float((stream.start_time or 0) * (stream.time_base or 0))
+    slack_s = max(MIN_MISSING_END_S, 3 * timeline.frame_interval_s)
+    cut_short = timeline.end_s + slack_s < promised_s < MAX_DURATION_S
+    return round(promised_s, 6) if cut_short else timeline.end_s
 
 
 def _creation_time(container: InputContainer) -> datetime | None:

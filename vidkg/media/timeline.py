@@ -2,16 +2,24 @@
 
 from array import array
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import av
 import numpy as np
-from numpy.typing import NDArray
 
-from vidkg.records import Floats
+from vidkg.media import stamps
+from vidkg.media.stamps import DEFAULT_FPS
+from vidkg.records import Flags, Floats
 
-DEFAULT_FPS = 25.0
+HIDDEN = -1.0  # the time of a packet that is never shown
+LONGEST_HOLD_S = 10.0  # a frame shown for longer means that the recorder had stopped
+LONGEST_STEADY_HOLD_S = 0.5  # and so does this, where the rate is otherwise constant
+STEADY_SHARE = 0.95
+SHARED_STAMPS = 0.02  # with more frames that repeat a stamp, the stamps are too coarse to use
+PLAUSIBLE_FPS = (0.001, 240.0)
+# Their demuxers make stamps up.
+RAW_FORMATS = ("av1", "h263", "h264", "hevc", "m4v", "mjpeg", "mpegvideo", "mpjpeg", "obu", "vc1")
 
 
 @dataclass(frozen=True)
@@ -19,8 +27,8 @@ class EntryPoint:
     """A key packet, at which decoding can begin."""
 
     index: int  # among the stream's packets
-    stamp: int | None  # to seek by
-    position: int | None  # to know it again after seeking
+    stamp: int | None = None  # to seek by
+    position: int | None = None  # to know it again after seeking
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,63 +45,93 @@ class Timeline:
 
     @cached_property
     def frame_interval_s(self) -> float:
-        steps = np.diff(self.frame_times_s)
-        return float(np.median(steps[steps > 0])) if steps.any() else 1 / DEFAULT_FPS
+        return stamps.usual_step(self.frame_times_s) or 1 / DEFAULT_FPS
+
+    @cached_property
+    def longest_hold_s(self) -> float:
+        """Two frames that lie further apart have a gap between them."""
+        interval_s, steps_s = self.frame_interval_s, np.diff(self.frame_times_s)
+        steady = np.count_nonzero(steps_s < 1.5 * interval_s) >= STEADY_SHARE * len(steps_s)
+        return max(LONGEST_STEADY_HOLD_S if steady else LONGEST_HOLD_S, 5.5 * interval_s)
+
+    @property
+    def end_s(self) -> float:
+        """Of the last frame."""
+        frames_s, interval_s = self.frame_times_s, self.frame_interval_s
+        last_step_s = frames_s[-1] - frames_s[-2] if len(frames_s) > 1 else 0.0
+        held_s = last_step_s if 0 < last_step_s < 4 * interval_s else interval_s
+        return round(float(frames_s[-1] + held_s), 6)
 
     @cached_property
     def entry_times_s(self) -> Floats:
         return self.packet_times_s[[entry.index for entry in self.entry_points]]
 
+    @cached_property
+    def keys(self) -> Flags:
+        return _keys(self.entry_points, len(self.packet_times_s))
+
     def entry_before(self, time_s: float) -> EntryPoint:
-        index = int(np.searchsorted(self.entry_times_s, time_s, side="right")) - 1
-        return self.entry_points[max(index, 0)]
+        earlier = np.flatnonzero((self.entry_times_s <= time_s) & (self.entry_times_s >= 0))
+        return self.entry_points[earlier[-1] if len(earlier) and time_s > 0 else 0]
+
+    def at_rate(self, fps: float) -> "Timeline":
+        """The frames in their order, evenly spaced."""
+        shown = np.flatnonzero(self.packet_times_s >= 0)
+        times_s = np.full(len(self.packet_times_s), HIDDEN)
+        in_order = shown[np.argsort(self.packet_times_s[shown], kind="stable")]
+        times_s[in_order] = np.arange(len(shown)) / fps
+        return replace(self, packet_times_s=times_s.round(6), estimated=True)
+
+    def closed_up(self, resumes_s: list[float]) -> "Timeline":
+        times_s = stamps.closed_up(self.packet_times_s, resumes_s, self.keys)
+        return replace(self, packet_times_s=times_s.round(6), estimated=True)
 
 
 def scan(
     packets: Iterable["av.Packet[av.VideoStream]"], stream: av.VideoStream, format_name: str
 ) -> Timeline:
-    shown_at, decoded_at, hidden = array("d"), array("d"), array("b")
+    """There must be a packet."""
+    shown_at, decoded_at, discarded = array("d"), array("d"), array("b")
     entries = []
     for index, packet in enumerate(packets):
         shown_at.append(np.nan if packet.pts is None else packet.pts)
         decoded_at.append(np.nan if packet.dts is None else packet.dts)
-        hidden.append(packet.is_discard)
+        discarded.append(packet.is_discard)
         if packet.is_keyframe or index == 0:
             stamp = packet.pts if packet.dts is None else packet.dts
             entries.append(EntryPoint(index, stamp, packet.pos))
 
-    by_order = format_name == "avi" or bool(np.isnan(shown_at).any())
-    stamps = np.array(decoded_at if by_order else shown_at)
-    known = np.flatnonzero(~np.isnan(stamps))
+    tick_s = float(stream.time_base or 0)
+    shown_s, decoded_s = np.array(shown_at) * tick_s, np.array(decoded_at) * tick_s
+    by_order = format_name == "avi" or bool(np.isnan(shown_s).any())
+    stated_s: Floats = decoded_s if by_order else shown_s
+    hidden = np.array(discarded, bool)
     times_s: Floats
-    estimated = len(known) < 2 or stream.time_base is None
-    if estimated:
-        fps = stream.codec_context.framerate or stream.guessed_rate or DEFAULT_FPS
-        times_s = np.arange(len(stamps)) / float(fps)
-    else:
-        times_s = _without_restarts(_filled(stamps, known) * float(stream.time_base or 0))
-    shown = ~np.array(hidden, bool)
-    if shown.any():
-        times_s = times_s - times_s[shown].min()
-    return Timeline(np.where(shown, times_s.round(6), -1.0), tuple(entries), by_order, estimated)
+    stamped = format_name not in RAW_FORMATS
+    if not stamped or len(np.unique(stated_s[~np.isnan(stated_s)])) < 2:
+        times_s = np.arange(len(stated_s)) / _stated_fps(stream)
+        return Timeline(times_s.round(6), tuple(entries), by_order=True, estimated=True)
+
+    stray = stamps.strays(stated_s := stamps.filled(stated_s))
+    stated_s = stamps.filled(np.where(stray, np.nan, stated_s))
+    decoded_s[stray] = np.nan
+    hidden |= stray & (not by_order)  # where it belongs among reordered frames is not known
+    times_s = stamps.without_restarts(stated_s, decoded_s, _keys(entries, len(stated_s)))
+    estimated = not np.array_equal(times_s, stated_s)
+    if len(np.unique(times_s)) < (1 - SHARED_STAMPS) * len(times_s):
+        times_s, by_order, estimated = stamps.spread_out(times_s), True, True
+    if not hidden.all():
+        times_s = np.where(hidden, HIDDEN, (times_s - times_s[~hidden].min()).round(6))
+    return Timeline(times_s, tuple(entries), by_order, estimated)
 
 
-def _filled(stamps: Floats, known: NDArray[np.intp]) -> Floats:
-    """Program streams stamp only some packets; the others lie evenly between and around them."""
-    step = np.median(np.diff(stamps[known]) / np.diff(known))
-    steady = np.arange(len(stamps)) * step
-    filled: Floats = steady + np.interp(np.arange(len(stamps)), known, (stamps - steady)[known])
-    return filled
+def _keys(entries: Iterable[EntryPoint], packets: int) -> Flags:
+    keys = np.zeros(packets, bool)
+    keys[[entry.index for entry in entries]] = True
+    return keys
 
 
-def _without_restarts(times_s: Floats) -> Floats:
-    """Carry on counting where the clock goes back further than frame reordering can explain."""
-    ordered = np.diff(np.unique(times_s))
-    interval_s = float(np.median(ordered)) if len(ordered) else 0.0
-    times_s = times_s.copy()
-    for index in np.flatnonzero(np.diff(times_s) < -max(1.0, 17 * interval_s)) + 1:
-        # After a long hold, a reordered frame also steps far back, but not behind the older ones.
-        recent = times_s[max(index - 17, 0) : index]
-        if times_s[index] <= recent.min():
-            times_s[index:] += recent.max() + interval_s - times_s[index]
-    return times_s
+def _stated_fps(stream: av.VideoStream) -> float:
+    """Some recorders state the rate of their 90 kHz clock instead."""
+    rates = (float(rate or 0) for rate in (stream.codec_context.framerate, stream.guessed_rate))
+    return next((fps for fps in rates if PLAUSIBLE_FPS[0] <= fps <= PLAUSIBLE_FPS[1]), DEFAULT_FPS)

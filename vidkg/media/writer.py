@@ -6,7 +6,7 @@ from typing import Self
 
 import av
 
-from vidkg.media.frames import Size
+from vidkg.media.frames import EXACT, Size
 from vidkg.records import Image
 
 TIME_BASE = Fraction(1, 90_000)
@@ -21,10 +21,9 @@ class VideoWriter:
         )
         if comment:
             self._container.metadata["comment"] = comment
-        self._stream = self._container.add_stream(
+        self._stream: av.VideoStream = self._container.add_stream(
             "libx264", options={"preset": "veryfast", "crf": "20"}
         )
-        assert isinstance(self._stream, av.VideoStream)
         self._stream.width, self._stream.height = (side + side % 2 for side in size)
         self._stream.pix_fmt = "yuv420p"
         self._stream.codec_context.time_base = TIME_BASE
@@ -33,7 +32,9 @@ class VideoWriter:
     def write(self, image: Image, time_s: float) -> None:
         if self._first_s is None:
             self._first_s = time_s
-        frame = av.VideoFrame.from_ndarray(image, format="bgr24")
+        frame = av.VideoFrame.from_ndarray(image, format="bgr24").reformat(
+            self._stream.width, self._stream.height, "yuv420p", interpolation=EXACT
+        )
         frame.pts, frame.time_base = round((time_s - self._first_s) / TIME_BASE), TIME_BASE
         self._container.mux(self._stream.encode(frame))
 

@@ -8,28 +8,18 @@ from contextlib import closing, suppress
 from datetime import datetime
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from vidkg.errors import VidkgError
 from vidkg.storage.corrections import by_video, read_corrections
 from vidkg.storage.entries import Camera, Layer, Unanalysed, Video
-from vidkg.storage.files import absolute, printable, replacing, token
+from vidkg.storage.files import FileState, absolute, printable, replacing, token
 
 FORMAT = 1
 APPLICATION_ID = int.from_bytes(b"VDKG")
 BUSY_TIMEOUT_S = 120.0
 MAX_NAME_LENGTH = 200
 MIN_ID_PREFIX = 6
-
-
-class FileState(NamedTuple):
-    size_bytes: int
-    modified_ns: int
-
-    @classmethod
-    def of(cls, path: Path) -> "FileState":
-        status = path.stat()
-        return cls(status.st_size, status.st_mtime_ns)
 
 
 def create_catalogue(path: Path) -> None:

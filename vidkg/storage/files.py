@@ -6,6 +6,9 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import NamedTuple
+
+from vidkg.stills import numbered_stills
 
 
 @contextmanager
@@ -31,7 +34,25 @@ def sync(path: Path) -> None:
         os.close(descriptor)
 
 
+class FileState(NamedTuple):
+    """Of a file, or of a folder's numbered stills together."""
+
+    size_bytes: int
+    modified_ns: int
+
+    @classmethod
+    def of(cls, path: Path) -> "FileState":
+        files = numbered_stills(path).values() if path.is_dir() else [path]
+        statuses = [file.stat() for file in files]
+        modified_ns = max((each.st_mtime_ns for each in statuses), default=0)
+        return cls(sum(each.st_size for each in statuses), modified_ns)
+
+
 def file_sha256(path: Path) -> str:
+    """For a folder, that of its numbered stills' hashes in order, as hexadecimal text."""
+    if path.is_dir():
+        hashes = "".join(map(file_sha256, numbered_stills(path).values()))
+        return hashlib.sha256(hashes.encode()).hexdigest()
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
