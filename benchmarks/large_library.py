@@ -23,12 +23,12 @@ def large_library(path: Path, tracks: int = 100_000) -> Library:
     with library.graph.editing() as catalogue:
         for number in range(len(catalogue.videos()), tracks // TRACKS_PER_FILE):
             start = datetime(2026, 3, 14, 6) + timedelta(seconds=number * FILE_S)
-            traffic = analysis(*_traffic(np.random.default_rng(number)), duration_s=FILE_S)
-            put_video(library, catalogue, traffic, f"{number:04}.mp4", CAMERA, start)
+            made = analysis(*traffic(np.random.default_rng(number)), duration_s=FILE_S)
+            put_video(library, catalogue, made, f"{number:04}.mp4", CAMERA, start)
     return library
 
 
-def _traffic(random: np.random.Generator) -> list:
+def traffic(random: np.random.Generator) -> list:
     passing = TRACKS_PER_FILE - len(STOPS_X)
     tracklets = []
     for number, start_s in enumerate(np.linspace(1, FILE_S - 6, passing)):

@@ -32,6 +32,7 @@ if TYPE_CHECKING:
     from vidkg.counting.request import Count
     from vidkg.derivation.footage import Footage
     from vidkg.exchange.clip import Excerpt
+    from vidkg.exchange.merge import MergeReport
     from vidkg.exchange.push import PushProgress, PushReport
     from vidkg.ingest.plan import PlannedFile
     from vidkg.learning.trainer import Learning
@@ -327,6 +328,16 @@ class Library:
         from vidkg.exchange.push import push
 
         return push(self.folder, url, endpoint, media_base, dry_run, progress)
+
+    def merge(self, other: "str | Path | Library") -> "MergeReport":
+        """Brings in all that another library holds. Where the two disagree, this one prevails."""
+        from vidkg.exchange.merge import merge
+
+        report = merge(
+            self.folder, (other if isinstance(other, Library) else Library(other)).folder
+        )
+        self._apply_learned()
+        return report
 
     def _selection(
         self, video: VideoName | None, camera: str | None, since: Time, until: Time

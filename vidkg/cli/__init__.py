@@ -19,6 +19,7 @@ from vidkg.cli import (
     demo,
     export,
     ingest,
+    merge,
     ontology,
     places,
     push,
@@ -49,6 +50,7 @@ app.add_typer(count.app)
 app.add_typer(clip.app)
 app.add_typer(export.app)
 app.add_typer(push.app)
+app.add_typer(merge.app)
 app.add_typer(segment.app)
 app.add_typer(serve.app)
 app.add_typer(places.line_app, name="line")

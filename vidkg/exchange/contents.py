@@ -18,8 +18,8 @@ MAX_PARTS_BYTES = 3_000_000  # compressed; about 400,000 triples
 
 
 class Contents:
-    def __init__(self, index: Index, generation: Generation) -> None:
-        self.store: Store = generation.open()
+    def __init__(self, index: Index, store: Store, generation: Generation) -> None:
+        self.store = store
         self._parts = Parts(index)
         self._keys = manifest_of(generation).parts
 
@@ -64,9 +64,8 @@ class Contents:
 
 @contextmanager
 def reading_contents(folder: LibraryFolder) -> Iterator[Contents]:
-    index = Index(folder.index_dir)
-    with LiveGraph(folder).reading(), index.leased() as generation:  # reading brings it up to date
-        yield Contents(index, generation)
+    with LiveGraph(folder).snapshot() as (store, generation):
+        yield Contents(Index(folder.index_dir), store, generation)
 
 
 def ntriples(statements: Iterable[Quad | Triple]) -> bytes:

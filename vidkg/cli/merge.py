@@ -1,0 +1,31 @@
+"""`vidkg merge`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from vidkg.cli.options import LibraryOption, open_library
+from vidkg.cli.output import counted, say, tell
+
+app = typer.Typer()
+
+
+@app.command()
+def merge(
+    other: Annotated[
+        Path, typer.Argument(metavar="OTHER_LIBRARY", help="Its folder. It is only read.")
+    ],
+    library: LibraryOption = None,
+) -> None:
+    """Bring in another library's videos, cameras, zones, corrections, ontologies and models.
+
+    Nothing is analysed again. Where the two disagree, this library's version stays.
+    """
+    report = open_library(library).merge(other)
+    for conflict in report.conflicts:
+        tell(f"warning: {conflict}")
+    say(
+        f"Merged {counted(len(report.videos), 'video')} and "
+        f"{counted(report.corrections, 'correction')}; {report.already_here:,} already here"
+    )
