@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 
 from vidkg.media import VideoWriter, encode_jpeg
+from vidkg.models import ModelChoice
 from vidkg.records import Analysis, Background, SceneKeyframe, Shot, Signals, SpanResult, Tracklet
 from vidkg.storage.analysis import write_span
 from vidkg.storage.entries import ANALYSIS, Layer, Unanalysed, Video
@@ -79,12 +80,25 @@ def add_video(
 
 
 def put_video(
-    library, catalogue, analysis, name, camera="gate", start=None, timezone="UTC", source="name"
+    library,
+    catalogue,
+    analysis,
+    name,
+    camera="gate",
+    start=None,
+    timezone="UTC",
+    source="name",
+    looks=None,
 ):
-    """As `add_video`, inside `library.graph.editing()`, to add many at once."""
+    """As `add_video`, inside `library.graph.editing()`, to add many at once.
+
+    `looks` are by key, and in the default encoder's space. Their swatches serve as thumbnails.
+    """
     sha256 = hashlib.sha256(name.encode()).hexdigest()
     file = library.folder.layer_file_for(sha256[:16], ANALYSIS, "built")
-    write_span(file, SpanResult(analysis, thumbnails={}))
+    thumbnails = {key: encode_jpeg(look.swatch[..., :3]) for key, look in (looks or {}).items()}
+    write_span(file, SpanResult(analysis, thumbnails, looks=looks or {}))
+    settings = {"encoder": ModelChoice().encoder} if looks else {}
     provenance = {"detector": "none", "encoder": "none", "effort": "standard", "version": "0"}
     video = Video(
         id=sha256[:16],
@@ -102,7 +116,9 @@ def put_video(
         clock=datetime.fromisoformat(start) if isinstance(start, str) else start,
         time_source=start and source,
         gaps=tuple(Unanalysed(gap.start_s, gap.end_s, gap.reason) for gap in analysis.gaps),
-        layers={ANALYSIS: Layer(sha256[:16], ANALYSIS, "built", {}, provenance, file_sha256(file))},
+        layers={
+            ANALYSIS: Layer(sha256[:16], ANALYSIS, "built", settings, provenance, file_sha256(file))
+        },
     )
     catalogue.put_video(video)
     return video

@@ -19,7 +19,7 @@ from vidkg.graph.ontology import superclasses
 from vidkg.graph.terms import RDF, VK, local_name
 from vidkg.graph.vectors import NUMBERS, Rows, VectorDraft
 from vidkg.models.encoder import unit
-from vidkg.recognition.colours import colour_cast, colours_of
+from vidkg.recognition.colours import colour_cast, colours_of, palettes
 from vidkg.recognition.concepts import VisualConcept
 from vidkg.recognition.judge import Judge, judge_for
 from vidkg.recognition.kinds import kinds_of
@@ -124,6 +124,8 @@ class Recognition:
         numbers["length"] = np.linalg.norm(embeddings.astype(np.float32), axis=1).clip(1)
         numbers["ordinary"][:first] = judge.ordinary(unit(embeddings[:first]), scenes=True)
         numbers["ordinary"][first:] = judge.ordinary(unit(embeddings[first:]), scenes=False)
+        if portraits:
+            numbers["palette"][first:] = palettes(np.stack([p.look.swatch for p in portraits]))
         nodes = [*sight.shots, *(each.seen.iri for each in portraits)]
         return Rows(
             np.array([n.value.removeprefix(_PREFIX) for n in nodes], "S"), numbers, embeddings

@@ -19,12 +19,14 @@ from vidkg.storage.files import fingerprint, sync
 
 SHARDS = 32
 FOLDER = "vectors"
+PALETTE_SIZE = 22
 NUMBERS = np.dtype(
     [
         ("time_s", "f4"),  # of the picture
         ("size_px", "f4"),  # the side of a square as large as the object's box; 0 for a scene
         ("length", "f4"),  # of the stored embedding
         ("ordinary", "f4"),  # how well everyday phrases fit it, as a logit
+        ("palette", "u1", PALETTE_SIZE),
     ]
 )
 

@@ -20,7 +20,7 @@ def object_look(encoder: Encoder, view: BestView, mask: Mask) -> Look:
     crop = view.picture[boxes.pixel_slices(around, view.picture.shape)]
     inside = Mask(boxes.within(mask.frame_xyxy, view.region).clip(0, 1), mask.pixels)
     covered = inside.drawn((4 * SWATCH_PX, 4 * SWATCH_PX))
-    return Look(quantised(embed_object(encoder, crop)), _swatch(view.picture, 255 * covered))
+    return Look(quantised(embed_object(encoder, crop)), swatch_of(view.picture, 255 * covered))
 
 
 def embed_object(encoder: Encoder, crop: Image) -> Floats:
@@ -30,10 +30,10 @@ def embed_object(encoder: Encoder, crop: Image) -> Floats:
 
 
 def scene_look(encoder: Encoder, picture: Image) -> Look:
-    return Look(quantised(encoder.embed_image(picture)), _swatch(picture, np.full((1, 1), 255)))
+    return Look(quantised(encoder.embed_image(picture)), swatch_of(picture, np.full((1, 1), 255)))
 
 
-def _swatch(picture: Image, opacity: np.ndarray) -> Image:
+def swatch_of(picture: Image, opacity: np.ndarray) -> Image:
     planes = (
         cv2.resize(each.astype(np.uint8), (SWATCH_PX, SWATCH_PX), interpolation=cv2.INTER_AREA)
         for each in (picture, opacity)

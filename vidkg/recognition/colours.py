@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from vidkg.recognition.judge import Judge, with_article
 from vidkg.records import Floats, Image
@@ -35,6 +36,7 @@ PARTS = {
     "lowerColour": Part((0.55, 0.85), "person in {} trousers", 0.2),
 }
 ANYTHING = Part((0.0, 1.0), "{} object", 0.3)
+HALVES = (0.12, 0.5), (0.5, 0.88)
 COLOURFUL = 0.25  # the chroma from which a pixel has a hue
 BLACK_UNDER, WHITE_OVER = 0.3, 0.8  # of the level that white has in this light
 NEUTRAL_GROUND = (
@@ -91,21 +93,29 @@ def colour_evidence(judge: Judge, embeddings: Floats, swatches: Image, part: Par
     """(objects, NAMES), as logits."""
     words = ("silver" if (n, part) == ("Grey", PARTS["colour"]) else n.lower() for n in NAMES)
     logits = judge.logits(embeddings, [with_article(part.prompt.format(word)) for word in words])
-    shares = (_memberships(_balanced(swatches)) * _weights(swatches, part)[..., None]).sum((1, 2))
+    shares = (_memberships(_balanced(swatches)) * _weights(swatches, part.rows)[..., None]).sum(
+        (1, 2)
+    )
     shares /= shares.sum(axis=1, keepdims=True).clip(1e-9)
     return np.asarray(np.log(shares + UNSEEN_SHARE) + part.encoder_weight * logits)
 
 
-def _weights(swatches: Image, part: Part) -> Floats:
-    """Pixels well inside the mask, and in the part's rows."""
+def palettes(swatches: Image) -> NDArray[np.uint8]:
+    """The colours of each object's upper and lower half, as a vector of length 255."""
+    memberships = _memberships(_balanced(swatches))
+    halves = [(memberships * _weights(swatches, rows)[..., None]).sum((1, 2)) for rows in HALVES]
+    shares = np.hstack([each / each.sum(axis=1, keepdims=True).clip(1e-9) for each in halves])
+    return np.asarray(np.round(255 * np.sqrt(shares / len(HALVES))), np.uint8)
+
+
+def _weights(swatches: Image, rows: tuple[float, float]) -> Floats:
+    """Pixels well inside the mask, and in these rows of it."""
     inside = (swatches[..., 3] / np.float32(255)) ** 4 + 1e-6
     filled = swatches[..., 3].max(axis=2) > 127
     size = filled.shape[1]
     top, bottom = filled.argmax(axis=1)[:, None], size - filled[:, ::-1].argmax(axis=1)[:, None]
     depth = (np.arange(size) + 0.5 - top) / (bottom - top)
-    return np.asarray(
-        inside * (((depth >= part.rows[0]) & (depth <= part.rows[1])) + 1e-4)[..., None]
-    )
+    return np.asarray(inside * (((depth >= rows[0]) & (depth <= rows[1])) + 1e-4)[..., None])
 
 
 def _balanced(swatches: Image) -> Floats:

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
 from vidkg.errors import VidkgError
 from vidkg.graph import iris
@@ -13,19 +14,22 @@ from vidkg.search.likeness import Embeddings, Rows, Scores
 
 Example = str | Path | bytes
 
-# Cosines at which two pictures begin to look alike. Scores run from 0.5 there to 1.
-ALIKE_OBJECTS = 0.86
-ALIKE_SCENES = 0.80
+COLOUR_WEIGHT = 0.13  # the encoder alone minds shape and pose more than colour
+# A likeness is a cosine, less what colours differ by. It has to reach both of these.
+LEAST_LIKENESS = 0.65
+NEAR_THE_BEST, SAME_PICTURE = 0.12, 0.92  # a copy of the example sets no higher bar
+FRAMING = 0.1  # a picture is tried whole, and with this share cut from each side
 MAX_PICTURE_BYTES = 100_000_000
 
 
 def likeness_to(example: Example, embeddings: Embeddings, describer: Describer) -> Scores:
     if isinstance(example, str) and example.strip(" <").startswith(iris.BASE):
-        cosines = _to_stored(example, embeddings, describer)
+        likeness = _to_stored(example, embeddings, describer)
     else:
-        cosines = _to_picture(_picture(example), embeddings)
-    alike = np.where(embeddings.is_scene, np.float32(ALIKE_SCENES), np.float32(ALIKE_OBJECTS))
-    return Scores(embeddings, np.minimum(0.5 + 0.5 * (cosines - alike) / (1 - alike), 1))
+        likeness = _to_picture(_picture(example), embeddings)
+    best = min(np.fmax.reduce(likeness, initial=0), SAME_PICTURE)
+    least = max(LEAST_LIKENESS, best - NEAR_THE_BEST)
+    return Scores(embeddings, np.minimum(0.5 + 0.5 * (likeness - least) / (1 - least), 1))
 
 
 def rows_of(iri: str, embeddings: Embeddings, describer: Describer) -> Rows:
@@ -47,15 +51,28 @@ def _to_stored(iri: str, embeddings: Embeddings, describer: Describer) -> Floats
     cosines = embeddings.cosines(lambda judge: unit(vector) if judge.name == encoder else None)
     cosines[embeddings.is_scene != embeddings.is_scene[rows[0]]] = np.nan
     cosines[rows] = np.nan  # it is no find
-    return cosines
+    return _with_colours(cosines, embeddings.palettes[rows[0]], embeddings)
 
 
 def _to_picture(picture: Image, embeddings: Embeddings) -> Floats:
-    from vidkg.perception.looks import embed_object
+    from vidkg.perception.looks import embed_object, swatch_of
+    from vidkg.recognition.colours import palettes
 
-    as_object = embeddings.cosines(lambda judge: embed_object(judge.encoder, picture))
+    down, across = (int(FRAMING * side) for side in picture.shape[:2])
+    middle = picture[down : len(picture) - down, across : picture.shape[1] - across]
+    as_object = np.fmax(
+        embeddings.cosines(lambda judge: embed_object(judge.encoder, picture)),
+        embeddings.cosines(lambda judge: embed_object(judge.encoder, middle)),
+    )
     as_scene = embeddings.cosines(lambda judge: judge.encoder.embed_image(picture))
-    return np.where(embeddings.is_scene, as_scene, as_object)
+    centre = np.pad(np.full((2, 2), 255), 1)  # taken for the object
+    palette = palettes(swatch_of(picture, centre)[None])[0]
+    return _with_colours(np.where(embeddings.is_scene, as_scene, as_object), palette, embeddings)
+
+
+def _with_colours(cosines: Floats, palette: NDArray[np.uint8], embeddings: Embeddings) -> Floats:
+    unlike = ~embeddings.is_scene * (1 - embeddings.shared_colours(palette))
+    return np.asarray(cosines - COLOUR_WEIGHT * unlike, np.float32)
 
 
 def _picture(example: Example) -> Image:

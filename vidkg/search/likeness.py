@@ -23,9 +23,10 @@ class Embeddings:
     def __init__(self, shards: Sequence[Shard]) -> None:
         self._shards = shards
         self._starts = np.cumsum([0, *(len(shard.rows.names) for shard in shards)])
-        numbers = np.concatenate([np.empty(0, NUMBERS), *(shard.rows.numbers for shard in shards)])
-        self.times_s, self.sizes_px, self._lengths, self._ordinary = (
-            numbers[name].copy() for name in ("time_s", "size_px", "length", "ordinary")
+        numbers = [np.empty(0, NUMBERS), *(shard.rows.numbers for shard in shards)]
+        self.times_s, self.sizes_px, self.palettes, self._lengths, self._ordinary = (
+            np.concatenate([each[name] for each in numbers])
+            for name in ("time_s", "size_px", "palette", "length", "ordinary")
         )
         self.is_scene = self.sizes_px == 0
         self.encoders = sorted({shard.encoder for shard in shards})
@@ -48,6 +49,13 @@ class Embeddings:
                 for rows, cosines in self._scan(encoder, vector[None]):
                     found[rows] = cosines[:, 0]
         return found
+
+    def shared_colours(self, palette: NDArray[np.uint8]) -> Floats:
+        """From 0 for no colour in common to 1 for the same palette."""
+        if not len(self.palettes):
+            return np.empty(0, np.float32)
+        dots = np.asarray(numkong.cdist(self.palettes, palette[None], metric="dot"), np.float32)
+        return dots[:, 0] / 255**2
 
     def _scan(self, encoder: str, vectors: Floats) -> list[tuple[slice, Floats]]:
         asked = quantised(vectors)
