@@ -30,11 +30,12 @@ TERMS = {
     "colour model alone": replace(ALL, colour=1, boosted=0),
     "boosted model alone": replace(ALL, colour=0, boosted=1),
 }
-GRABCUT_EVERY = 8  # frames, since it takes seconds for each
+EXCERPT = 24  # frames from the start of each sequence, for the many rows of `terms` and `noise`
+GRABCUT_EVERY = 6  # frames, since it takes seconds for each
 
 
-def mean_j(masks, folder: Path, every: int = 1) -> float:
-    pairs = zip(masks, truth(folder)[::every], strict=True)
+def mean_j(masks, folder: Path, frames: int | None = EXCERPT, every: int = 1) -> float:
+    pairs = zip(masks, truth(folder)[:frames:every], strict=True)
     return float(np.mean([iou(mask > 0, true > 0) for mask, true in pairs]))
 
 
@@ -42,19 +43,27 @@ def print_scores(name: str, scores: list[float]) -> None:
     print_row(name, [*scores, np.mean(scores)])
 
 
-def segmented(video: Path, folder: Path, scratch: Path, neural: bool = True) -> float:
-    segment(video, scratch / "masks", primary=True, neural=neural)
-    return mean_j(written(scratch / "masks"), folder)
-
-
 def score(scratch: Path) -> None:
     for name, neural in [("default", True), ("no neural model", False)]:
-        print_scores(name, [segmented(video_in(f), f, scratch, neural) for f in SEQUENCES])
+        scores = []
+        for folder in SEQUENCES:
+            segment(video_in(folder), scratch / "masks", primary=True, neural=neural)
+            scores.append(mean_j(written(scratch / "masks"), folder, frames=None))
+        print_scores(name, scores)
+
+
+def excerpt(video: Path):
+    info = probe(video)
+    stretch = Shot(0, info.timeline.frame_times_s[EXCERPT], True, "start")
+    return info, look_ahead(info, stretch, ModelChoice())
 
 
 def noise(scratch: Path) -> None:
-    noisy = ((altered(video_in(f), scratch / "noisy.avi", salt_and_pepper), f) for f in SEQUENCES)
-    print_scores("2 % salt and pepper", [segmented(video, f, scratch) for video, f in noisy])
+    scores = []
+    for folder in SEQUENCES:
+        info, outlook = excerpt(altered(video_in(folder), scratch / "noisy.avi", salt_and_pepper))
+        scores.append(mean_j((frame.objects for frame in cut_frames(info, outlook, ALL)), folder))
+    print_scores("2 % salt and pepper", scores)
 
 
 def speed(scratch: Path) -> None:
@@ -75,8 +84,7 @@ def terms(_scratch: Path) -> None:
     """Every row begins from the same saliency."""
     scores, cpu_s = defaultdict(list), defaultdict(list)
     for folder in SEQUENCES:
-        info = probe(video_in(folder))
-        outlook = look_ahead(info, Shot(0, info.duration_s, True, "start"), ModelChoice())
+        info, outlook = excerpt(video_in(folder))
         start = (resampled(s, (info.height, info.width)) > SALIENT for s in outlook.saliency)
         scores["saliency start"].append(mean_j(start, folder))
         for name, weights in TERMS.items():
@@ -86,13 +94,13 @@ def terms(_scratch: Path) -> None:
             scores[name].append(mean_j(masks, folder))
             if weights is ALL:
                 scores["default, GrabCut's frames"].append(
-                    mean_j(masks[::GRABCUT_EVERY], folder, GRABCUT_EVERY)
+                    mean_j(masks[::GRABCUT_EVERY], folder, every=GRABCUT_EVERY)
                 )
-        starts = list(zip(frames_between(info, 0, info.duration_s), outlook.saliency, strict=True))
+        starts = list(zip(frames_between(info, 0, outlook.stretch.end_s), outlook.saliency, strict=True))
         started_s = time.process_time()
         masks = [grabcut(frame.bgr(), salient) for frame, salient in starts[::GRABCUT_EVERY]]
         cpu_s["GrabCut"].append((time.process_time() - started_s) / len(masks))
-        scores["GrabCut"].append(mean_j(masks, folder, GRABCUT_EVERY))
+        scores["GrabCut"].append(mean_j(masks, folder, every=GRABCUT_EVERY))
     for name, values in scores.items():
         cost = f" ({1000 * np.mean(cpu_s[name]):.0f} ms a frame)" if name in cpu_s else ""
         print_scores(name + cost, values)

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -51,3 +53,11 @@ def test_a_blob_that_no_track_follows_takes_the_concept_of_its_lane(tmp_path):
     missed = objects[-1][film.truth[-1] == 2]
     assert (missed > 1).mean() > 0.85
     assert concepts[missed.max()] == "Car"
+
+
+def test_a_box_that_hops_between_parked_cars_labels_neither(tmp_path):
+    film = Film(tmp_path / "v.mp4", [car([(0, 50, 60)]), car([(0, 110, 60)])])
+    first, second = film.tracks
+    path = np.vstack([first.boxes_xyxy[:20], second.boxes_xyxy[20:]])
+    objects, _ = labelled(film, [replace(first, boxes_xyxy=path)])
+    assert not objects.any()

@@ -2,7 +2,7 @@
 
 from vidkg.crf.energy import Cliques, Energy, Labels, Planes
 from vidkg.crf.solver import cut, expand, minimise
-from vidkg.crf.terms import Transition, contrast_weights, costs_of, robust_cliques, softmin
+from vidkg.crf.terms import Transition, contrast_weights, costs_of, robust_cliques
 
 __all__ = [
     "Cliques",
@@ -16,5 +16,4 @@ __all__ = [
     "expand",
     "minimise",
     "robust_cliques",
-    "softmin",
 ]

@@ -18,12 +18,6 @@ def costs_of(probabilities: Floats, floor: float = 1e-4) -> Planes:
     return cast(Planes, -np.log(np.maximum(probabilities, floor), dtype=np.float32))
 
 
-def softmin(costs: Planes) -> Planes:
-    """Each pixel's probabilities of the labels, given their costs."""
-    odds = np.exp(costs.min(0) - costs)
-    return cast(Planes, odds / odds.sum(0))
-
-
 def contrast_weights(
     picture: Image, strength: float, *, diagonals: bool = True, floor: float = 0.0
 ) -> Planes:

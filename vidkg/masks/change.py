@@ -12,7 +12,7 @@ from vidkg.records import Image
 OBJECT_COLOUR = -12.0  # the log density of a typical colour under an object's own model
 SLIP_PX = 0.5  # how far the picture may be out of register with the background
 TINT_NOISE = 0.35  # noise across a colour, against noise in its brightness
-SHADOW_SHARE = 0.1  # of the scene near an object
+SHADOW_SHARE = 0.2  # of the scene near an object
 DARKEST_SHADOW = 0.2  # the share of the light that is left
 SHADOW_TINT = 0.03  # how far a shadow's colour strays, against the lit colour's strength
 SLOPE_NOISE = 0.06  # the variance of the gradient, against that of the colour
@@ -57,7 +57,10 @@ def _scene_density(
             shadowed = 0.0
             if DARKEST_SHADOW < shade < 1:
                 spread = tint_variance + SHADOW_TINT**2 * energy * shade
-                shadowed = _student(tint, spread, 2) / ((1 - DARKEST_SHADOW) * np.sqrt(energy))
+                mildness = (
+                    0.3 + 3.5 * shade**4
+                )  # the density of the shade: faint ones are commonest
+                shadowed = mildness * _student(tint, spread, 2) / np.sqrt(energy)
             colour[y, x] = np.log((1 - SHADOW_SHARE) * lit + SHADOW_SHARE * shadowed + 1e-12)
             kept = min(shade, 1.0)
             miss = (slope[y, x, 0] - kept * scene_slope[y, x, 0]) ** 2

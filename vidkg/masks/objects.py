@@ -2,6 +2,7 @@
 
 import cv2
 import numpy as np
+from scipy import ndimage
 
 from vidkg.crf import Energy, contrast_weights, cut, robust_cliques
 from vidkg.masks.change import OBJECT_COLOUR, scene_density
@@ -77,7 +78,10 @@ def _change_odds(crop: Image, background: Image, frame_xyxy: Floats, shape: Fiel
     gain = np.median((seen[around] + 8.0) / (scene[around] + 8.0)) if around.any() else 1.0
     lit = np.asarray(cv2.convertScaleAbs(scene, alpha=float(gain)), np.uint8)
     colour, _ = scene_density(seen, lit, np.full(seen.shape[:2], SCENE_VARIANCE, np.float32))
-    odds = resampled((OBJECT_COLOUR - colour).clip(-SURE_ODDS, SURE_ODDS), shape.shape)
+    coarse = (OBJECT_COLOUR - colour).clip(-SURE_ODDS, SURE_ODDS)
+    if coarse.size < shape.size / 2:  # a coarse pixel on an edge cannot say where the edge is
+        coarse = np.minimum(coarse, np.maximum(ndimage.minimum_filter(coarse, 3), 0))
+    odds = resampled(coarse, shape.shape)
     # An object that has stood long enough is part of the background.
     stands_out = (odds[shape >= min(shape.max(), 0)] > 0.1 - SURE_ODDS).mean() > 0.4
     return odds if stands_out else np.zeros_like(odds)

@@ -1,9 +1,10 @@
 """Which objects a frame may hold: tracked ones, and blobs that the tracks missed."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Protocol
 
+import cv2
 import numpy as np
 from scipy import ndimage
 
@@ -18,6 +19,8 @@ SMOOTHING_S = 1.0  # takes a shaking camera, and a box that jumps, out of a path
 STANDS_S = 3.0  # an object that stands for longer when first seen is part of the scene till it goes
 SLACK_S = 0.04  # tracks are sampled more sparsely than frames
 GHOST_EDGES = 0.8  # a blob's outline in the picture, over that in the background
+LEAST_HEIGHT = 0.4  # of a stray blob, against the objects that pass there
+UNCHANGED = 0.75  # correlation between two pictures of one place
 MAP_SIDE = 48
 
 
@@ -78,28 +81,31 @@ class Tracked:
                 reach = boxes.hull(np.stack([tracked[index].reach_xyxy, blob]))
                 tracked[index] = replace(tracked[index], reach_xyxy=reach)
             in_shadow = (boxes.share_inside(blob, grounds) > 0.9).any()
-            if not (touched or in_shadow) and (shares := self._places.shares(blob)):
-                loose.append(Candidate(0, max(shares, key=shares.__getitem__), blob, blob))
+            if not (touched or in_shadow) and (concept := self._places.usual(blob)):
+                loose.append(Candidate(0, concept, blob, blob))
         return tracked + loose
 
 
 class _Places:
-    """How often each concept has been seen in each part of the picture."""
+    """How often each concept has been seen in each part of the picture, and how tall."""
 
     def __init__(self) -> None:
         self._maps: dict[str, Floats] = {}
 
     def add_box(self, concept: str, box_xyxy: Floats) -> None:
-        seen = self._maps.setdefault(concept, np.zeros((MAP_SIDE, MAP_SIDE)))
-        seen[boxes.pixel_slices(box_xyxy, seen.shape)] += 1
+        seen = self._maps.setdefault(concept, np.zeros((MAP_SIDE, MAP_SIDE, 2)))
+        seen[boxes.pixel_slices(box_xyxy, seen.shape)] += 1, boxes.sizes(box_xyxy)[1]
 
-    def shares(self, box_xyxy: Floats) -> dict[str, float]:
-        """Each concept's share of what has been seen there; empty if most of it has seen none."""
-        where = boxes.pixel_slices(box_xyxy, (MAP_SIDE, MAP_SIDE))
-        total = sum(seen[where] for seen in self._maps.values())
-        if np.mean(np.greater(total, 0)) < 0.5:
-            return {}
-        return {name: seen[where].sum() / np.sum(total) for name, seen in self._maps.items()}
+    def usual(self, blob_xyxy: Floats) -> str | None:
+        """The commonest concept there, of those that the blob is tall enough to be."""
+        where = boxes.pixel_slices(blob_xyxy, (MAP_SIDE, MAP_SIDE))
+        counts = {}
+        for concept, seen in self._maps.items():
+            count, heights = seen[where].sum((0, 1))
+            tall = boxes.sizes(blob_xyxy)[1] * count > LEAST_HEIGHT * heights
+            if tall and np.mean(seen[where][..., 0] > 0) >= 0.5:
+                counts[concept] = count
+        return max(counts, key=counts.__getitem__, default=None)
 
 
 def foreground_boxes(picture: Image, backdrop: Backdrop | None) -> Floats:
@@ -113,6 +119,26 @@ def foreground_boxes(picture: Image, backdrop: Backdrop | None) -> Floats:
         if edges > GHOST_EDGES and not blobs.only_relit(picture[where], backdrop.picture[where]):
             found.append(box)
     return np.reshape(found, (-1, 4))
+
+
+def really_moves(track: Track, pictures: Mapping[float, Image]) -> bool | None:
+    """Whether the pixels move where the box does, as they do not when it hops between parked cars.
+
+    `pictures` are by time. None if the box is in one place in all of them.
+    """
+    times_s = np.array([time_s for time_s in pictures if track.start_s <= time_s <= track.end_s])
+    if len(times_s) < 2:
+        return None
+    path = track.boxes_at(times_s)
+    apart = boxes.separation(path[:, None], path)
+    if apart.max() < STIRS:
+        return None
+    ends = list(np.unravel_index(apart.argmax(), apart.shape))
+    for box in path[ends]:
+        crops = [pictures[t][boxes.pixel_slices(box, pictures[t].shape)] for t in times_s[ends]]
+        if cv2.matchTemplate(crops[0], crops[1], cv2.TM_CCOEFF_NORMED)[0, 0] < UNCHANGED:
+            return True
+    return False
 
 
 def _sets_off_s(track: Track) -> float | None:

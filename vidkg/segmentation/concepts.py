@@ -29,11 +29,12 @@ Owners = NDArray[np.uint16]  # 0 for background, else 1 + the index of a candida
 
 MARGIN = 0.15  # around an object's reach, in its sizes
 BOX_ERROR, FALL_OUTSIDE = 0.05, 15.0  # a tracked box is looser than a detected one
-OUTSIDE_ODDS = -3.0  # of foreground that touches a box belonging to its object
+OUTSIDE_ODDS = -2.0  # of foreground that touches a box belonging to its object
 CHANGE_ODDS = 0.5  # for any pixel that the scene is compared with
 SURE_ODDS = 3.0  # no single cue counts for more
 OTHER_BACKGROUND = -13.0  # the log density of a colour that matches a lesser background component
-SHADOW_FALL = 15.0  # log odds against a shadow, for each box height above an object's feet
+UNLEARNED_COLOUR = -13.5  # a low log density, so that first guesses hold little background
+SHADOW_FALL = 10.0  # log odds against a shadow, for each box height above an object's feet
 COLOUR_MEMORY = 0.8  # of an object's own colours, from one frame to the next
 NEVER = 100.0
 
@@ -128,6 +129,8 @@ class ConceptFilter:
             )
         elif appearance:
             colour = appearance.colour.log_density(crop)
+        elif scene and not belief and scene.known.all():
+            colour = np.full_like(prior, UNLEARNED_COLOUR)
         else:
             colour = np.log(belief.colours if belief else colour_density(bins[prior > 0]))[bins]
         evidence = np.zeros_like(prior)
@@ -152,7 +155,7 @@ class ConceptFilter:
         odds = (colour - empty).clip(-SURE_ODDS, SURE_ODDS + 1)
         if appearance:
             gradient = appearance.gradient.log_density(slopes(crop)) - empty_gradient
-            odds += self._terms.gradient * gradient.clip(-SURE_ODDS, SURE_ODDS)
+            odds += self._terms.gradient * gradient.clip(-SURE_ODDS, SURE_ODDS / 2)
         if shadows := self._learned.shadows:
             left, top, right, bottom = box_px.tolist()
             y, x = (np.arange(side, dtype=np.float32) for side in crop.shape[:2])

@@ -15,7 +15,7 @@ from vidkg.media.images import resized
 from vidkg.perception import boxes
 from vidkg.records import Flags, Image, Shot, Track
 from vidkg.segmentation.appearance import estimate
-from vidkg.segmentation.candidates import Candidate, Source, Tracked, foreground_boxes
+from vidkg.segmentation.candidates import Candidate, Source, Tracked, foreground_boxes, really_moves
 from vidkg.segmentation.concepts import ConceptFilter, ConceptTerms, Learned, Owners
 from vidkg.segmentation.labelled import LabelledFrame, stretches
 from vidkg.segmentation.scene import Scene, grey
@@ -48,13 +48,19 @@ def label_tracked(
 ) -> Iterator[LabelledFrame]:
     """Learns from the video's own tracks. An object's number is its track's place, from 1."""
     blob_numbers = count(len(tracks) + 1)
+    moved: dict[int, bool] = {}
     for stretch, examples in _previewed(info, shots):
         present = [
             (number, track)
             for number, track in enumerate(tracks, 1)
             if track.start_s < stretch.end_s and track.end_s >= stretch.start_s
         ]
-        source = Tracked(present, (info.height, info.width), fixed=True)
+        pictures = {example.time_s: example.picture for example in examples}
+        for number, track in present:
+            if not moved.get(number) and (verdict := really_moves(track, pictures)) is not None:
+                moved[number] = verdict
+        movers = [(number, track) for number, track in present if moved.get(number, True)]
+        source = Tracked(movers, (info.height, info.width), fixed=True)
         scene = _scene(stretch, examples, source)
         if scene is None:
             source = Tracked(present, (info.height, info.width), fixed=False)

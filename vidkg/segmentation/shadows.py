@@ -11,7 +11,8 @@ from vidkg.segmentation.scene import Backdrop, covered, shadow_grounds
 
 SCALE = 100.0  # of log ratios, so that the mixture's least variance is a 3 % spread
 OFFSET = 12.0  # grey levels that keep noise in the dark from deciding a ratio
-DARKER = -0.25 * SCALE  # in every channel
+DARKER = -0.25 * SCALE  # in every channel; fainter shadows need no learning
+CHANGED = 9.0  # squared distance from the background, in variances
 LEAST_PIXELS = 200
 
 
@@ -24,7 +25,7 @@ class Shadows:
         """From the darkened pixels among those flagged. None if the scene has too few."""
         rows = [np.empty((0, 3), np.float32)]
         for picture, backdrop, ground in frames:
-            where = ground & backdrop.known & (backdrop.distance > 9)
+            where = ground & backdrop.known & (backdrop.distance > CHANGED)
             dimming = _dimming(picture[where], backdrop.picture[where])
             rows.append(sample(dimming[dimming.max(1, initial=-np.inf) < DARKER], 1000))
         if sum(map(len, rows)) < LEAST_PIXELS:
