@@ -24,6 +24,7 @@ CLIPS = sorted(
     path.parent.name for path in DATA.glob("*/*/video.*") if path.parts[-3] != "segmentation"
 )
 RELATIONS = ("Riding", "Carrying", "Overtaking")
+COMPOSITES = {"DropOff", "Boarding"}  # classes that the reasoner adds to a stop, scored apart
 SPLICED = "highway-spliced"
 SPLICE_AT_S, REVERSED_S = 41.5, (19.0, 24.0)
 
@@ -90,9 +91,12 @@ def raised_events(library: Library) -> list[dict]:
         )
         event["types"].add(row["type"].rpartition("#")[2])
         event["who"] |= {row["who"]} - {None}
+    found = []
     for event in events.values():
-        event["kind"] = max(sorted(event["types"]), key=lambda name: len(superclasses(name)))
-    return sorted(events.values(), key=lambda event: event["start"])
+        composites = event["types"] & COMPOSITES
+        kind = max(sorted(event["types"] - composites), key=lambda name: len(superclasses(name)))
+        found += [event | {"kind": each} for each in (kind, *sorted(composites))]
+    return sorted(found, key=lambda event: event["start"])
 
 
 def score(library: Library, clip: str, events: list, labels: list, tallies: dict) -> None:
@@ -118,11 +122,11 @@ def score(library: Library, clip: str, events: list, labels: list, tallies: dict
     pairs = {a: b for a, b in zip(*linear_sum_assignment(fits, True), strict=True) if fits[a, b]}
     for number, label in enumerate(labels):
         if label["labelled"] == "before":
-            tallies[label["kind"]].update(labelled=1, found=number in pairs)
+            tallies[label["kind"]].update(labelled=1, found=int(number in pairs))
             if number not in pairs:
                 print(f"missed: {clip} {label['kind']} at {label['start_s']} s, {label['note']}")
     for number, event in enumerate(events):
-        tallies[event["kind"]].update(raised=1, real=number in pairs.values())
+        tallies[event["kind"]].update(raised=1, real=int(number in pairs.values()))
         if number not in pairs.values():
             print(f"false: {clip} {event['kind']} {event['start']:.1f}-{event['end']:.1f} s")
 

@@ -49,6 +49,11 @@ def test_two_who_come_together_and_stay_meet():
     assert (meeting.kind, meeting.tracks) == ("Meeting", (0, 1))
 
 
+def test_a_meeting_with_someone_who_was_hidden_until_then():
+    hidden = track("Person", (3.5, 0.53, 0.5), (12, 0.53, 0.5))
+    assert kinds(approaching(0.15, 0.47, 8), hidden) == ["Meeting"]
+
+
 def test_passing_each_other_or_pausing_as_companions_is_no_meeting():
     assert kinds(approaching(0.15, 0.47, 1), approaching(0.85, 0.53, 1)) == []
     assert kinds(approaching(0.15, 0.47, 8), approaching(0.21, 0.53, 8)) == []

@@ -51,6 +51,11 @@ def test_something_passing_in_front_does_not_end_the_parking():
     assert parking.duration_s == pytest.approx(60, abs=0.5)
 
 
+def test_a_second_box_on_a_parked_car_is_not_a_second_stop():
+    half = track("Car", (10, 0.5, 0.5), (40, 0.5, 0.5), size=(0.05, 0.03))
+    assert kinds(track("Car", (0, 0.5, 0.5), (60, 0.5, 0.5)), half) == ["Parking"]
+
+
 def test_stops_in_a_queue_belong_to_the_congestion():
     (queue,) = events(*(halting(30, 0.65 - 0.08 * n, n) for n in range(5)))
     assert (queue.kind, queue.tracks) == ("Congestion", (0, 1, 2, 3, 4))

@@ -26,7 +26,14 @@ def car(library, tmp_path):
                 library, catalogue, analysis(piece), path.name, start=f"2026-03-14 08:00:{n}0"
             )
             catalogue.put_video(
-                replace(video, path=path, sha256=file_sha256(path), width=320, height=180)
+                replace(
+                    video,
+                    path=path,
+                    sha256=file_sha256(path),
+                    size_bytes=path.stat().st_size,
+                    width=320,
+                    height=180,
+                )
             )
     return library.query("SELECT ?o { ?o a vk:Car }")[0]["o"]
 
@@ -39,9 +46,7 @@ def test_a_clip_runs_across_files_and_notes_its_sources(car, vidkg, tmp_path):
     assert vidkg("clip", car, "-o", tmp_path / "car.mp4", "--pad", "1").status == 0
     times_s, pictures = zip(*frames_of(tmp_path / "car.mp4"), strict=True)
     assert times_s == pytest.approx(np.arange(60) / FPS, abs=1e-3)
-    greys = np.array([picture.mean() for picture in pictures])
-    assert greys - greys.mean() == pytest.approx(np.arange(60) - 29.5, abs=2)
-    assert greys.mean() == pytest.approx(99.5, abs=7)
+    assert [picture.mean() for picture in pictures] == pytest.approx(list(range(70, 130)), abs=2)
     sources = json.loads((tmp_path / "car.mp4.json").read_text())["sources"]
     assert [(s["sha256"], s["start_s"], s["end_s"], s["clip_start_s"]) for s in sources] == [
         (file_sha256(tmp_path / "0.mp4"), 7, 10, 0),

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from vidkg.cli.options import FormatOption, LibraryOption, open_library
+from vidkg.cli.options import FormatOption, LibraryOption, SinceOption, UntilOption, open_library
 from vidkg.cli.output import Format, counted, length, print_rows, say
 from vidkg.cli.places import TAKES_POINTS, CameraOption, VideoOption, format_points, parse_points
 from vidkg.errors import VidkgError
@@ -14,7 +14,17 @@ app = typer.Typer(help="List and set up cameras.")
 
 CameraArgument = Annotated[str | None, typer.Argument(metavar="[CAMERA]", help="As --camera.")]
 
-_COLUMNS = ["name", "videos", "views", "duration", "first", "last", "timezone", "timezone_assumed"]
+_COLUMNS = [
+    "name",
+    "videos",
+    "views",
+    "duration",
+    "first",
+    "last",
+    "timezone",
+    "timezone_assumed",
+    "clock_offset_s",
+]
 
 
 @app.command("list")
@@ -48,6 +58,61 @@ def rename(
     """Rename a camera. New files in its folder still go to it."""
     open_library(library).rename_camera(name, new_name)
     print(f"Renamed {name} to {new_name}")
+
+
+@app.command()
+def merge(
+    names: Annotated[
+        list[str], typer.Argument(metavar="CAMERA... INTO", help="The last one takes the others.")
+    ],
+    library: LibraryOption = None,
+) -> None:
+    """Make one camera of several, with their footage, lines and zones."""
+    if len(names) < 2:
+        raise VidkgError("name two or more cameras; the last one takes the others")
+    open_library(library).merge_cameras(*names[:-1], into=names[-1])
+    say(f"Merged {', '.join(names[:-1])} into {names[-1]}")
+
+
+@app.command()
+def split(
+    name: Annotated[str, typer.Argument(help="The camera that has the videos now.")],
+    new_name: Annotated[str, typer.Argument(help="A new or an existing camera.")],
+    videos: Annotated[
+        list[str] | None, typer.Argument(metavar="[VIDEO]...", help="Those that move.")
+    ] = None,
+    views: Annotated[
+        bool, typer.Option("--views", help="Also move all others with the same background.")
+    ] = False,
+    since: SinceOption = None,
+    until: UntilOption = None,
+    library: LibraryOption = None,
+) -> None:
+    """Move some of a camera's videos to another."""
+    moved = open_library(library).split_camera(
+        name, new_name, *videos or (), whole_views=views, since=since, until=until
+    )
+    say(f"Moved {counted(len(moved), 'video')} from {name} to {new_name}")
+
+
+@app.command()
+def clock(
+    name: CameraArgument = None,
+    timezone: Annotated[
+        str | None, typer.Option(metavar="TZ", help="As Asia/Shanghai or +08:00.")
+    ] = None,
+    offset: Annotated[
+        str | None,
+        typer.Option(metavar="LENGTH", help="What to add to its clock: +90s if it is 90 s slow."),
+    ] = None,
+    camera: CameraOption = None,
+    library: LibraryOption = None,
+) -> None:
+    """Correct a camera's time zone or clock, for all its footage, past and to come."""
+    opened = open_library(library)
+    changed = opened.set_clock(opened.camera(name or camera).name, timezone, offset)
+    zone = f"{changed.timezone}{' (assumed)' if changed.timezone_assumed else ''}"
+    say(f"{changed.name} is in {zone}, with a clock offset of {changed.clock_offset_s:+.12g} s")
 
 
 @app.command()

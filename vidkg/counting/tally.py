@@ -118,8 +118,9 @@ class _Counter:
             if concept in self._concepts and self._touches(at, 0.0):
                 into.passages.append((at, direction, concept))
         unseen = {gap.start_s for shape in shapes for gap in visibility.out_of_sight(shape)}
+        from_s, until_s = footage.share
         into.seen += [
-            (origin + max(period.start_s, watched.from_s), origin + period.end_s)
+            (origin + max(period.start_s, from_s), origin + min(period.end_s, until_s))
             for period in visibility.periods
             if period.start_s not in unseen
         ]

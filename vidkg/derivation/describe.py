@@ -97,6 +97,7 @@ class _Frames:
 
 def _video(footage: Footage) -> list[Triple]:
     video, timeline = footage.video, footage.timeline
+    repeated_s = footage.share.repeated_s(video.duration_s)
     return about(
         timeline.video,
         *types("Video"),
@@ -114,6 +115,7 @@ def _video(footage: Footage) -> list[Triple]:
         (VK.sha256, Literal(video.sha256)),
         (VK.timesEstimated, Literal(video.times_estimated)),
         (VK.coverage, double(video.coverage, digits=6)),
+        *([(VK.repeatedDuration, seconds(repeated_s))] if repeated_s else []),
         *timeline.by_the_clock(0.0, video.duration_s),
         *([(VK.timeSource, Literal(video.time_source))] if video.time_source else []),
     )

@@ -11,7 +11,8 @@ from typing import Any, NamedTuple
 from pyoxigraph import NamedNode
 
 from vidkg.derivation.corrections.verdicts import Place, Verdict, find_verdicts
-from vidkg.derivation.joins import Chain, Link, find_chains
+from vidkg.derivation.joins import Chain, Joins, Link, find_joins
+from vidkg.derivation.overlaps import Share
 from vidkg.derivation.stored import Stored
 from vidkg.derivation.views import assign_views
 from vidkg.graph import iris
@@ -69,6 +70,7 @@ class Footage:
         self.view_iri = iris.view(video.camera.name, view)
         self.timeline = Timeline(video, self.view_iri)
         self.stored = recording.stored
+        self.share = recording.shares.get(video.id, Share())
         self._crossings = recording.crossings[video.id]
         self._verdicts = recording.verdicts.get(video.id, {})
 
@@ -78,14 +80,15 @@ class Footage:
     def backgrounds(self) -> tuple[Background, ...]:
         return self.stored.backgrounds(self.video.id)
 
-    def objects(self) -> list[SeenObject]:
+    def objects(self, repeated: bool = False) -> list[SeenObject]:
+        """Those that another file tells are left out, unless `repeated` asks for them."""
         objects = []
         concepts = self._concepts
         for track in self.stored.tracks(self.video.id):
             if crossing := self._crossings.get(track.key):
                 iri, concept = crossing.joined.iri, concepts[track.key]
                 objects.append(SeenObject(iri, concept, track, crossing.is_first, crossing))
-            else:
+            elif repeated or self.share.tells(track.start_s, track.end_s):
                 iri = _object_iri(self.video.id, track.key)
                 objects.append(SeenObject(iri, track.concept, track, begins_here=True))
         judged = (self._judged(seen) for seen in objects)
@@ -138,7 +141,7 @@ class Footage:
             for key, each in sorted(self._crossings.items())
         ]
         facts = vars(self.video) | {"path": None, "started_at": self.video.started_at}
-        return fingerprint(facts, self.view, crossings, self._verdicts)
+        return fingerprint(facts, self.view, self.share, crossings, self._verdicts)
 
     @cached_property
     def _concepts(self) -> dict[str, str]:
@@ -154,20 +157,21 @@ def camera_footage(folder: LibraryFolder, videos: Sequence[Video]) -> Iterator[l
     """`videos` are all those of one camera, as the catalogue lists them."""
     with closing(Stored(folder, videos)) as stored:
         views = assign_views(videos, stored)
-        chains = find_chains(videos, views, stored)
-        recording = _Recording(stored, chains, find_verdicts(videos, chains, stored))
+        joins = find_joins(videos, views, stored)
+        recording = _Recording(stored, joins, find_verdicts(videos, joins.chains, stored))
         yield [Footage(video, views[video.id], recording) for video in videos]
 
 
 class _Recording:
     def __init__(
-        self, stored: Stored, chains: list[Chain], verdicts: dict[str, dict[str, Verdict]]
+        self, stored: Stored, joins: Joins, verdicts: dict[str, dict[str, Verdict]]
     ) -> None:
         self.stored = stored
+        self.shares = joins.shares
         self.verdicts = verdicts
         self.crossings: defaultdict[str, dict[str, _Crossing]] = defaultdict(dict)
         self._pieces: dict[str, dict[str, Track]] = {}
-        for chain in chains:
+        for chain in joins.chains:
             joined = _Joined(chain, self)
             for link in chain:
                 self.crossings[link.video_id][link.key] = _Crossing(joined, link)

@@ -13,7 +13,6 @@ import numpy as np
 
 from vidkg.derivation.corrections.review import Review
 from vidkg.derivation.footage import Footage, SeenObject
-from vidkg.derivation.joins import NAME_RESOLUTION_S
 from vidkg.derivation.layout import Layout, Setup, by_view, layout_of
 from vidkg.events.event import Event
 from vidkg.events.flow import Flow, Survey
@@ -38,15 +37,19 @@ class Watched:
     footage: Footage
     objects: list[SeenObject]
     observation: Observation
-    from_s: float  # what comes earlier is in the previous file too, and is told there
+
+    @property
+    def from_s(self) -> float:
+        """What comes earlier is in another file too, and is told there."""
+        return self.footage.share.from_s
 
     def own(self, events: Sequence[Event]) -> list[Event]:
         """Each event belongs to the video in which it starts.
 
         Those that someone has judged are left out: the confirmed ones are in `review`.
         """
-        duration_s = self.footage.video.duration_s
-        return self.review.unjudged([e for e in events if self.from_s <= e.start_s < duration_s])
+        until_s = min(self.footage.share.until_s, self.footage.video.duration_s)
+        return self.review.unjudged([e for e in events if self.from_s <= e.start_s < until_s])
 
     @cached_property
     def review(self) -> Review:
@@ -65,7 +68,6 @@ class CameraWatch:
         self.watched = lru_cache(1)(self._watched)
         views = by_view(footage)
         self._layouts = {name: layout_of(view, setup) for name, view in views.items()}
-        self._from_s = {key: at_s for view in views.values() for key, at_s in _overlaps_s(view)}
         self._days: defaultdict[tuple[str, date | None], list[Footage]] = defaultdict(list)
         for each in footage:
             self._days[_day(each)].append(each)
@@ -82,7 +84,7 @@ class CameraWatch:
             settled = self._settled(footage)
             visitors = sorted((k, s) for k, s in footage.visitors().items() if k not in settled)
             limits = self.setup.thresholds.camera
-            self._inputs[key] = fingerprint(footage.inputs, visitors, self._from_s[key], limits)
+            self._inputs[key] = fingerprint(footage.inputs, visitors, limits)
         return self._inputs[key]
 
     def flow(self, footage: Footage) -> Flow:
@@ -107,7 +109,7 @@ class CameraWatch:
         observation = Observation(
             cast, limits, layout.zones, layout.calibration, analysis.still_blobs
         )
-        return Watched(footage, objects, observation, self._from_s[video.id])
+        return Watched(footage, objects, observation)
 
     def _settled(self, footage: Footage) -> set[str]:
         """The objects from earlier files that have stood still for a while and do so throughout.
@@ -166,18 +168,6 @@ def _within(flow: Flow, duration_s: float) -> Flow:
     reversals = flow.reversals.copy()
     reversals[:, 1:] = reversals[:, 1:].clip(0, duration_s)
     return replace(flow, reversals=reversals[reversals[:, 2] > reversals[:, 1]])
-
-
-def _overlaps_s(view: Sequence[Footage]) -> list[tuple[str, float]]:
-    """For each video, how much of its beginning earlier ones have shown."""
-    found, shown_until = [], -np.inf
-    for video in (each.video for each in view):
-        overlap_s = 0.0
-        if video.time_trusted and video.started_at:
-            overlap_s = shown_until - video.started_at.timestamp()
-            shown_until = max(shown_until, video.started_at.timestamp() + video.duration_s)
-        found.append((video.id, round(overlap_s, 3) if overlap_s >= NAME_RESOLUTION_S else 0.0))
-    return found
 
 
 def _since_before(track: Track) -> Track:

@@ -153,10 +153,12 @@ def _passes(motion: Motion, flags: Flags) -> tuple[Rows, Rows]:
     here, step = motion.view_xy[rows], motion.view_xy[following] - motion.view_xy[rows]
     width = (motion.boxes_xyxy[rows, 2] - motion.boxes_xyxy[rows, 0])[:, None] * (1, 0)
     # Near the camera a vehicle is several cells wide, and skips several between two ticks.
+    # And a low camera cannot tell lanes apart by less than a box's lower side wavers.
+    wavering = motion.size[rows, None] * (0, 0.2)
     keys, sources = [], []
-    for across in (-0.3, 0.0, 0.3):
+    for aside in (0, -0.3 * width, 0.3 * width, -wavering, wavering):
         for onward in (0.0, 1 / 3, 2 / 3):
-            key = motion.track[rows] * CELLS + cell_of(here + across * width + onward * step)
+            key = motion.track[rows] * CELLS + cell_of(here + aside + onward * step)
             fresh = blocks(key)[0]
             keys.append(key[fresh])
             sources.append(rows[fresh])

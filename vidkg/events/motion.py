@@ -12,6 +12,7 @@ from vidkg.records import Flags, Floats
 
 TICK_S = 0.2
 SMALLEST_SIZE = 0.025  # of the picture's height; smaller objects swap identities too often
+NEAR_HORIZON = 0.12  # there even fast traffic hardly moves in the picture, and bunches up
 STILL_SIZES_PER_S = 0.08
 STILL_WINDOW_S = 2.0
 TRAVEL_SIZES = 1.0  # an object that never gets this far from where it was has not moved
@@ -56,7 +57,8 @@ class Motion(Paths):
     @cached_property
     def legible(self) -> Flags:
         """Seen by a steady camera, and large enough for its path to be trusted."""
-        return self.steady & (self.size >= SMALLEST_SIZE)
+        distant = self.feet_xy[:, 1] - self.perspective.horizon_y < NEAR_HORIZON
+        return self.steady & (self.size >= np.where(distant, 2, 1) * SMALLEST_SIZE)
 
     @cached_property
     def velocity_xy(self) -> Floats:

@@ -6,17 +6,18 @@ import numpy as np
 
 from vidkg.events.arrays import blocks, length, sums
 from vidkg.events.event import Event
-from vidkg.events.motion import Motion
+from vidkg.events.motion import TICK_S, Motion
 from vidkg.events.pairs import Pairs, crowds
 from vidkg.records import Flags, Floats
 
 STANDING_SPEED = 0.4  # heights a second; walking is about 0.8
+FIRST_SEEN_S = 1.5
 
 
 @dataclass(frozen=True)
 class LoiteringThresholds:
     min_s: float = 20.0
-    radius_heights: float = 2.0
+    radius_heights: float = 1.5
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,7 @@ class RunningThresholds:
     min_speed: float = 1.6  # heights a second: about 10 km/h
     max_speed: float = 5.5  # faster than a sprinter: a rider whose machine was not seen
     min_s: float = 1.0
+    min_height: float = 0.06  # of the picture; a smaller figure may be riding something unseen
     # Time-lapse footage, or a wrong frame rate, makes everyone fast.
     times_usual_pace: float = 1.7
 
@@ -79,6 +81,7 @@ def find_running(
 ) -> list[Event]:
     threshold = max(limits.min_speed, limits.times_usual_pace * usual_pace)
     fast = on_foot & motion.legible & motion.whole & (motion.speed >= threshold)
+    fast &= motion.size >= limits.min_height
     found = []
     for rows in motion.spells(fast, limits.min_s, max_pause_s=1.0):
         # A box that jitters or jumps to a neighbour is fast without getting anywhere steadily.
@@ -127,6 +130,10 @@ def _standing(motion: Motion, on_foot: Flags) -> Flags:
 def _came_from_apart(motion: Motion, spell: Pairs, since_s: float, apart_heights: float) -> bool:
     """Companions who arrive together and then pause have not met."""
     starts = [motion.rows_of(track).start for track in spell.tracks]
-    back = np.arange(min(spell.a[0] - starts[0], spell.b[0] - starts[1]) + 1)
-    back = back[motion.times_s[spell.a[0] - back] >= since_s]
-    return bool(length(motion.offset(spell.a[0] - back, spell.b[0] - back)).max() >= apart_heights)
+    back = np.arange(max(spell.a[0] - starts[0], spell.b[0] - starts[1]) + 1)
+    a, b = np.maximum(spell.a[0] - back, starts[0]), np.maximum(spell.b[0] - back, starts[1])
+    # Someone who was first seen standing there is taken to have stood there before.
+    both_seen = motion.tick[a] == motion.tick[b]
+    known = both_seen | (np.count_nonzero(both_seen) * TICK_S <= FIRST_SEEN_S)
+    known &= np.minimum(motion.times_s[a], motion.times_s[b]) >= since_s
+    return bool(length(motion.offset(a[known], b[known])).max(initial=0) >= apart_heights)

@@ -7,6 +7,7 @@ compare distances and angles on the ground, though not to give metres.
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from vidkg.events.arrays import blocks, sums
 from vidkg.events.paths import Paths
@@ -31,6 +32,10 @@ class Perspective:
         early = sums(samples, first, first + third) / (third + 1)[:, None]
         late = sums(samples, last - third, last) / (third + 1)[:, None]
         telling = np.abs(late - early)[:, 0] > MIN_CLIMB
+        if telling.sum() < 2:  # all go across the picture, so near ones are compared with far ones
+            concepts = np.array([paths.cast.lineages[t][0] for t in paths.track[rows[first]]])
+            early, late = _far_and_near((early + late) / 2, concepts)
+            telling = np.abs(late - early)[:, 0] > MIN_CLIMB
         if telling.sum() < 2:
             return cls(USUAL_HORIZON_Y, paths.cast.aspect)
         climb, growth = (late - early)[telling].T
@@ -52,3 +57,14 @@ class Perspective:
         nearer = steps_xy[..., 1] / below
         sideways = (steps_xy[..., 0] - (at_xy[..., 0] - 0.5) * nearer) * self.aspect
         return np.stack([sideways, nearer * reach], -1)
+
+
+def _far_and_near(samples: Floats, concepts: NDArray[np.str_]) -> tuple[Floats, Floats]:
+    """Pairs the (y, size) of each object high in the picture with one of its class lower down."""
+    far, near = [np.empty((0, 2))], [np.empty((0, 2))]
+    for concept in np.unique(concepts):
+        own = samples[concepts == concept]
+        own, half = own[np.argsort(own[:, 0])], len(own) // 2
+        far.append(own[:half])
+        near.append(own[len(own) - half :])
+    return np.vstack(far), np.vstack(near)

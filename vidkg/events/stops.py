@@ -9,9 +9,11 @@ from vidkg.events.arrays import Rows, join_runs, runs
 from vidkg.events.event import Event
 from vidkg.events.motion import STILL_WINDOW_S, TICK_S, Motion
 from vidkg.events.pairs import crowds
+from vidkg.perception.boxes import share_inside
 from vidkg.records import Flags
 
 SAME_PLACE_SIZES = 0.4
+DOUBLE_SHARE = 0.7  # of its box and of its time
 SLIP_S = 6.0  # a box may slip onto a neighbour for this long, and come back
 
 
@@ -19,9 +21,7 @@ SLIP_S = 6.0  # a box may slip onto a neighbour for this long, and come back
 class StopThresholds:
     min_s: float = 5.0
     parking_s: float = 120.0
-    # A vehicle that is never seen to move may be waiting or parked; only time tells.
-    unmoved_min_s: float = 10.0
-    unmoved_parking_s: float = 30.0
+    unmoved_parking_s: float = 30.0  # for a vehicle that is never seen to move
 
 
 @dataclass(frozen=True)
@@ -39,14 +39,15 @@ def find_stops(motion: Motion, queues: list[Event], limits: StopThresholds) -> l
         for track in queue.tracks:
             queues_of[track].append(queue)
     found = []
-    for rows in standstills(motion, motion.are("Vehicle") & motion.legible):
+    spells = standstills(motion, motion.are("Vehicle") & motion.legible)
+    for rows in _without_doubles(motion, spells):
         stop = motion.event("Stop", rows)
         moved = motion.travels[rows.start]
         # A queue is told file by file, so it is compared with the stop's part in this file.
         seen_s = min(stop.end_s, motion.cast.visibility.duration_s) - stop.start_s
         queued_s = sum(max(queue.overlap_s(stop), 0) for queue in queues_of[stop.tracks[0]])
         unseen_s = np.count_nonzero(~motion.steady[rows]) * TICK_S
-        if stop.duration_s - unseen_s < (limits.min_s if moved else limits.unmoved_min_s):
+        if stop.duration_s - unseen_s < limits.min_s:
             continue
         if queued_s > seen_s / 2:
             continue
@@ -74,6 +75,20 @@ def standstills(motion: Motion, among: Flags) -> list[slice]:
     first, last = _joined(motion, first[lasting], last[lasting])
     spans = _widened(motion, first, -1), _widened(motion, last, 1)
     return [slice(a, b + 1) for a, b in zip(*spans, strict=True)]
+
+
+def _without_doubles(motion: Motion, spells: list[slice]) -> list[slice]:
+    """Two vehicles do not stand in one place: the shorter spell is of a piece of the other."""
+    places = np.reshape([np.median(motion.boxes_xyxy[rows], 0) for rows in spells], (-1, 4))
+    start_s, end_s = np.reshape([motion.times_s[rows][[0, -1]] for rows in spells], (-1, 2)).T
+    rank = np.argsort(np.argsort(end_s - start_s, stable=True))
+
+    def is_double(own: int) -> bool:
+        shared_s = np.minimum(end_s, end_s[own]) - np.maximum(start_s, start_s[own])
+        longer = (rank > rank[own]) & (shared_s > DOUBLE_SHARE * (end_s - start_s)[own])
+        return bool((share_inside(places[own], places[longer]) > DOUBLE_SHARE).any())
+
+    return [rows for own, rows in enumerate(spells) if not is_double(own)]
 
 
 def _joined(motion: Motion, first: Rows, last: Rows) -> tuple[Rows, Rows]:

@@ -13,12 +13,12 @@ from vidkg.records import Floats
 CORNER_SIZES = 0.3  # a path that strays less than this from a straight one has no corner
 MAX_STRETCH = 6.0
 LEAD_TICKS = 7  # a turn begins a little before its first corner and ends a little after its last
-REVERSAL_DEGREES = 150.0  # at one corner: backing up, or a swap with an oncoming vehicle
+REVERSAL_DEGREES = 120.0  # at one corner: backing up, or a swap with an oncoming vehicle
 
 
 @dataclass(frozen=True)
 class TurnThresholds:
-    min_degrees: float = 50.0
+    min_degrees: float = 45.0
     u_turn_degrees: float = 150.0
     min_leg_sizes: float = 1.5  # travelled before and after the turn
     max_radius_sizes: float = 20.0  # a wider curve is a bend in the road

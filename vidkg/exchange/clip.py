@@ -21,10 +21,11 @@ from vidkg.exchange.output import writing_to
 from vidkg.exchange.overlay import Canvas
 from vidkg.graph import iris
 from vidkg.graph.terms import VK
-from vidkg.media import Frame, VideoWriter, frames_between, probe
+from vidkg.ingest.sources import open_source
+from vidkg.media import Frame, VideoWriter, frames_between
 from vidkg.records import Image
 from vidkg.storage.entries import Video
-from vidkg.storage.files import file_sha256, replacing
+from vidkg.storage.files import replacing
 from vidkg.storage.folder import LibraryFolder
 
 MAX_PAD_S = 3600.0
@@ -104,7 +105,7 @@ def write_clip(
         )
         pieces = list(_pieces(_on_one_clock(footage, home), start_s, end_s))
         for each, _ in pieces:
-            _verify(each.video)
+            open_source(each.video, verify=True)
         watch = CameraWatch(footage, setup) if overlay else None
         frames = chain.from_iterable(_frames(*piece, home, moment, watch) for piece in pieces)
         first = next(frames, None)
@@ -167,21 +168,12 @@ def _pieces(
             clip_s, shown_until_s = clip_s + to_s - from_s, offset_s + to_s
 
 
-def _verify(video: Video) -> None:
-    if not video.path.is_file():
-        raise VidkgError(
-            f"the source {video.path} is missing; put it back, or ingest it where it is now"
-        )
-    if file_sha256(video.path) != video.sha256:
-        raise VidkgError(f"{video.path} has changed since it was indexed; ingest it again")
-
-
 def _frames(
     footage: Footage, excerpt: Excerpt, home: Video, moment: Moment, watch: CameraWatch | None
 ) -> Iterator[tuple[Image, float]]:
     painter = watch and _Painter(watch, footage, moment)
-    for frame in frames_between(probe(footage.video.path), excerpt.start_s, excerpt.end_s):
-        picture = frame.bgr((home.width, home.height))
+    for frame in frames_between(open_source(footage.video), excerpt.start_s, excerpt.end_s):
+        picture = frame.bgr((home.width, home.height), exact=True)
         time_s = excerpt.clip_start_s + frame.time_s - excerpt.start_s
         yield painter.paint(picture, frame) if painter else picture, time_s
 

@@ -11,7 +11,8 @@ from vidkg.errors import UnreadableVideo, VidkgError
 from vidkg.exchange.export import refuse_to_overwrite
 from vidkg.exchange.output import writing_to
 from vidkg.exchange.overlay import Canvas
-from vidkg.media import decode_image, frames_between, probe
+from vidkg.ingest.sources import open_source
+from vidkg.media import decode_image, frames_between
 from vidkg.records import Image
 from vidkg.storage.folder import LibraryFolder
 
@@ -42,10 +43,9 @@ def _picture(footage: Footage) -> Image:
     video, background = footage.video, opening_background(footage)
     start_s, end_s = (background.start_s, background.end_s) if background else (0.0, 0.0)
     with suppress(UnreadableVideo, OSError):
-        if video.path.stat().st_size == video.size_bytes:
-            at_s = min(start_s + 1, (start_s + end_s) / 2)
-            for frame in frames_between(probe(video.path), at_s, video.duration_s):
-                return frame.bgr()
+        at_s = min(start_s + 1, (start_s + end_s) / 2)
+        for frame in frames_between(open_source(video), at_s, video.duration_s):
+            return frame.bgr()
     if not background:
         raise VidkgError(f"{video.path} cannot be read; put it back, or choose another --video")
     return decode_image(background.jpeg)
