@@ -110,7 +110,7 @@ def find_overtaking(motion: Motion, limits: RelationThresholds) -> list[Event]:
         behind = start + np.flatnonzero(lead[start:stop] < -margin)[-1]
         past = behind + np.flatnonzero(lead[behind:stop] > margin)[0]
         beside = np.median(side[behind : past + 1])
-        under_way = length(motion.offset(b[[behind]], b[[past]], FULL_STRETCH))[0] > 2 * margin
+        under_way = length(motion.offset(b[[behind]], b[[past]], FULL_STRETCH))[0] > margin
         if under_way and 0.5 < beside <= limits.overtakes_max_side_sizes and past - behind >= 2:
             rows = slice(behind, past + 1)
             found.append(Pairs(motion, a[rows], b[rows]).event("Overtaking"))
