@@ -35,15 +35,21 @@ def town(tmp_path_factory):
     junction = [
         (tracklet(1, 5, (0.1, 0.3), (0.9, 0.3), look=0), look("red car", RED)),
         (tracklet(6, 10, (0.9, 0.3), (0.1, 0.3), "Truck", look=1), look("white truck", WHITE)),
-        (tracklet(11, 17, (0.5, 0.9), (0.5, 0.1), "Motorcycle", look=2), look("blue motorcycle", BLUE)),
+        (
+            tracklet(11, 17, (0.5, 0.9), (0.5, 0.1), "Motorcycle", look=2),
+            look("blue motorcycle", BLUE),
+        ),
         (tracklet(13, 19, (0.5, 0.9), (0.5, 0.1), "Truck", look=3), look("red truck", RED)),
         (tracklet(21, 27, (0.5, 0.1), (0.5, 0.9), "Truck", look=4), look("white truck", WHITE)),
         (tracklet(30, 36, (0.1, 0.8), (0.3, 0.8), look=5, **person), look("person", BLUE, WHITE)),
-        (tracklet(38, 44, (0.9, 0.8), (0.7, 0.8), look=6, **person), look("person carrying a ladder", RED, BLUE)),
+        (
+            tracklet(38, 44, (0.9, 0.8), (0.7, 0.8), look=6, **person),
+            look("person carrying a ladder", RED, BLUE),
+        ),
         (tracklet(46, 52, (0.8, 0.2), concept="Bus", size=0.12, look=7), look("blue bus", BLUE)),
         (tracklet(46, 52, (0.8, 0.26), look=8, **person), look("person", WHITE, WHITE)),
         (tracklet(54, 58, (0.1, 0.3), (0.9, 0.3), look=9), look("white delivery van", WHITE)),
-    ]  # fmt: skip
+    ]
     with library.graph.editing() as catalogue:
         crossroads, tunnel = scene_look("street intersection"), scene_look("tunnel", GREY)
         _add(library, catalogue, "a.mp4", "east", "2026-03-14 08:30", crossroads, junction, 0)

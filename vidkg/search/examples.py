@@ -4,13 +4,16 @@ from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
+from pyoxigraph import NamedNode
 
 from vidkg.errors import VidkgError
 from vidkg.graph import iris
 from vidkg.models.encoder import unit
+from vidkg.recognition.judge import PRESENT
 from vidkg.records import Floats, Image
 from vidkg.search.hits import Describer
 from vidkg.search.likeness import Embeddings, Rows, Scores
+from vidkg.search.matching import Matches, named, of_rows, together
 
 Example = str | Path | bytes
 
@@ -22,14 +25,33 @@ FRAMING = 0.1  # a picture is tried whole, and with this share cut from each sid
 MAX_PICTURE_BYTES = 100_000_000
 
 
-def likeness_to(example: Example, embeddings: Embeddings, describer: Describer) -> Scores:
+def alike(
+    example: Example, among: Matches | None, embeddings: Embeddings, describer: Describer
+) -> Matches:
+    """What looks like the example: among the matches of a text, or else anywhere."""
     if isinstance(example, str) and example.strip(" <").startswith(iris.BASE):
-        likeness = _to_stored(example, embeddings, describer)
+        likeness = Scores(embeddings, _to_stored(example, embeddings, describer))
     else:
-        likeness = _to_picture(_picture(example), embeddings)
+        likeness = Scores(embeddings, _to_picture(_picture(example), embeddings))
+    if among is None:
+        scores = Scores(embeddings, _scored(likeness.values))
+        parts = [of_rows(scores, PRESENT, scenes) for scenes in (False, True)]
+        return together(embeddings, parts, may_overlap=False)
+    names = among.iris(embeddings, np.arange(len(among.rows)))
+    values, rows = likeness.of(names)
+    events = np.flatnonzero(rows < 0)
+    subjects = [describer.objects_of(NamedNode(names[index]))[0].value for index in events]
+    values[events], rows[events] = likeness.of(subjects)
+    values = _scored(values)
+    kept = np.flatnonzero(values >= PRESENT)
+    return named([names[index] for index in kept], values[kept], rows[kept], among.partners)
+
+
+def _scored(likeness: Floats) -> Floats:
+    """From PRESENT at the least likeness that counts, to 1."""
     best = min(np.fmax.reduce(likeness, initial=0), SAME_PICTURE)
     least = max(LEAST_LIKENESS, best - NEAR_THE_BEST)
-    return Scores(embeddings, np.minimum(0.5 + 0.5 * (likeness - least) / (1 - least), 1))
+    return np.asarray(np.minimum(PRESENT + (1 - PRESENT) * (likeness - least) / (1 - least), 1))
 
 
 def rows_of(iri: str, embeddings: Embeddings, describer: Describer) -> Rows:

@@ -76,7 +76,7 @@ class Lexicon:
     def _learn(self, phrase: str, sense: Sense) -> None:
         if (words := words_of(phrase)) and sense not in self._senses[words]:
             self._senses[words].append(sense)
-            self._spellings.setdefault(phrase, sense.role)
+            self._spellings[phrase] = sense.role  # names come last, and win
             if sense.role in _VERB_ROLES:
                 self._verbs[_stems(words)].append(sense)
 

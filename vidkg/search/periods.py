@@ -245,7 +245,7 @@ def _minutes_of(found: re.Match[str], part: str) -> Minutes:
     if side == "before":
         return 0, minute or DAY_MIN
     if side or found["side"] == "from":
-        return minute, max(DAY_MIN, (_part_of_day(part) or (0, 0))[1])
+        return minute, max(DAY_MIN, (_part_of_day(text + part) or (0, 0))[1])
     if found["side"] in ("around", "about") or found["post"] == "左右":
         return minute - 15, minute + 15
     return minute, minute + (1 if re.search("[:.][0-9]|[点时].*[^钟]", text) else 60)

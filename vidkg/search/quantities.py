@@ -40,7 +40,7 @@ _AT_LEAST = "at least|no less than|>=|≥|至少|不少于"
 _AT_MOST = "at most|up to|no more than|<=|≤|最多|不超过"
 _QUANTITY = re.compile(
     rf"(?:(?P<least>{_AT_LEAST})|(?P<most>{_AT_MOST})|(?P<more>{_MORE})|(?P<less>{_LESS})"
-    rf"|(?:between |from )?(?P<low>{NUMBER}) ?(?:and|to|-|到|至)|about|around|大?约)? ?"
+    rf"|(?:between |from )?(?P<low>{NUMBER}) ?(?:and|to|-(?![a-z])|到|至)|about|around|大?约)? ?"
     rf"(?P<value>{NUMBER})[ -]?(?P<unit>{'|'.join([*_KMH, *SECONDS])})(?![a-z])"
     r"(?P<up> or (?:more|longer|faster)|以上)?(?P<down> or (?:less|shorter|slower)|以[下内])?"
 )

@@ -16,18 +16,18 @@ from vidkg.graph import iris
 from vidkg.graph.index import DamagedIndex, Generation
 from vidkg.graph.vectors import embedded_videos, open_shards
 from vidkg.memo import Memo
-from vidkg.recognition.judge import LEGIBLE_PX, PRESENT, judge_for
+from vidkg.recognition.judge import LEGIBLE_PX, judge_for
 from vidkg.search.caveats import BlindSpots
-from vidkg.search.examples import Example, likeness_to, rows_of
+from vidkg.search.examples import Example, alike, rows_of
 from vidkg.search.facets import HitTable, Narrowing
 from vidkg.search.hits import Describer
 from vidkg.search.lexicon import Lexicon
-from vidkg.search.likeness import Embeddings, Rows, Scores
-from vidkg.search.matching import Matcher, Matches, named, of_rows, together
+from vidkg.search.likeness import Embeddings, Rows
+from vidkg.search.matching import Matcher, Matches
 from vidkg.search.parser import parse
 from vidkg.search.plans import HIT, Clock, Plan, plans_for, to_sparql
 from vidkg.search.request import Request
-from vidkg.search.results import FacetValue, Results
+from vidkg.search.results import FacetValue, Hit, Results
 from vidkg.storage.folder import LibraryFolder
 
 ORDERS = ("score", "time")
@@ -86,9 +86,8 @@ class Searcher:
                 matcher = Matcher(store, known.embeddings, table)
                 if like is None:
                     return matcher.run([] if request.unanswerable else plans or [_EVERY_OBJECT])
-                likeness = likeness_to(like, known.embeddings, describer)
                 by_words = matcher.run([] if request.unanswerable else plans)
-                return _alike(likeness, by_words if plans else None, describer)
+                return alike(like, by_words if plans else None, known.embeddings, describer)
 
             facets: dict[str, list[FacetValue]] = {}
             if table is None or narrowing is None:
@@ -106,19 +105,8 @@ class Searcher:
                 ranked, facets = ranked[narrowed.kept[ranked]], narrowed.facets
                 total = len(ranked)
                 page = _page_by_position(ranked, positions, order, like is not None, limit, offset)
-            hits = [
-                describer.hit(
-                    iri,
-                    float(matches.scores[index]),
-                    None
-                    if (row := matches.rows[index]) < 0
-                    else known.embeddings.times_s[row].item(),
-                    matches.partners.get(iri),
-                )
-                for index, iri in zip(page, matches.iris(known.embeddings, page), strict=True)
-            ]
             return Results(
-                hits=[hit for hit in hits if hit],
+                hits=list(_hits(matches, page, known.embeddings, describer)),
                 total=total,
                 counting=request.counting,
                 readings=request.readings,
@@ -179,21 +167,6 @@ class Searcher:
             return self._known
 
 
-def _alike(likeness: Scores, matches: Matches | None, describer: Describer) -> Matches:
-    """Those that look like the example, among the matches of the text if there is one."""
-    embeddings = likeness.embeddings
-    if matches is None:
-        parts = [of_rows(likeness, PRESENT, scenes) for scenes in (False, True)]
-        return together(embeddings, parts, may_overlap=False)
-    names = matches.iris(embeddings, np.arange(len(matches.rows)))
-    scores, rows = likeness.of(names)
-    events = np.flatnonzero(rows < 0)
-    subjects = [describer.objects_of(NamedNode(names[index]))[0].value for index in events]
-    scores[events], rows[events] = likeness.of(subjects)
-    kept = np.flatnonzero(scores >= PRESENT)
-    return named([names[index] for index in kept], scores[kept], rows[kept], matches.partners)
-
-
 def _page(
     matches: Matches,
     embeddings: Embeddings,
@@ -241,6 +214,16 @@ def _page_by_position(
     return ranked[np.argsort(positions[ranked])][offset : offset + limit]
 
 
+def _hits(
+    matches: Matches, page: Rows, embeddings: Embeddings, describer: Describer
+) -> Iterator[Hit]:
+    for index, iri in zip(page, matches.iris(embeddings, page), strict=True):
+        row, score = matches.rows[index], float(matches.scores[index])
+        time_s = float(embeddings.times_s[row]) if row >= 0 else None
+        if hit := describer.hit(iri, score, time_s, matches.partners.get(iri)):
+            yield hit
+
+
 def _caveats(
     store: Store, known: _Knowledge, request: Request, plans: list[Plan], by_example: bool
 ) -> Iterator[str]:
@@ -250,6 +233,9 @@ def _caveats(
     crossing = any("LineCrossing" in s.lineage for h in request.happenings for s in h.kinds.senses)
     if crossing and not known.lexicon.has_lines:
         yield "no line is drawn, so no crossing is known; draw one with `vidkg line add`"
+    for link in request.links:
+        if link.negated and (link.other.must_resemble or link.other.unlike):
+            yield f"any such neighbour rules a hit out, whether or not it is {link.other.phrase!r}"
     if "forbid" in uses:
         yield "that something is absent is judged from one picture of each object; check the hits"
     sizes_px = known.embeddings.sizes_px
