@@ -50,11 +50,10 @@ class Recognition:
         by_id = {each.video.id: each for each in footage}
         self._sight = lru_cache(VIDEOS_IN_MEMORY)(lambda key: _Sight(folder, by_id[key], concepts))
         self._portraits = lru_cache(1)(self._find_portraits)
-        self._judge = cache(_available_judge)
 
     def parts(self, footage: Footage, others: Mapping[str, Part]) -> dict[str, Part]:
         """The other parts, in which everything now carries its scenes, and what is recognised."""
-        judge = self._judge_of(footage.video)
+        judge = _judge_of(footage.video)
         if judge is None:
             return dict(others)
 
@@ -74,14 +73,11 @@ class Recognition:
 
     def put_vectors(self, footage: Footage, vectors: VectorDraft) -> None:
         video = footage.video
-        judge = self._judge_of(video)
+        judge = _judge_of(video)
         if judge and footage.remembered("embedded", (), lambda: bool(self._sight(video.id).looks)):
             vectors.put(video.id, judge.name, footage.inputs, partial(self._rows, footage, judge))
         else:
             vectors.drop(video.id)
-
-    def _judge_of(self, video: Video) -> Judge | None:
-        return self._judge(name) if (name := _encoder_of(video)) else None
 
     def _describe(self, footage: Footage, judge: Judge) -> Iterator[Triple]:
         sight = self._sight(footage.video.id)
@@ -238,11 +234,16 @@ def _encoder_of(video: Video) -> str | None:
     return layer.settings.get("encoder") if layer else None
 
 
+def _judge_of(video: Video) -> Judge | None:
+    return _available_judge(name) if (name := _encoder_of(video)) else None
+
+
+@cache
 def _available_judge(name: str) -> Judge | None:
     """A library has to open even where its encoder cannot be had."""
     try:
         judge_for(name).encoder  # noqa: B018
     except VidkgError as error:
-        log.warning("%s. Scenes and colours are left out; then run `vidkg check`.", error)
+        log.warning("%s. Scenes and colours are left out until a later `vidkg check`.", error)
         return None
     return judge_for(name)
