@@ -5,8 +5,9 @@ import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import datetime
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
+from threading import Event
 from typing import TYPE_CHECKING, Any
 
 from vidkg.derivation.live import LiveGraph
@@ -17,12 +18,14 @@ from vidkg.graph.sparql import Query, Results, python_results, query_text, run_q
 from vidkg.graph.terms import VK
 from vidkg.ingest.finding import Found, find_files
 from vidkg.ingest.options import IngestOptions
+from vidkg.ingest.patterns import name_pattern
 from vidkg.ingest.report import IngestReport, Progress
 from vidkg.storage import learned
 from vidkg.storage.entries import Camera, Video
+from vidkg.storage.files import absolute
 from vidkg.storage.folder import LibraryFolder
 from vidkg.storage.selection import Selection, Time
-from vidkg.storage.upkeep import CheckReport, delete_files_of
+from vidkg.storage.upkeep import CheckReport
 
 if TYPE_CHECKING:
     from rdflib import Dataset
@@ -87,10 +90,33 @@ class Library:
 
         A file that cannot be read does not raise: it is in the report's `failed`.
         """
-        request = self._request(paths, options)
+        return self._ingest(*self._request(paths, options), progress)
+
+    def watch(
+        self,
+        *paths: str | Path,
+        stop: Event | None = None,
+        progress: Progress | None = None,
+        **options: Any,
+    ) -> Iterator[IngestReport]:
+        """Indexes files as a recorder finishes them, with a report for each batch, until `stop`."""
+        from vidkg.ingest.watch import arrivals
+
+        checked = IngestOptions(**options).checked()
+        if checked.start:
+            raise VidkgError("--start is the time of one file, so it cannot go with --watch")
+        if missing := [path for path in map(absolute, paths) if not path.is_dir()]:
+            raise VidkgError(f"{missing[0]} is not a folder; --watch follows folders")
+        self.folder.create()
+        look = partial(find_files, paths, self.folder.path, may_be_empty=True)
+        return (self._ingest(found, checked, progress) for found in arrivals(look, stop or Event()))
+
+    def _ingest(
+        self, found: Found, options: IngestOptions, progress: Progress | None
+    ) -> IngestReport:
         from vidkg.ingest.run import ingest
 
-        report = ingest(self.folder, *request, progress or Progress())
+        report = ingest(self.folder, found, options, progress or Progress())
         self._apply_learned()
         return report
 
@@ -115,16 +141,37 @@ class Library:
                 f"--start is the time of one file, and there are {len(found.files)}; "
                 "ingest them one by one, or put the times in their names"
             )
+        if options.name_pattern and found.files:
+            name_pattern(options.name_pattern).require_match(found.files)
         return found, options
 
-    def remove(self, *videos: VideoName) -> list[Video]:
-        """Takes videos out of the library. Their source files stay."""
-        chosen = {video.id: video for video in map(self.video, videos)}
+    def remove(
+        self, *videos: VideoName, before: str | datetime | None = None, camera: str | None = None
+    ) -> list[Video]:
+        """Takes out the named videos, or all that ended `before`. Their source files stay."""
+        from vidkg.removal import ended_before, remove
+
+        if bool(videos) == (before is not None) or (videos and camera):
+            raise VidkgError("either name the videos, or give --before DATE and perhaps --camera")
+        chosen = list({video.id: video for video in map(self.video, videos)}.values())
+        if before is not None:
+            chosen = ended_before(self.videos(camera), before)
+        remove(self.folder, chosen, expired=before is not None)
+        return chosen
+
+    def retime(
+        self,
+        *videos: VideoName,
+        start: str | datetime | None = None,
+        shift: str | float | None = None,
+    ) -> list[Video]:
+        """Says when one video begins, or moves videos in time by seconds or such as "-1h"."""
+        from vidkg.arranging import retime
+
+        ids = dict.fromkeys(self.video(name).id for name in videos)
         with self.graph.editing() as catalogue:
-            for video in chosen.values():
-                catalogue.remove_video(video)
-        delete_files_of(self.folder, set(chosen))
-        return list(chosen.values())
+            retime(catalogue, list(map(catalogue.video, ids)), start, shift)
+        return list(map(self.video, ids))
 
     def check(self) -> CheckReport:
         """Verifies what is stored, and rebuilds what is derived."""
@@ -160,6 +207,47 @@ class Library:
     def rename_camera(self, name: str, new_name: str) -> None:
         with self.graph.editing() as catalogue:
             catalogue.rename_camera(catalogue.camera(name), new_name)
+
+    def set_clock(
+        self, camera: str, timezone: str | None = None, offset: str | float | None = None
+    ) -> Camera:
+        """Corrects a camera's zone, or says what to add to its clock, for all its footage."""
+        from vidkg.arranging import set_clock
+
+        with self.graph.editing() as catalogue:
+            return set_clock(catalogue, catalogue.camera(camera), timezone, offset)
+
+    def merge_cameras(self, *names: str, into: str) -> None:
+        from vidkg.arranging import merge_cameras
+
+        with self.graph.editing() as catalogue:
+            for name in dict.fromkeys(names):
+                merge_cameras(catalogue, catalogue.camera(name), catalogue.camera(into))
+
+    def split_camera(
+        self,
+        name: str,
+        new_name: str,
+        *videos: VideoName,
+        whole_views: bool = False,
+        since: str | datetime | None = None,
+        until: str | datetime | None = None,
+    ) -> list[Video]:
+        """Moves the named videos, or their whole views, or a period's, to another camera."""
+        from vidkg.arranging import split_camera
+
+        if bool(videos) == bool(since or until):
+            raise VidkgError("either name the videos that move, or give --since or --until")
+        ids = {self.video(video).id for video in videos}
+        if whole_views:
+            with self.footage(name) as footage:
+                views = {each.view for each in footage if each.video.id in ids}
+                ids |= {each.video.id for each in footage if each.view in views}
+        with self.graph.editing() as catalogue:
+            period = [] if ids else Selection(None, name, since, until).portions(catalogue)
+            chosen = [*map(catalogue.video, sorted(ids)), *(each.video for each in period)]
+            split_camera(catalogue, catalogue.camera(name), new_name, chosen)
+        return list(map(self.video, chosen))
 
     @contextmanager
     def footage(self, camera: str) -> "Iterator[list[Footage]]":

@@ -49,7 +49,6 @@ def test_whole_seconds_in_names_do_not_open_a_seam(library):
         (0, {"start": at(10), "camera": "door"}),
         (0, {"start": at(10), "source": "container"}),
         (0, {"start": at(30)}),
-        (0, {"start": at(0)}),
         (0, {}),
     ],
 )

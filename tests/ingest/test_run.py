@@ -8,11 +8,23 @@ from tests.builders import quads, write_quiet_video
 from vidkg import Library, VidkgError
 from vidkg.ingest import recording, spans, workers
 from vidkg.ingest.report import Progress
+from vidkg.ingest.worker import Worker
 from vidkg.media import Span, VideoWriter, frames_between, probe
+from vidkg.perception.span import analyse_span
 
 
 @pytest.fixture
-def analysed(monkeypatch):
+def in_this_process(monkeypatch):
+    """Spans run here, where a test can see them and break them."""
+
+    def call(_, function, *given, tell=None):
+        return function(*given, *[tell] if tell else [])
+
+    monkeypatch.setattr(Worker, "call", call)
+
+
+@pytest.fixture
+def analysed(monkeypatch, in_this_process):
     """Each span that is analysed, as (file name, index). Spans last a second."""
     calls, analyse_span = [], workers.analyse_span
 
@@ -106,14 +118,16 @@ def test_a_resumed_run_gives_the_graph_of_an_unbroken_one(library, tmp_path, ana
     assert quads(library) == quads(unbroken)
 
 
-def test_a_fault_in_one_file_does_not_end_the_batch(library, tmp_path, monkeypatch):
+def test_a_fault_in_one_file_does_not_end_the_batch(
+    library, tmp_path, monkeypatch, in_this_process
+):
     files = [write_quiet_video(tmp_path / f"{view}.mp4", view=view) for view in range(2)]
     break_span(monkeypatch, "0.mp4", 0, ValueError("odd\nframe"))
     report = library.ingest(*files)
     assert [video.name for video in report.indexed] == ["1.mp4"]
     assert report.failed == library.failures()
     assert report.failed[files[0]].endswith("(ValueError: odd frame)")
-    monkeypatch.undo()
+    monkeypatch.setattr(workers, "analyse_span", analyse_span)
     library.ingest(*files)
     assert library.failures() == {}
 
@@ -125,11 +139,13 @@ def test_a_file_that_grows_meanwhile_is_not_recorded(library, tmp_path):
                 growing.write(b"\0")
 
     file = write_quiet_video(tmp_path / "a.mp4")
-    assert "changed while being read" in library.ingest(file, progress=Recorder()).failed[file]
+    assert "still being written" in library.ingest(file, progress=Recorder()).failed[file]
     assert library.videos() == []
 
 
-def test_queries_see_finished_videos_during_an_ingest(library, tmp_path, monkeypatch):
+def test_queries_see_finished_videos_during_an_ingest(
+    library, tmp_path, monkeypatch, in_this_process
+):
     files = [write_quiet_video(tmp_path / f"{view}.mp4", view=view) for view in range(2)]
     first_was_seen, analyse_span = threading.Event(), workers.analyse_span
 

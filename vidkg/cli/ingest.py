@@ -33,6 +33,21 @@ def ingest(
         str | None,
         _text("TZ", "The camera's, as Asia/Shanghai or +08:00. [default: this machine's]"),
     ] = None,
+    name_pattern: Annotated[
+        str | None, _text("PATTERN", "How names hold the time, as {camera}_%d-%m-%Y_%H%M%S.")
+    ] = None,
+    since: Annotated[
+        str | None, _text("TIME", "Leave out files named for an earlier time; or an age, as 30d.")
+    ] = None,
+    fps: Annotated[
+        float | None, _text("RATE", "Frames a second, where a file has no times or wrong ones.")
+    ] = None,
+    rotate: Annotated[
+        str | None, _text("0|90|180|270|auto", "Degrees clockwise, in place of the file's flag.")
+    ] = None,
+    watch: Annotated[
+        bool, typer.Option("--watch", help="Go on indexing what a recorder adds, until Ctrl-C.")
+    ] = False,
     effort: Annotated[
         str | None, _text("fast|standard|thorough", "Speed against accuracy. [default: standard]")
     ] = None,
@@ -54,13 +69,17 @@ def ingest(
 
     Content that is already indexed is skipped, and an interrupted run resumes.
     """
-    from vidkg.cli.ingesting import ingest_and_report, print_plan
+    from vidkg.cli.ingesting import ingest_and_report, print_plan, watch_and_report
 
     options = {
         "camera": camera,
         "start": start,
         "timezone": timezone,
         "effort": effort and effort.lower(),
+        "name_pattern": name_pattern,
+        "since": since,
+        "fps": fps,
+        "rotate": rotate,
         "jobs": jobs,
         "cluster": cluster,
         "detector": detector,
@@ -68,6 +87,9 @@ def ingest(
         "device": device,
     }
     opened = open_library(library)
+    if watch and not dry_run:
+        watch_and_report(opened, paths, options, format)
+        return
     if dry_run:
         all_readable = print_plan(opened.plan(*paths, **options), format)
     else:

@@ -15,7 +15,7 @@ from vidkg.cli.progress import ProgressBar
 from vidkg.cli.videos import gaps_in_words, print_videos
 from vidkg.graph import iris
 from vidkg.graph.ontology import superclasses
-from vidkg.graph.terms import PREFIXES, local_name
+from vidkg.graph.terms import PREFIXES, VK, local_name
 from vidkg.ingest.report import IngestReport
 from vidkg.library import Library
 from vidkg.storage.entries import Video
@@ -41,16 +41,35 @@ def ingest_and_report(
         tell("Interrupted. Finished work is kept; run the same command to go on.")
         raise
     elapsed_s, cpu_s = time.perf_counter() - began_s, time.process_time() - began_cpu_s
+    _print_report(library, report, elapsed_s, format)
+    if profile:
+        _print_profile(report, elapsed_s, cpu_s + report.worker_cpu_s, format)
+    return report
+
+
+def watch_and_report(
+    library: Library, paths: Sequence[Path], options: Mapping[str, Any], format: Format
+) -> None:
+    """Ends only by Ctrl-C. It prints lines and no bar, since it is mostly run into a log."""
+    reports = library.watch(*paths, **options)
+    tell(f"Watching {_some([str(path) for path in paths])}; Ctrl-C stops it.")
+    for report in reports:
+        for message in report.failed.values():
+            tell(f"error: {message}")
+        _print_report(library, report, None, format)
+        sys.stdout.flush()
+
+
+def _print_report(
+    library: Library, report: IngestReport, elapsed_s: float | None, format: Format
+) -> None:
     if format == Format.table:
         for line in _summary(library, report, elapsed_s):
             say(line)
     else:
         print_videos([*report.indexed, *report.updated, *report.unchanged], format)
-    for notice in _notices(report):
+    for notice in (*_notices(report), *_overlaps(library, report.indexed)):
         tell(notice)
-    if profile:
-        _print_profile(report, elapsed_s, cpu_s, format)
-    return report
 
 
 def print_plan(files: "list[PlannedFile]", format: Format) -> bool:
@@ -78,17 +97,22 @@ def print_plan(files: "list[PlannedFile]", format: Format) -> bool:
     return not any(file.problem for file in files)
 
 
-def _summary(library: Library, report: IngestReport, elapsed_s: float) -> Iterator[str]:
+def _summary(library: Library, report: IngestReport, elapsed_s: float | None) -> Iterator[str]:
     if videos := report.indexed:
         footage = length(sum(video.duration_s for video in videos))
         cameras = _some(sorted({video.camera.name for video in videos}))
         amount = f"{counted(len(videos), 'video')} ({footage})"
-        yield f"Indexed {amount} from {cameras} in {length(elapsed_s)}."
+        yield f"Indexed {amount} from {cameras}{f' in {length(elapsed_s)}' if elapsed_s else ''}."
         yield from _findings(library, videos)
+        if gaps := [gap for video in videos for gap in video.gaps]:
+            lost = length(sum(gap.end_s - gap.start_s for gap in gaps))
+            yield f"Could not analyse {lost}, in {counted(len(gaps), 'gap')}."
     if report.updated:
         yield f"Updated the camera, time or path of {counted(len(report.updated), 'video')}."
     if report.unchanged:
         yield f"Skipped {counted(len(report.unchanged), 'file')} already indexed."
+    if report.too_old:
+        yield f"Left out {counted(len(report.too_old), 'file')} from before --since."
     if report.failed:
         yield f"Could not index {counted(len(report.failed), 'file')}."
 
@@ -126,14 +150,32 @@ def _notices(report: IngestReport) -> Iterator[str]:
     if undated := [video.name for video in videos if video.clock is None]:
         yield f"The recording time of {_some(undated)} is unknown; give it with --start."
     if doubtful := [video.name for video in videos if video.time_source == "container"]:
-        yield f"The time of {_some(doubtful)} is the container's, which may be that of an export."
+        yield f"The time of {_some(doubtful)} is unverified: a container's is often the export's."
     if estimated := [video.name for video in videos if video.times_estimated]:
-        yield f"Times within {_some(estimated)} are estimated, for lack of timestamps."
+        yield f"Times within {_some(estimated)} are estimated, for lack of sound timestamps."
+    if repeated := [video.name for video in videos if video.in_repeated_hour]:
+        yield (
+            f"The clock showed the time of {_some(repeated)} twice that night; check the choice "
+            "with `vidkg videos`, and change it with `vidkg retime`."
+        )
     unzoned = (video.camera for video in videos if video.clock and not video.clock.tzinfo)
     if assumed := sorted({camera.timezone for camera in unzoned if camera.timezone_assumed}):
         yield f"Assumed the time zone {_some(assumed)}; give the camera's with --timezone."
     if report.passed_over:
         yield f"Passed over what is not video: {_some([path.name for path in report.passed_over])}."
+
+
+def _overlaps(library: Library, videos: list[Video]) -> Iterator[str]:
+    if not videos:
+        return
+    with library.graph.reading() as store:
+        repeating = [
+            video.name
+            for video in videos
+            if any(store.quads_for_pattern(iris.video(video.id), VK.repeatedDuration, None))
+        ]
+    if repeating:
+        yield f"What other files show too in {_some(repeating)} is counted once."
 
 
 def _print_profile(report: IngestReport, elapsed_s: float, cpu_s: float, format: Format) -> None:

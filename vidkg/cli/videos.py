@@ -1,10 +1,10 @@
-"""`vidkg videos`, `remove` and `check`."""
+"""`vidkg videos`, `remove`, `retime` and `check`."""
 
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from vidkg.cli.options import FormatOption, LibraryOption, open_library
+from vidkg.cli.options import CameraOption, FormatOption, LibraryOption, open_library
 from vidkg.cli.output import Format, counted, length, print_rows, say, tell
 
 if TYPE_CHECKING:
@@ -14,8 +14,9 @@ app = typer.Typer()
 
 GAPS_NAMED = 3  # in a line of text; JSON has them all
 
+_VIDEOS = typer.Argument(metavar="VIDEO", help="Path, file name or id.")
 _COLUMNS = ["id", "name", "camera", "started_at", "time_source", "duration", "coverage", "gaps"]
-_MORE_COLUMNS = ["width", "height", "frames", "times_estimated", "sha256", "path"]
+_MORE_COLUMNS = ["width", "height", "frames", "times_estimated", "time_verified", "sha256", "path"]
 
 
 @app.command()
@@ -38,12 +39,34 @@ def videos(
 
 @app.command()
 def remove(
-    videos: Annotated[list[str], typer.Argument(metavar="VIDEO", help="Path, file name or id.")],
+    videos: Annotated[list[str] | None, _VIDEOS] = None,
+    before: Annotated[
+        str | None,
+        typer.Option(metavar="DATE", help="All that ended by then; or an age, such as 30d."),
+    ] = None,
+    camera: CameraOption = None,
     library: LibraryOption = None,
 ) -> None:
     """Remove videos from the library. Their files are not touched."""
-    for video in open_library(library).remove(*videos):
+    removed = open_library(library).remove(*videos or (), before=before, camera=camera)
+    for video in removed:
         say(f"Removed {video.name} ({video.id}) from the library")
+    if not removed:
+        say("No video is that old")
+
+
+@app.command()
+def retime(
+    videos: Annotated[list[str], _VIDEOS],
+    start: Annotated[str | None, typer.Option(metavar="TIME", help="When it begins.")] = None,
+    shift: Annotated[
+        str | None, typer.Option(metavar="LENGTH", help="Move them by this, as +90s or -1h.")
+    ] = None,
+    format: FormatOption = Format.table,
+    library: LibraryOption = None,
+) -> None:
+    """Correct when videos were recorded. It needs neither their files nor another analysis."""
+    print_videos(open_library(library).retime(*videos, start=start, shift=shift), format)
 
 
 @app.command()
@@ -76,6 +99,7 @@ def gaps_in_words(video: "Video") -> str:
 def _row(video: "Video", format: Format) -> dict[str, object]:
     coverage = min(round(video.coverage, 3), 0.999 if video.gaps else 1.0)  # 100 % means all
     for_people, as_json = format == Format.table, format == Format.json
+    unverified = video.time_source == "container"
     return vars(video) | {
         "camera": video.camera.name,
         "started_at": video.started_at,
@@ -83,4 +107,6 @@ def _row(video: "Video", format: Format) -> dict[str, object]:
         "coverage": f"{coverage:.1%}" if for_people else coverage,
         "gaps": [gap._asdict() for gap in video.gaps] if as_json else gaps_in_words(video),
         "frames": video.frame_count,
+        "time_source": "container (unverified)" if for_people and unverified else video.time_source,
+        "time_verified": video.time_trusted,
     }

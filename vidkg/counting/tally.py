@@ -167,6 +167,21 @@ class _Counter:
 
     def _warn(self, footage: Sequence[Footage], bounded: bool) -> None:
         sources = Counter(each.video.time_source for each in footage)
+        lost_s = [
+            gap.end_s - gap.start_s
+            for video in (each.video for each in footage)
+            for gap in video.gaps
+            if not bounded
+            or (
+                (start := video.time_at(gap.start_s))
+                and self._touches(start.timestamp(), gap.end_s - gap.start_s)
+            )
+        ]
+        if lost_s:
+            log.warning(
+                f"Camera {self._camera.name} has {len(lost_s)} gap(s) of {sum(lost_s):.1f} s in "
+                "all that could not be analysed; `vidkg videos` lists them"
+            )
         if bounded and sources[None]:
             log.warning(
                 f"Left out {sources[None]} video(s) of camera {self._camera.name} whose recording "

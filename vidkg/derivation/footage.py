@@ -80,15 +80,15 @@ class Footage:
     def backgrounds(self) -> tuple[Background, ...]:
         return self.stored.backgrounds(self.video.id)
 
-    def objects(self, repeated: bool = False) -> list[SeenObject]:
-        """Those that another file tells are left out, unless `repeated` asks for them."""
+    def objects(self) -> list[SeenObject]:
+        """Those that another file tells are left out."""
         objects = []
         concepts = self._concepts
         for track in self.stored.tracks(self.video.id):
             if crossing := self._crossings.get(track.key):
                 iri, concept = crossing.joined.iri, concepts[track.key]
                 objects.append(SeenObject(iri, concept, track, crossing.is_first, crossing))
-            elif repeated or self.share.tells(track.start_s, track.end_s):
+            elif self.share.tells(track.start_s, track.end_s):
                 iri = _object_iri(self.video.id, track.key)
                 objects.append(SeenObject(iri, track.concept, track, begins_here=True))
         judged = (self._judged(seen) for seen in objects)

@@ -1,16 +1,19 @@
 """Following objects through a view's consecutive files."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from functools import partial
+from itertools import pairwise
 from typing import NamedTuple
 
+from vidkg.derivation.overlaps import Dated, Share, repeats
 from vidkg.derivation.stored import Stored
 from vidkg.graph.ontology import load_vocabulary
 from vidkg.storage.entries import Video
 
 MAX_PAUSE_S = 5.0  # between the end of one file and the start of the next
-MAX_OVERLAP_S = 2.0
 NAME_RESOLUTION_S = 1.0  # times in file names are cut to whole seconds
+HANDOVER_S = 2.0  # a track that began longer before the earlier file's end continues nothing
 
 
 class Link(NamedTuple):
@@ -24,66 +27,81 @@ class Link(NamedTuple):
 Chain = tuple[Link, ...]
 
 
-def find_chains(videos: Sequence[Video], views: Mapping[str, str], stored: Stored) -> list[Chain]:
-    """The objects that cross a join. The videos come in order of recording."""
-    by_id = {video.id: video for video in videos}
+class Joins(NamedTuple):
+    chains: list[Chain]  # the objects that cross a join
+    shares: dict[str, Share]  # of the videos of which others tell a part
+
+
+def find_joins(videos: Sequence[Video], views: Mapping[str, str], stored: Stored) -> Joins:
+    """The videos come in order of recording."""
+    by_view = defaultdict(list)
+    for video in videos:
+        if video.time_trusted and (start := video.started_at):
+            by_view[views[video.id]].append(Dated(video, start.timestamp()))
+    joins = Joins([], {})
+    for view in by_view.values():
+        joins.shares.update(repeats(view))
+        _follow([each for each in view if each.video.id not in joins.shares], stored, joins)
+    return joins
+
+
+def _follow(files: Sequence[Dated], stored: Stored, joins: Joins) -> None:
+    by_id = {each.video.id: each for each in files}
     chains: list[list[Link]] = []
     open_chains: dict[tuple[str, str], list[Link]] = {}
-    for earlier, later in _consecutive(videos, views):
-        offset_s = _offset_s(earlier, later, seamless_s=earlier.duration_s)
-        inputs = stored.stamp(earlier.id), stored.stamp(later.id), offset_s
-        match = partial(_continuing, stored, earlier.id, later.id, offset_s)
-        for earlier_key, later_key in stored.cache.value(later.id, "join", inputs, match):
-            chain = open_chains.pop((earlier.id, earlier_key), None)
-            if chain is None:
-                chains.append(chain := [Link(earlier.id, earlier_key, 0.0)])
-            seamless_s = chain[-1].offset_s + earlier.duration_s
-            first = by_id[chain[0].video_id]
-            chain.append(Link(later.id, later_key, _offset_s(first, later, seamless_s)))
-            open_chains[later.id, later_key] = chain
-    return [tuple(chain) for chain in chains]
-
-
-def _consecutive(
-    videos: Sequence[Video], views: Mapping[str, str]
-) -> Iterator[tuple[Video, Video]]:
-    waiting: list[Video] = []  # for a successor
-    for later in videos:
-        if not later.time_trusted:
+    for earlier, later in pairwise(files):
+        if later.start_s - earlier.end_s > MAX_PAUSE_S:
             continue
-        pauses_s = {each.id: _clock_offset_s(each, later) - each.duration_s for each in waiting}
-        waiting = [each for each in waiting if pauses_s[each.id] <= MAX_PAUSE_S]
-        fitting = [
-            each
-            for each in waiting
-            if views[each.id] == views[later.id]
-            and pauses_s[each.id] >= -min(MAX_OVERLAP_S, each.duration_s / 2)
-        ]
-        if fitting:
-            earlier = min(fitting, key=lambda each: abs(pauses_s[each.id]))
-            waiting.remove(earlier)
-            yield earlier, later
-        waiting.append(later)
+        first_id, next_id = earlier.video.id, later.video.id
+        stated_s = _offset_s(earlier, later, seamless_s=earlier.video.duration_s)
+        inputs = stored.stamp(first_id), stored.stamp(next_id), stated_s
+        join = partial(_join, stored, earlier.video, later.video, stated_s)
+        offset_s, pairs = stored.cache.value(next_id, "join", inputs, join)
+        if (told_s := round(_analysed_until_s(earlier.video) - offset_s, 3)) > 0:
+            joins.shares[next_id] = Share(from_s=told_s)
+        for earlier_key, later_key in pairs:
+            chain = open_chains.pop((first_id, earlier_key), None)
+            if chain is None:
+                chains.append(chain := [Link(first_id, earlier_key, 0.0)])
+            at_s = _offset_s(by_id[chain[0].video_id], later, chain[-1].offset_s + offset_s)
+            chain.append(Link(next_id, later_key, offset_s if len(chain) == 1 else at_s))
+            open_chains[next_id, later_key] = chain
+    joins.chains.extend(map(tuple, chains))
 
 
-def _clock_offset_s(first: Video, later: Video) -> float:
-    first_start, later_start = first.started_at, later.started_at
-    assert first_start and later_start
-    return (later_start - first_start).total_seconds()
-
-
-def _offset_s(first: Video, later: Video, seamless_s: float) -> float:
+def _offset_s(first: Dated, later: Dated, seamless_s: float) -> float:
     """When `later` starts on `first`'s clock: with no seam, if their stated times allow that."""
-    stated_s = _clock_offset_s(first, later)
-    coarse = not any(video.clock and video.clock.microsecond for video in (first, later))
-    return seamless_s if coarse and abs(stated_s - seamless_s) < NAME_RESOLUTION_S else stated_s
+    stated_s = round(later.start_s - first.start_s, 3)
+    near = abs(stated_s - seamless_s) < NAME_RESOLUTION_S
+    return seamless_s if near and _is_coarse(first.video, later.video) else stated_s
 
 
-def _continuing(stored: Stored, earlier_id: str, later_id: str, offset_s: float) -> list[list[str]]:
-    from vidkg.perception.stitching import continuations  # slow to import, and seldom needed
+def _is_coarse(*videos: Video) -> bool:
+    return not any(video.clock and video.clock.microsecond for video in videos)
 
-    before, after = stored.reshaped(earlier_id), stored.reshaped(later_id)
+
+def _analysed_until_s(video: Video) -> float:
+    cut_short = video.gaps and video.gaps[-1].end_s >= video.duration_s - 1e-3
+    return video.gaps[-1].start_s if cut_short else video.duration_s
+
+
+def _join(stored: Stored, first: Video, second: Video, offset_s: float) -> object:
+    """The offset at which two files fit, and the keys of the tracks that go on."""
+    from vidkg.derivation import alignment  # these are slow to import, and seldom needed
+    from vidkg.perception.stitching import continuations
+
+    before, after = stored.reshaped(first.id), stored.reshaped(second.id)
+    end_s = _analysed_until_s(first)
+    if offset_s < end_s and _is_coarse(first, second):
+        offset_s = alignment.refined_offset_s(before.tracks, after.tracks, offset_s, end_s)
     earlier = [track for track in before.tracks if track.key not in before.cut_ends]
     later = [track for track in after.tracks if track.key not in after.cut_starts]
-    pairs = continuations(earlier, later, offset_s, load_vocabulary()) if earlier and later else []
-    return sorted([earlier[first].key, later[second].key] for first, second in pairs)
+    told_s = end_s - offset_s
+    later = [track for track in later if track.end_s >= told_s]
+    pairs = alignment.seen_in_both(earlier, [t for t in later if t.start_s < told_s], offset_s)
+    paired = {track for pair in pairs for track in pair}
+    earlier = [track for track in earlier if track not in paired]
+    later = [t for t in later if t not in paired and t.start_s > told_s - HANDOVER_S]
+    matches = continuations(earlier, later, offset_s, load_vocabulary())
+    pairs += [(earlier[one], later[other]) for one, other in matches]
+    return offset_s, sorted([one.key, other.key] for one, other in pairs)

@@ -1,6 +1,7 @@
 """Keeps the index in step with the catalogue. Every read and edit of the graph comes here."""
 
 import logging
+import sqlite3
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 
@@ -40,9 +41,12 @@ class LiveGraph:
             revision = catalogue.revision()
         stamp = self._usable_stamp()
         if stamp is None or stamp.revision != revision:  # a writer is at work, or was killed
-            with suppress(Timeout), self._folder.write_lock.acquire(blocking=stamp is None):
+            # On a full disk, the generation that there is serves on.
+            passing = (OSError, sqlite3.OperationalError, DamagedIndex) if stamp else ()
+            with suppress(Timeout, *passing), self._folder.write_lock.acquire(blocking=not stamp):
                 self._refresh()
         with ExitStack() as leases:
+            leases.callback(self._delete_outlived)
             try:
                 store = self._open(generation := leases.enter_context(self._index.leased()))
             except DamagedIndex:
@@ -52,11 +56,12 @@ class LiveGraph:
                 yield store, generation
 
     @contextmanager
-    def editing(self, rebuild: bool = False) -> Iterator[Catalogue]:
+    def editing(self, rebuild: bool = False, scrub: bool = False) -> Iterator[Catalogue]:
         """Edits the catalogue, derives what that made stale, and publishes it as one generation.
 
         An error in the block or in the derivation changes nothing. After a crash between the
-        commit and the publishing, the next reader derives again.
+        commit and the publishing, the next reader derives again. With `scrub`, nothing that was
+        deleted stays in the new generation's files, which takes a pass over the whole graph.
         """
         self._folder.require()
         with self._folder.write_lock, ExitStack() as cleanup:
@@ -67,6 +72,8 @@ class LiveGraph:
                     return
                 draft = self._derive(catalogue, afresh=rebuild or published is None)
                 cleanup.enter_context(closing(draft))
+                if scrub:
+                    draft.scrub()
             draft.publish()
 
     def rebuild(self) -> None:
@@ -79,6 +86,12 @@ class LiveGraph:
         # Numbers begin again when the index is deleted, so a path alone could mean another store.
         key = generation, generation.stamp(), generation.path.stat().st_mtime_ns
         return self._opened.get(key, generation.open)
+
+    def _delete_outlived(self) -> None:
+        """A generation that only a reader kept may hold footage that has since been removed."""
+        if self._index.has_older():
+            with suppress(Timeout, OSError), self._folder.write_lock.acquire(blocking=False):
+                self._index.delete_unused()
 
     def _refresh(self) -> None:
         with self.editing():

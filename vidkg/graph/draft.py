@@ -5,6 +5,7 @@ changes. Its N-Triples are kept beside the store, so finding what changed is a d
 """
 
 import json
+import shutil
 import zlib
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import asdict, dataclass, field
@@ -113,6 +114,17 @@ class Draft:
         self._store.remove_graph(graph)
         self._must_compact = True  # so that what was removed leaves the disk
         self.changed.append(graph)
+
+    def scrub(self) -> None:
+        """Copies the triples to a new store: Oxigraph's dictionary never forgets a string."""
+        used, dump = self.folder / "store", self.folder / "dump.nq"
+        self.store.dump(dump, RdfFormat.N_QUADS)
+        self.close()
+        shutil.rmtree(used)
+        self._store = Store(used)
+        self._store.bulk_load(path=dump, format=RdfFormat.N_QUADS, lenient=True)
+        dump.unlink()
+        self._must_compact = True
 
     def publish(self) -> None:
         manifest = self.manifest

@@ -70,6 +70,9 @@ class Index:
     def newest(self) -> Generation | None:
         return max(self._finished(), default=None)
 
+    def has_older(self) -> bool:
+        return len(self._finished()) > 1
+
     def _finished(self) -> list[Generation]:
         return [Generation(path) for path in self._generations.glob("[0-9]*")]
 

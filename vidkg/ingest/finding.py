@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from vidkg.stills import numbered_stills
 from vidkg.storage.files import FileState, absolute
 
 # In a folder we pass over what is plainly not footage and try all the rest. A list of video
@@ -14,6 +15,7 @@ _COMPANIONS = """
     svg thm tif tiff toml trig tsv ttl txt url vtt webp xls xlsx xml xmp yaml yml
 """
 COMPANION_SUFFIXES = frozenset(f".{suffix}" for suffix in _COMPANIONS.split())
+MIN_STILLS = 10
 _SYSTEM_FOLDERS = ("@eaDir", "$RECYCLE.BIN", "System Volume Information", "lost+found", "__MACOSX")
 
 
@@ -24,19 +26,20 @@ class Found:
     passed_over: list[Path] = field(default_factory=list)
 
 
-def find_files(paths: Iterable[str | Path], library: Path) -> Found:
+def find_files(paths: Iterable[str | Path], library: Path, may_be_empty: bool = False) -> Found:
     found, visited = Found(), {library.resolve()}
     for path in map(absolute, paths):
         if not path.is_dir():
             _add_file(found, path)
             continue
-        _add_folder(found, path, visited)
-        if not any(each.is_relative_to(path) for each in (*found.files, *found.failed)):
+        _add_folder(found, path, visited, named=True)
+        held = (each.is_relative_to(path) for each in reversed([*found.failed, *found.files]))
+        if not may_be_empty and not any(held):
             found.failed[path] = f"{path}: the folder holds no video files"
     return found
 
 
-def _add_folder(found: Found, folder: Path, visited: set[Path]) -> None:
+def _add_folder(found: Found, folder: Path, visited: set[Path], named: bool = False) -> None:
     if folder.resolve() in visited:
         return
     visited.add(folder.resolve())
@@ -45,15 +48,28 @@ def _add_folder(found: Found, folder: Path, visited: set[Path]) -> None:
     except OSError as error:
         found.failed[folder] = f"{folder}: {error.strerror}"
         return
+    companions, has_footage = [], False
     for path in entries:
         if path.name.startswith(".") or path.name in _SYSTEM_FOLDERS:
             continue
         if path.is_dir():
             _add_folder(found, path, visited)
         elif path.suffix.lower() in COMPANION_SUFFIXES:
-            found.passed_over.append(path)
+            companions.append(path)
         else:
+            has_footage = True
             _add_file(found, path)
+    stills = _stills_in(folder, named) if companions and not has_footage else set()
+    if stills:
+        _add_file(found, folder)
+    found.passed_over += [path for path in companions if path not in stills]
+
+
+def _stills_in(folder: Path, named: bool) -> set[Path]:
+    """A folder that is only come across needs a long, close series: most hold mere snapshots."""
+    stills = numbered_stills(folder)
+    close = len(stills) >= MIN_STILLS and max(stills) - min(stills) < 2 * len(stills)
+    return set(stills.values()) if close or (named and len(stills) > 1) else set()
 
 
 def _add_file(found: Found, path: Path) -> None:
@@ -62,7 +78,7 @@ def _add_file(found: Found, path: Path) -> None:
     except OSError as error:
         found.failed[path] = f"{path}: {error.strerror}"
         return
-    if path.is_file():
+    if path.is_file() or path.is_dir():
         found.files[path] = state
     else:
         found.failed[path] = f"{path}: not a regular file; save the stream to one first"

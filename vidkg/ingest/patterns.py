@@ -1,6 +1,7 @@
 """The user's own pattern for recorders' names, such as "{camera}_%d-%m-%Y_%H%M%S"."""
 
 import re
+from collections.abc import Collection
 from datetime import UTC, datetime
 from functools import cache
 from pathlib import Path
@@ -63,6 +64,13 @@ class NamePattern:
         if lacking and fields - {"{camera}", "{channel}", "%s", "%f"}:
             return f"lacks {' or '.join(lacking[0])}"
         return "has %I without %p" if "%I" in fields and "%p" not in fields else None
+
+    def require_match(self, paths: Collection[Path]) -> None:
+        if all(self.read(path) == Reading() for path in paths):
+            raise VidkgError(
+                f"the name pattern fits no file, such as {next(iter(paths)).name}; it must cover "
+                "the whole name, in which * stands for any text"
+            )
 
     def read(self, path: Path) -> Reading:
         """Empty if it does not match. Of a field that occurs twice, the first counts."""

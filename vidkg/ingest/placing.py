@@ -1,22 +1,41 @@
 """Where and when a video was recorded, from the user's words, the library and the file."""
 
+from dataclasses import dataclass, replace
 from datetime import datetime, timezone
 from pathlib import Path
-from typing import NamedTuple
 
 from vidkg.ingest.naming import camera_in, time_in
 from vidkg.ingest.options import IngestOptions
+from vidkg.ingest.patterns import Reading, name_pattern
 from vidkg.storage.catalogue import Catalogue
-from vidkg.storage.entries import Camera, TimeSource, Video, zone_named
+from vidkg.storage.entries import Camera, TimeSource, Video, in_zone, local_time
 from vidkg.times import machine_timezone
 
 UNSAVED = 0  # the id of a camera that is not yet in the catalogue
 
 
-class Placement(NamedTuple):
+@dataclass(frozen=True)
+class Placement:
+    """The fields of a `Video` that say where and when."""
+
     camera: Camera
-    clock: datetime | None
-    time_source: TimeSource | None
+    timezone: str | None
+    clock: datetime | None = None
+    time_source: TimeSource | None = None
+    clock_offset_s: float = 0.0
+    second_pass: bool = False
+
+    @property
+    def started_at(self) -> datetime | None:
+        zone = self.timezone or self.camera.timezone
+        start = self.clock and in_zone(self.clock, zone, self.second_pass)
+        return start and local_time(start, self.camera, self.clock_offset_s)
+
+    def is_before(self, time: datetime | str | None) -> bool:
+        start = self.started_at
+        if start is None or not isinstance(time, datetime):
+            return False
+        return start < in_zone(time, self.camera.timezone)
 
 
 def place(
@@ -27,31 +46,32 @@ def place(
     catalogue: Catalogue | None,
 ) -> Placement:
     """What the library knows of a video stays, unless the user says otherwise."""
-    name = options.camera or (known.camera.name if known else camera_in(path))
-    camera = catalogue.camera_once_named(name) if catalogue else None
-    if options.timezone or not camera:
-        earlier = known and known.camera  # a video that moves to a new camera keeps its time
-        zone = options.timezone or (earlier.timezone if earlier else machine_timezone())
-        assumed = not options.timezone and (earlier.timezone_assumed if earlier else True)
-        camera = Camera(
-            camera.id if camera else UNSAVED, camera.name if camera else name, zone, assumed
-        )
-    clock, source = _clock(path, created_at, known, options)
-    if clock and not clock.tzinfo and options.timezone:
-        clock = clock.replace(tzinfo=zone_named(options.timezone))
-    if clock and (offset := clock.utcoffset()) is not None:
-        clock = clock.replace(tzinfo=timezone(offset))  # as the catalogue will hand it back
-    return Placement(camera, clock, source)
-
-
-def _clock(
-    path: Path, created_at: datetime | None, known: Video | None, options: IngestOptions
-) -> tuple[datetime | None, TimeSource | None]:
+    read = name_pattern(options.name_pattern).read(path) if options.name_pattern else Reading()
+    name = options.camera or read.camera or (known.camera.name if known else camera_in(path))
+    camera = _camera(name, known and known.camera, options.timezone, catalogue)
+    placed = Placement(camera, options.timezone or (known.zone_on(camera) if known else None))
     if isinstance(options.start, datetime):
-        return options.start, "option"
-    named = time_in(path)
-    if known and not (named and options.timezone and known.time_source == "name"):
-        return known.clock, known.time_source
-    if named:
-        return named, "name"
-    return created_at, "container" if created_at else None
+        return replace(placed, clock=with_fixed_offset(options.start), time_source="option")
+    named = read.time or (None if known and known.time_trusted else time_in(path))
+    if known and named in (None, known.clock):
+        kept = known.clock, known.time_source, known.clock_offset_s, known.second_pass
+        return Placement(camera, placed.timezone, *kept)
+    source: TimeSource | None = "name" if named else "container" if created_at else None
+    return Placement(camera, placed.timezone, named or created_at, source, camera.clock_offset_s)
+
+
+def with_fixed_offset(clock: datetime) -> datetime:
+    """As the catalogue will hand it back."""
+    offset = clock.utcoffset()
+    return clock if offset is None else clock.replace(tzinfo=timezone(offset))
+
+
+def _camera(
+    name: str, former: Camera | None, zone: str | None, catalogue: Catalogue | None
+) -> Camera:
+    camera = catalogue.camera_once_named(name) if catalogue else None
+    if camera is None and former:
+        camera = replace(former, id=UNSAVED, name=name)
+    elif camera is None:
+        camera = Camera(UNSAVED, name, zone or machine_timezone(), timezone_assumed=True)
+    return replace(camera, timezone=zone, timezone_assumed=False) if zone else camera

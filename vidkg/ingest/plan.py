@@ -13,7 +13,7 @@ from vidkg.ingest.placing import place
 from vidkg.ingest.recipe import Recipes
 from vidkg.ingest.recording import video_id_of
 from vidkg.media import probe
-from vidkg.storage.entries import Camera, TimeSource, Video, in_zone, local_time
+from vidkg.storage.entries import Camera, TimeSource, Video
 from vidkg.storage.files import FileState, file_sha256
 from vidkg.storage.folder import LibraryFolder
 
@@ -39,7 +39,7 @@ def plan(folder: LibraryFolder, found: Found, options: IngestOptions) -> Iterato
     recipes = Recipes(folder, options)
     for path, state in found.files.items():
         try:
-            yield _plan_file(folder, path, _known(folder, path, state), options, recipes)
+            yield from _plan_file(folder, path, _known(folder, path, state), options, recipes)
         except UnreadableVideo as error:
             yield PlannedFile(path, str(error))
 
@@ -58,16 +58,16 @@ def _known(folder: LibraryFolder, path: Path, state: FileState) -> Video | None:
 
 def _plan_file(
     folder: LibraryFolder, path: Path, known: Video | None, options: IngestOptions, recipes: Recipes
-) -> PlannedFile:
-    if known:
+) -> Iterator[PlannedFile]:
+    recipe, done = recipes.for_video(known), bool(known and recipes.is_current(known))
+    if known and known.overrides == dict(recipe.overrides):
         duration_s, created_at = known.duration_s, None
     else:
-        info = probe(path)
+        info = probe(path, **dict(recipe.overrides))
         duration_s, created_at = info.duration_s, info.created_at
     with folder.reading() if folder.exists() else nullcontext() as catalogue:
-        camera, clock, time_source = place(path, created_at, known, options, catalogue)
-    done = bool(known and recipes.is_current(known))
-    cost = 0.0 if done else BUSY_COST[recipes.for_video(known).settings.effort]
-    started_at = clock and local_time(in_zone(clock, camera.timezone), camera, 0.0)
-    expected_s = duration_s * cost / cores()
-    return PlannedFile(path, None, camera, started_at, time_source, duration_s, done, expected_s)
+        placed = place(path, created_at, known, options, catalogue)
+    expected_s = 0.0 if done else duration_s * BUSY_COST[recipe.settings.effort] / cores()
+    if known or placed.time_source == "container" or not placed.is_before(options.since):
+        where = placed.camera, placed.started_at, placed.time_source
+        yield PlannedFile(path, None, *where, duration_s, done, expected_s)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from vidkg.ingest.options import IngestOptions
+from vidkg.ingest.options import AUTO, IngestOptions
 from vidkg.models import ModelChoice, prepare
 from vidkg.perception.span import VERSION, Settings
 from vidkg.storage.entries import ANALYSIS, Video
@@ -16,18 +16,24 @@ from vidkg.storage.folder import LibraryFolder
 @dataclass(frozen=True)
 class Recipe:
     settings: Settings
+    overrides: tuple[tuple[str, float], ...] = ()  # arguments of `media.probe`
 
     @property
     def choices(self) -> dict[str, str]:
         """The device is left out: it changes the speed, and is no reason to analyse again."""
         models, effort = self.settings.models, self.settings.effort
-        return {"detector": models.detector, "encoder": models.encoder, "effort": effort}
+        chosen = {"detector": models.detector, "encoder": models.encoder, "effort": effort}
+        return chosen | self._said
 
     @cached_property
     def provenance(self) -> Mapping[str, str]:
         """The first use downloads and converts the models."""
         models = prepare(self.settings.models)
-        return models | {"effort": self.settings.effort, "version": str(VERSION)}
+        return models | {"effort": self.settings.effort, "version": str(VERSION)} | self._said
+
+    @property
+    def _said(self) -> dict[str, str]:
+        return {name: str(value) for name, value in self.overrides}
 
     @property
     def key(self) -> str:
@@ -38,7 +44,7 @@ class Recipes:
     def __init__(self, folder: LibraryFolder, options: IngestOptions) -> None:
         self._folder = folder
         self._options = options
-        self._made: dict[Settings, Recipe] = {}
+        self._made: dict[Recipe, Recipe] = {}
         given = {
             "detector": _model_name(options.detector),
             "encoder": _model_name(options.encoder),
@@ -53,7 +59,17 @@ class Recipes:
         chosen = {**default.choices, **(layer.settings if layer else {}), **self._given}
         models = ModelChoice(chosen["detector"], chosen["encoder"], self._options.device)
         settings = Settings(models, chosen["effort"])  # type: ignore[arg-type, unused-ignore]
-        return self._made.setdefault(settings, Recipe(settings))
+        recipe = Recipe(settings, tuple(sorted(self._overrides(known).items())))
+        return self._made.setdefault(recipe, recipe)
+
+    def _overrides(self, known: Video | None) -> dict[str, float]:
+        overrides, options = known.overrides if known else {}, self._options
+        for name, given, undoes in (("fps", options.fps, 0), ("rotate", options.rotate, AUTO)):
+            if given == undoes:
+                overrides.pop(name, None)
+            elif given is not None:
+                overrides[name] = float(given)
+        return overrides
 
     def is_current(self, video: Video) -> bool:
         layer, recipe = video.layers.get(ANALYSIS), self.for_video(video)

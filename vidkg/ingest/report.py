@@ -33,6 +33,8 @@ class IngestReport:
     unchanged: list[Video] = field(default_factory=list)
     failed: dict[Path, str] = field(default_factory=dict)  # one line each, which names the file
     passed_over: list[Path] = field(default_factory=list)  # in folders: pictures, text and the like
+    too_old: list[Path] = field(default_factory=list)  # left out by `since`
+    worker_cpu_s: float = 0.0  # spent in another process of this machine
     cost_s: defaultdict[str, float] = field(default_factory=lambda: defaultdict(float))  # by stage
 
     @contextmanager

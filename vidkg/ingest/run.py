@@ -9,13 +9,13 @@ from vidkg.errors import UnreadableVideo
 from vidkg.ingest.cluster import cluster_workers
 from vidkg.ingest.finding import Found
 from vidkg.ingest.options import IngestOptions
+from vidkg.ingest.placing import place
 from vidkg.ingest.recipe import Recipes
 from vidkg.ingest.recording import Recorder, Sighting, video_id_of
 from vidkg.ingest.report import IngestReport, Progress
-from vidkg.ingest.spans import Job, SpanRunner
+from vidkg.ingest.spans import UNSTEADY, Job, SpanRunner, is_unchanged
 from vidkg.ingest.workers import Workers, local_workers
-from vidkg.media import probe
-from vidkg.storage.entries import ANALYSIS, Layer
+from vidkg.storage.entries import ANALYSIS, OVERRIDES, Layer
 from vidkg.storage.files import FileState, file_sha256
 from vidkg.storage.folder import LibraryFolder
 
@@ -38,7 +38,7 @@ def ingest(
             else local_workers(options.job_count)
         )
         with folder.ingest_lock, pool as workers:
-            _Ingest(folder, options, progress, report).run(found.files, workers)
+            _Ingest(folder, options, workers, progress, report).run(found.files)
     return report
 
 
@@ -47,32 +47,42 @@ class _Ingest:
         self,
         folder: LibraryFolder,
         options: IngestOptions,
+        workers: Workers,
         progress: Progress,
         report: IngestReport,
     ) -> None:
         self._folder = folder
+        self._options = options
+        self._workers = workers
         self._progress = progress
         self._report = report
         self._recipes = Recipes(folder, options)
         self._recorder = Recorder(folder, LiveGraph(folder), options, report)
         self._copies: dict[str, list[Sighting]] = {}  # of the videos now being analysed, by hash
 
-    def run(self, files: dict[Path, FileState], workers: Workers) -> None:
+    def run(self, files: dict[Path, FileState]) -> None:
         unread = self._not_yet_indexed(files)
         self._progress.expect(sum(state.size_bytes for state in unread.values()))
-        runner = SpanRunner(workers, self._progress, self._report)
+        runner = SpanRunner(self._workers, self._progress, self._report)
         try:
-            runner.run(self._jobs_for(unread), self._take_turn)
+            if unread:
+                began_cpu_s = self._workers.cpu_s()
+                runner.run(self._jobs_for(unread), self._take_turn)
+                self._report.worker_cpu_s = max(self._workers.cpu_s() - began_cpu_s, 0.0)
         finally:  # after Ctrl-C too, finished videos become visible
             self._recorder.publish()
 
     def _not_yet_indexed(self, files: dict[Path, FileState]) -> dict[Path, FileState]:
         with self._folder.reading() as catalogue:
             known = {path: catalogue.video_in(path, state) for path, state in files.items()}
+            new = [path for path, video in known.items() if self._options.since and not video]
+            placed = {path: place(path, None, None, self._options, catalogue) for path in new}
         unread = {}
         for path, video in known.items():
             if video and self._recipes.is_current(video):
                 self._recorder.add(Sighting(path, files[path], video.sha256))
+            elif path in placed and placed[path].is_before(self._options.since):
+                self._report.too_old.append(path)
             else:
                 unread[path] = files[path]
         return unread
@@ -93,20 +103,28 @@ class _Ingest:
     def _job_for(self, path: Path, state: FileState) -> Job | None:
         with self._report.timing("hash"):
             sighting = Sighting(path, state, _content_hash(path))
+        if not is_unchanged(path, state):
+            raise UnreadableVideo(f"{path}: {UNSTEADY}")
         video_id = video_id_of(sighting.sha256)
         if sighting.sha256 in self._copies:
             self._copies[sighting.sha256].append(sighting)
             return None
         with self._folder.reading() as catalogue:
             known = catalogue.video_by_id(video_id)
+            recipe = self._recipes.for_video(known or catalogue.video_last_in(path))
         if self._recorder.has_waiting(sighting.sha256) or (
             known and self._recipes.is_current(known)
         ):
             self._recorder.add(sighting)
             return None
         with self._report.timing("probe"):
-            info = probe(path)
-        recipe = self._recipes.for_video(known)
+            try:
+                info = self._workers.probe(path, *map(dict(recipe.overrides).get, OVERRIDES))
+            except UnreadableVideo:
+                raise
+            except Exception as error:  # whatever one file does, the batch goes on
+                cause = " ".join(f"{type(error).__name__}: {error}".split())
+                raise UnreadableVideo(f"{path}: it cannot be opened ({cause})") from error
         with self._report.timing("prepare models"):
             layer_file = self._folder.layer_file_for(video_id, ANALYSIS, recipe.key)
         self._copies[sighting.sha256] = []

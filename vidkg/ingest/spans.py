@@ -11,6 +11,7 @@ from pathlib import Path
 from vidkg.errors import UnreadableVideo, VidkgError
 from vidkg.ingest.recipe import Recipe
 from vidkg.ingest.report import IngestReport, Progress
+from vidkg.ingest.worker import WorkerCrashed
 from vidkg.ingest.workers import Workers
 from vidkg.media import Span, VideoInfo, plan_spans
 from vidkg.perception.merge import merge_spans
@@ -19,6 +20,7 @@ from vidkg.storage.analysis import read_analysis, write_merged, write_span
 from vidkg.storage.archive import DamagedLayer
 from vidkg.storage.files import FileState
 
+UNSTEADY = "it is still being written, or was moved, while being read; ingest it again later"
 TICK_S = 1.0  # how often the caller gets a turn while spans run
 
 
@@ -102,14 +104,20 @@ class SpanRunner:
 
     def _save(self, job: Job, span: Span, future: Future[SpanResult]) -> None:
         error = future.exception()
-        if not _is_unchanged(job):  # or this span would be saved under other content's name
-            job.error = (
-                f"{job.info.path}: it changed while being read; try again when it is complete"
-            )
+        if not is_unchanged(
+            job.info.path, job.state
+        ):  # or this span would be saved under other content's name
+            job.error = f"{job.info.path}: {UNSTEADY}"
+            shutil.rmtree(job.work_dir, ignore_errors=True)  # no file will have that content again
         elif isinstance(error, UnreadableVideo):
             job.error = str(error)
         elif isinstance(error, VidkgError):  # about a model or a device: every file would fail
             raise error
+        elif isinstance(error, WorkerCrashed):
+            job.error = (
+                f"{job.info.path}: analysis crashed twice after {span.start_s:.0f} s ({error}); "
+                "if memory ran out use --jobs 1, else convert the file"
+            )
         elif error:
             cause = " ".join(f"{type(error).__name__}: {error}".split())
             job.error = f"{job.info.path}: analysis failed after {span.start_s:.0f} s ({cause})"
@@ -135,8 +143,8 @@ class SpanRunner:
         return job
 
 
-def _is_unchanged(job: Job) -> bool:
+def is_unchanged(path: Path, state: FileState) -> bool:
     try:
-        return FileState.of(job.info.path) == job.state
+        return FileState.of(path) == state
     except OSError:
         return False

@@ -1,12 +1,16 @@
 """Where spans are analysed. All else in an ingest is the same on one machine and on a cluster."""
 
+import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import partial
 from typing import NamedTuple
 
+from vidkg import media
 from vidkg.graph.ontology import load_vocabulary
 from vidkg.ingest.recipe import Recipe
+from vidkg.ingest.worker import borrowed_worker
 from vidkg.media import Span, VideoInfo
 from vidkg.perception.span import analyse_span
 from vidkg.records import SpanResult
@@ -17,6 +21,8 @@ Advance = Callable[[float], None]  # told the seconds done; it may raise to aban
 class Workers(NamedTuple):
     slots: int  # spans that run at the same time
     analyse: Callable[[VideoInfo, Span, Recipe, Advance], Future[SpanResult]]
+    probe: Callable[..., VideoInfo] = media.probe
+    cpu_s: Callable[[], float] = float  # spent on this machine, outside this process
 
 
 @contextmanager
@@ -24,7 +30,9 @@ def local_workers(slots: int) -> Iterator[Workers]:
     def analyse(
         info: VideoInfo, span: Span, recipe: Recipe, advance: Advance
     ) -> Future[SpanResult]:
-        return pool.submit(analyse_span, info, span, recipe.settings, load_vocabulary(), advance)
+        given = info, span, recipe.settings, load_vocabulary()
+        return pool.submit(worker.call, analyse_span, *given, tell=advance)
 
-    with ThreadPoolExecutor(slots) as pool:
-        yield Workers(slots, analyse)
+    with ThreadPoolExecutor(slots) as pool, borrowed_worker() as worker:
+        probe, cpu_s = (partial(worker.call, each) for each in (media.probe, time.process_time))
+        yield Workers(slots, analyse, probe, cpu_s)

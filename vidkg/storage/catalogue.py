@@ -105,12 +105,19 @@ class Catalogue:
         return next((camera for camera in self.cameras() if row and camera.id == row[0]), None)
 
     def put_camera(self, name: str, timezone: str, timezone_assumed: bool) -> Camera:
+        offset_s = next((each.clock_offset_s for each in self.cameras() if each.name == name), 0.0)
+        return self.save_camera(Camera(0, name, timezone, timezone_assumed, offset_s))
+
+    def save_camera(self, camera: Camera) -> Camera:
+        """Adds or updates the camera of that name, and gives it back with its id."""
         self.db.execute(
-            "INSERT INTO cameras VALUES (NULL, :name, :zone, :assumed, '', 0) "
-            "ON CONFLICT (name) DO UPDATE SET timezone = :zone, timezone_assumed = :assumed",
-            {"name": name, "zone": timezone, "assumed": timezone_assumed},
+            "INSERT INTO cameras "
+            "VALUES (NULL, :name, :timezone, :timezone_assumed, '', :clock_offset_s) "
+            "ON CONFLICT (name) DO UPDATE SET timezone = :timezone, "
+            "timezone_assumed = :timezone_assumed, clock_offset_s = :clock_offset_s",
+            vars(camera),
         )
-        camera = self.camera(name)
+        camera = self.camera(camera.name)
         self.mark_stale(camera)
         return camera
 
@@ -123,7 +130,13 @@ class Catalogue:
         self.db.execute("UPDATE cameras SET name = ? WHERE id = ?", [name, camera.id])
         self.mark_stale(camera)
 
-    def _leave(self, camera: Camera) -> None:
+    def pass_names(self, camera: Camera, heir: Camera) -> None:
+        """New files that would have gone to one camera go to the other, once the first is gone."""
+        self.db.execute("REPLACE INTO camera_aliases VALUES (?, ?)", [camera.name, heir.id])
+        query = "UPDATE camera_aliases SET camera_id = ? WHERE camera_id = ?"
+        self.db.execute(query, [heir.id, camera.id])
+
+    def leave(self, camera: Camera) -> None:
         self.mark_stale(camera)
         with suppress(sqlite3.IntegrityError):  # it stays while a video or a zone refers to it
             self.db.execute("DELETE FROM cameras WHERE id = ?", [camera.id])
@@ -184,11 +197,18 @@ class Catalogue:
             )
         self.mark_stale(video.camera)
         if before and before.camera.id != video.camera.id:
-            self._leave(before.camera)
+            self.leave(before.camera)
 
-    def remove_video(self, video: Video) -> None:
+    def remove_video(self, video: Video, keep_camera: bool = False) -> None:
         self.db.execute("DELETE FROM videos WHERE id = ?", [video.id])
-        self._leave(video.camera)
+        (self.mark_stale if keep_camera else self.leave)(video.camera)
+
+    def supersede(self, video: Video, by: Video) -> None:
+        """Removes a video, and hands what people said about it to its longer version."""
+        for table in ("anchors", "drawings"):
+            query = f"UPDATE {table} SET video_id = ? WHERE video_id = ?"
+            self.db.execute(query, [by.id, video.id])
+        self.remove_video(video)
 
     def _videos(self, condition: str, value: object) -> list[Video]:
         rows = self.db.execute(f"SELECT * FROM videos WHERE {condition}", [value]).fetchall()
@@ -228,14 +248,27 @@ class Catalogue:
         ).fetchone()
         return row and self.video_by_id(row[0])
 
+    def video_last_in(self, path: Path) -> Video | None:
+        """What the file held when it was last read."""
+        chosen = "id = (SELECT video_id FROM files WHERE path = ?)"
+        return next(iter(self._videos(chosen, os.fsencode(path))), None)
+
+    def first_written_s(self, video: Video) -> float:
+        """The POSIX time at which the oldest of its files was last modified; else infinity."""
+        query = "SELECT coalesce(min(modified_ns) / 1e9, 9e999) FROM files WHERE video_id = ?"
+        return float(self.db.execute(query, [video.id]).fetchone()[0])
+
     def put_file(self, path: Path, state: FileState, video_id: str) -> None:
-        name = os.fsencode(path)
-        self.db.execute("REPLACE INTO files VALUES (?, ?, ?, ?)", [name, *state, video_id])
-        self.db.execute("DELETE FROM failures WHERE path = ?", [name])
+        row = os.fsencode(path), *state, video_id
+        self.db.execute("REPLACE INTO files VALUES (?, ?, ?, ?)", row)
+        self.delete_failure(path)
 
     def put_failure(self, path: Path, message: str) -> None:
         row = os.fsencode(path), printable(message)
         self.db.execute("REPLACE INTO failures VALUES (?, ?)", row)
+
+    def delete_failure(self, path: Path) -> None:
+        self.db.execute("DELETE FROM failures WHERE path = ?", [os.fsencode(path)])
 
     def failures(self) -> dict[Path, str]:
         rows = self.db.execute("SELECT path, message FROM failures ORDER BY path")

@@ -49,6 +49,15 @@ def delete_correction(db: sqlite3.Connection, correction: Correction) -> None:
     db.execute("DELETE FROM corrections WHERE id = ?", [correction.id])
 
 
+def delete_corrections_within(db: sqlite3.Connection, video_ids: set[str]) -> None:
+    """Those about these videos, unless they are also about one that the library still holds."""
+    held = {video_id for (video_id,) in db.execute("SELECT id FROM videos")}
+    for correction in read_corrections(db):
+        about = {anchor.video_id for anchor in correction.anchors}
+        if about & video_ids and not about & held:
+            delete_correction(db, correction)
+
+
 def read_corrections(
     db: sqlite3.Connection, condition: str = "?", value: object = True
 ) -> list[Correction]:

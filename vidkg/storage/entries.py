@@ -103,6 +103,12 @@ class Video:
         start = self.clock and in_zone(self.clock, self._zone_name, self.second_pass)
         return start and local_time(start, self.camera, self.clock_offset_s + time_s)
 
+    def zone_on(self, camera: Camera) -> str | None:
+        """Its own zone once it has moved to that camera: one that the user gave goes with it."""
+        differs = camera.id != self.camera.id and camera.timezone != self.camera.timezone
+        taken = self.camera.timezone if differs and not self.camera.timezone_assumed else None
+        return self.timezone or taken
+
     @property
     def _zone_name(self) -> str:
         return self.timezone or self.camera.timezone

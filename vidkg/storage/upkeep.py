@@ -69,6 +69,10 @@ def delete_leftovers(folder: LibraryFolder) -> list[Path]:
         leftovers += [*folder.layers_dir.glob(".*.tmp"), *folder.work_dir.glob("*/.*.tmp")]
         for path in leftovers:
             _delete(path)
+        for path in catalogue.failures():
+            # An empty folder may be where an unplugged disk belongs.
+            if not path.exists() and next(path.parent.glob("*"), None):
+                catalogue.delete_failure(path)
     return leftovers
 
 

@@ -1,0 +1,99 @@
+"""Footage that several files of a view show, and which of them tells it."""
+
+from collections.abc import Iterator, Sequence
+from math import inf
+from typing import NamedTuple
+
+from vidkg.storage.entries import Video
+
+SLACK_S = 1.0  # times in file names are cut to whole seconds
+SLACK_SHARE = 0.1  # of a short video
+
+Stretch = tuple[float, float]
+
+
+class Share(NamedTuple):
+    """The part of a video that no other file tells."""
+
+    from_s: float = 0.0
+    until_s: float = inf
+
+    def tells(self, start_s: float, end_s: float) -> bool:
+        """Whether an object that is seen for that long is this video's to tell.
+
+        In a gap that it fills, those that were there before have been told already.
+        """
+        if self.until_s < inf:
+            return self.from_s <= start_s < self.until_s
+        return end_s >= self.from_s
+
+    def repeated_s(self, duration_s: float) -> float:
+        return duration_s - max(min(self.until_s, duration_s) - self.from_s, 0.0)
+
+
+class Dated(NamedTuple):
+    video: Video
+    start_s: float  # POSIX
+
+    @property
+    def end_s(self) -> float:
+        return self.start_s + self.video.duration_s
+
+
+def repeats(view: Sequence[Dated]) -> dict[str, Share]:
+    """The videos that lie within others, such as sub-streams and excerpts, with what is left them.
+
+    That is nothing, unless they show what the others have lost. The rest follow each other, and
+    overlap only at their ends. The worst videos give way first.
+    """
+    neighbours = _neighbours(view)
+    shares: dict[str, Share] = {}
+    for each in sorted((each for each in view if neighbours[each.video.id]), key=_worth):
+        others = [other for other in neighbours[each.video.id] if other.video.id not in shares]
+        if not _uncovered(each, [(other.start_s, other.end_s) for other in others]):
+            left = _uncovered(each, [part for other in others for part in _analysed(other)])
+            shares[each.video.id] = Share(left[0][0], left[-1][1]) if left else Share(0.0, 0.0)
+    return shares
+
+
+def _neighbours(view: Sequence[Dated]) -> dict[str, list[Dated]]:
+    found: dict[str, list[Dated]] = {each.video.id: [] for each in view}
+    running: list[Dated] = []
+    for each in view:
+        running = [other for other in running if other.end_s > each.start_s]
+        for other in running:
+            found[each.video.id].append(other)
+            found[other.video.id].append(each)
+        running.append(each)
+    return found
+
+
+def _worth(dated: Dated) -> tuple[int, float, float, int, str]:
+    video = dated.video
+    pixels = video.width * video.height if video.layers else 0
+    return pixels, video.coverage, video.duration_s, video.size_bytes, video.id
+
+
+def _analysed(dated: Dated) -> Iterator[Stretch]:
+    edges_s = [
+        0.0,
+        *(at_s for gap in dated.video.gaps for at_s in (gap.start_s, gap.end_s)),
+        dated.video.duration_s,
+    ]
+    for from_s, to_s in zip(edges_s[::2], edges_s[1::2], strict=True):
+        yield dated.start_s + from_s, dated.start_s + to_s
+
+
+def _uncovered(dated: Dated, covered: list[Stretch]) -> list[Stretch]:
+    """On the video's own clock, leaving out what the rounding of names explains."""
+    slack_s = min(SLACK_S, SLACK_SHARE * dated.video.duration_s)
+    holes, reached_s = [], dated.start_s
+    for from_s, to_s in sorted([*covered, (dated.end_s, inf)]):
+        from_s = min(from_s, dated.end_s)
+        if to_s > from_s:
+            if from_s - reached_s > slack_s:
+                holes.append(
+                    (round(reached_s - dated.start_s, 3), round(from_s - dated.start_s, 3))
+                )
+            reached_s = max(reached_s, to_s)
+    return holes
