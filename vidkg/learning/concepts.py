@@ -25,7 +25,7 @@ def class_names(
     kind: Kind, labels: Iterable[str], others: Iterable[LearnedModel]
 ) -> dict[str, str]:
     """A name that vidkg or another model has for something else gains a word: CarTag."""
-    taken, names = set(ontology.known_terms()), {}
+    taken, names = set(ontology.known_terms()), dict[str, str]()
     for model in others:
         taken.update(model.classes.values())
         names |= model.classes if kind == model.kind == "tags" else {}

@@ -95,7 +95,7 @@ def _rows(path: Path, needed: str) -> Iterator[tuple[str, dict[str, str]]]:
             cells[len(columns) - 1 :] = [";".join(cells[len(columns) - 1 :])]
         if any(cells[len(columns) :]):
             raise VidkgError(
-                f"{row} has more cells than the header; put quotes around any that holds {separator!r}"
+                f"{row} has more cells than the header; quote any cell that holds {separator!r}"
             )
         named = dict.fromkeys(columns, "") | dict(zip(columns, cells, strict=False))
         if not named["file"]:

@@ -100,7 +100,8 @@ class Learning:
         """Events of this name that someone has confirmed or rejected are examples too."""
         steps, base, name = progress or Steps(), Path(), self._name_for(name, "event")
         if isinstance(examples, str | os.PathLike):
-            examples, base = read_examples(Path(examples)), Path(examples).parent
+            file = Path(examples)
+            examples, base = read_examples(file), file.parent
         given = events.find_clips(list(examples), Locator(self._library, base))
         judged = events.beside(given, self._judged(name))
         window_s = events.window_of([*given, *judged])
@@ -170,7 +171,7 @@ class Learning:
 
     def apply(self, progress: Steps | None = None) -> list[str]:
         """Runs each model on the videos that it has not seen. Returns what could not be read."""
-        steps, failures = progress or Steps(), []
+        steps, failures = progress or Steps(), list[str]()
         with self._folder.reading() as catalogue:
             finished = learned.finished(catalogue.db)
         for model in self.models():

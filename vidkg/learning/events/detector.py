@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from vidkg.learning.events.fusion import FUSIONS, TREATMENTS, Fused, fuse
 from vidkg.learning.events.kernels import distances, kernels, widths
-from vidkg.learning.events.ordinal import NEGATIVE, POSITIVE, RELATED, Relevance
+from vidkg.learning.events.ordinal import NEGATIVE, POSITIVE, RELATED, Costs, Relevance
 from vidkg.learning.folds import Rows, grouped_folds
 from vidkg.records import Floats
 
@@ -26,17 +26,19 @@ class EventDetector(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     """Learns from rows of `window_vector`, with `y` "positive", "related" or "negative".
 
     1 and 0 serve for positive and negative. `features` gives each feature's share, by name.
+    `costs` weigh errors at the three steps from negative up to positive. With equal ones, as in
+    the paper, a few positives are outweighed and the detector learns to find the related clips.
     """
 
     def __init__(
         self,
         features: Mapping[str, float] | None = None,
-        cost: float = 1.0,
+        costs: Costs = (0.03, 0.3, 3.0),
         related: str = "ordinal",
         fusion: str = "early",
     ) -> None:
         self.features = features
-        self.cost = cost
+        self.costs = costs
         self.related = related
         self.fusion = fusion
 
@@ -101,7 +103,7 @@ class EventDetector(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def _fuse(self, among: Floats, relevance: Relevance) -> Fused:
         return fuse(
-            among, relevance, [*self._shares.values()], self.cost, self.related, self.fusion
+            among, relevance, [*self._shares.values()], self.costs, self.related, self.fusion
         )
 
 

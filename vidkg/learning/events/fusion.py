@@ -9,6 +9,7 @@ from vidkg.learning.events.ordinal import (
     NEGATIVE,
     POSITIVE,
     RELATED,
+    Costs,
     Relevance,
     highly_related,
     learn,
@@ -35,7 +36,7 @@ def fuse(
     kernels: Floats,
     relevance: Relevance,
     shares: Sequence[float],
-    cost: float,
+    costs: Costs,
     related: str = "ordinal",
     fusion: str = "early",
 ) -> Fused:
@@ -49,9 +50,9 @@ def fuse(
     own = kernels[:, used][:, :, used]
     summed = np.tensordot(weights, own, 1)
     voting = fusion == "late" or (levels == RELATED).any()
-    machines, candidates = vote(list(own), levels, cost) if voting else ([], set())
+    machines, candidates = vote(list(own), levels, costs) if voting else ([], set())
     if fusion == "early":
-        machines = [learn(summed, levels, cost, candidates)] * len(own)
+        machines = [learn(summed, levels, costs, candidates)] * len(own)
     coefficients, high = np.zeros(kernels.shape[:2]), np.zeros(len(relevance), bool)
     coefficients[:, used] = weights[:, None] * [machine.weights for machine in machines]
     high[used] = highly_related(

@@ -10,7 +10,7 @@ from vidkg.records import Floats
 
 
 def distances(first: Floats, second: Floats, features: Sequence[str]) -> Floats:
-    """(features, len(first), len(second)): chi-squared for bags of words, else squared Euclidean."""
+    """(features, len(first), len(second)): chi-squared for bags, else squared Euclidean."""
     found = np.empty((len(features), len(first), len(second)), np.float32)
     for name, into in zip(features, found, strict=True):
         a, b = (np.ascontiguousarray(x[:, FEATURE_COLUMNS[name]], "f") for x in (first, second))

@@ -17,11 +17,13 @@ NEGATIVE, RELATED, POSITIVE = -1, 0, 1
 HIGH_SHARES = (0.05, 0.1, 0.15, 0.2)  # the cuts; at most a fifth may be highly related
 VOTING_ROUNDS = 4
 WEIGHT_STEPS = 6
+FIRST_STEP = 2.0  # the most that one step changes a weight's logarithm
 SETTLED = 1e-3  # relative change of the objective
 TOLERANCE = 0.01  # of the margin
 MAX_SWEEPS = 300
 
 Relevance = NDArray[np.int_]
+Costs = Sequence[float]  # of a margin error at each of the three thresholds, the lowest first
 Candidate = frozenset[int]  # the examples that it calls highly related
 
 
@@ -36,26 +38,32 @@ class Machine:
 
 
 def learn(
-    kernel: Floats, relevance: Relevance, cost: float, candidates: Iterable[Candidate] = ()
+    kernel: Floats, relevance: Relevance, costs: Costs, candidates: Iterable[Candidate] = ()
 ) -> Machine:
-    """Weighs the candidate labellings by multiple kernel learning. With no related, it is an SVM."""
+    """Weighs the candidate labellings by multiple kernel learning. With none related: an SVM."""
     choices = sorted({frozenset(), *candidates}, key=sorted)
-    examples, thresholds, signs, costs = _rows(relevance, choices)
+    examples, thresholds, signs, balance = _rows(relevance, choices)
+    limits = np.asarray(costs, float)[thresholds] * balance
     base = kernel[np.ix_(examples, examples)] + (thresholds[:, None] == thresholds)
     shares, alpha = np.full(len(choices), 1 / len(choices)), np.zeros(len(examples))
     for step in range(WEIGHT_STEPS if len(choices) > 1 else 1):
         if step:
             signed = alpha * signs
-            norms = shares * np.sqrt(((signed @ base) * signed).sum(1).clip(1e-12))
-            shares = norms / norms.sum()
+            gains = ((signed @ base) * signed).sum(
+                1
+            )  # the objective falls fastest with the largest
+            shares *= np.exp(
+                FIRST_STEP / step**0.5 * (gains - gains.max()) / (np.ptp(gains) + 1e-12)
+            )
+            shares /= shares.sum()
         quadratic = base * ((signs.T * shares) @ signs)
-        _ascend(quadratic, cost * costs, alpha)
+        _ascend(quadratic, limits, alpha)
     signed = alpha * (shares @ signs)
     belief = np.zeros(len(relevance))
     for share, candidate in zip(shares, choices, strict=True):
         belief[list(candidate)] += share
     return Machine(
-        weights=np.bincount(examples, signed, len(relevance)),
+        weights=np.bincount(examples, signed, len(relevance)).astype(float),
         bias=float(signed[thresholds == 2].sum()),
         objective=float(alpha.sum() - alpha @ quadratic @ alpha / 2),
         belief=belief,
@@ -63,12 +71,12 @@ def learn(
 
 
 def vote(
-    kernels: Sequence[Floats], relevance: Relevance, cost: float
+    kernels: Sequence[Floats], relevance: Relevance, costs: Costs
 ) -> tuple[list[Machine], set[Candidate]]:
     """Each feature's predictions become candidates for the others, until none is new."""
     related = np.flatnonzero(relevance == RELATED)
     sets: list[set[Candidate]] = [set() for _ in kernels]
-    machines = [learn(kernel, relevance, cost) for kernel in kernels]
+    machines = [learn(kernel, relevance, costs) for kernel in kernels]
     for _ in range(VOTING_ROUNDS):
         cuts = [
             _cuts(k[related] @ m.weights, related) for k, m in zip(kernels, machines, strict=True)
@@ -78,7 +86,7 @@ def vote(
             offered = set().union(*cuts[:index], *cuts[index + 1 :]) if len(cuts) > 1 else cuts[0]
             if not offered <= own:
                 own |= offered
-                machines[index] = learn(kernels[index], relevance, cost, own)
+                machines[index] = learn(kernels[index], relevance, costs, own)
         if abs(before - sum(machine.objective for machine in machines)) <= SETTLED * before:
             break
     return machines, set().union(*sets)
@@ -102,7 +110,7 @@ def _cuts(scores: Floats, related: NDArray[np.intp]) -> set[Candidate]:
 def _rows(
     relevance: Relevance, candidates: Sequence[Candidate]
 ) -> tuple[NDArray[np.intp], NDArray[np.intp], Floats, Floats]:
-    """Examples, thresholds, the signs under each candidate, and costs that balance the sides."""
+    """Examples, thresholds, the signs under each candidate, and weights that balance the sides."""
     everyone = np.arange(len(relevance))
     sides = {2: (everyone, relevance == POSITIVE)}
     if (relevance == RELATED).any():
@@ -111,9 +119,11 @@ def _rows(
     examples = np.concatenate([members for members, _ in sides.values()])
     thresholds = np.concatenate([np.full(len(each), at) for at, (each, _) in sides.items()])
     above = np.concatenate([flags for _, flags in sides.values()])
-    costs = [len(f) / 2 / np.where(f, f.sum(), (~f).sum()) for _, f in sides.values()]
+    balance = [
+        len(flags) / 2 / np.where(flags, flags.sum(), (~flags).sum()) for _, flags in sides.values()
+    ]
     raised = np.array([(thresholds == 1) & np.isin(examples, list(each)) for each in candidates])
-    return examples, thresholds, np.where(above | raised, 1.0, -1.0), np.concatenate(costs)
+    return examples, thresholds, np.where(above | raised, 1.0, -1.0), np.concatenate(balance)
 
 
 @compiled

@@ -40,7 +40,7 @@ def cells(sums: Field, points_xy: Field, cell_blocks: NDArray[np.intp], side: in
 
 def rooted(histograms: Field, floor: float) -> Field:
     """Square roots of shares. `floor` keeps a histogram of mere noise short."""
-    return np.sqrt(histograms / (histograms.sum(-1, keepdims=True) + np.float32(floor)))
+    return cast(Field, np.sqrt(histograms / (histograms.sum(-1, keepdims=True) + floor)))
 
 
 @compiled

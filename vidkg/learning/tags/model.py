@@ -54,7 +54,7 @@ class TagModel:
 
     def tags(self, looks: Sequence[Look]) -> list[list[str]]:
         rows = self.estimator.predict(np.hstack(feature_blocks(looks, self.supervectors)))
-        return [[self.labels[column] for column in np.flatnonzero(row)] for row in rows]
+        return [[self.labels[column] for column in np.flatnonzero(row).tolist()] for row in rows]
 
     def find(self, folder: LibraryFolder, video: Video, advance: Advance) -> list[list[Any]]:
         """Scene keyframes are tagged from what ingest stored, and the others from the file."""
