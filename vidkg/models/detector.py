@@ -8,7 +8,7 @@ import numpy as np
 from vidkg.media import Size
 from vidkg.media.images import resized
 from vidkg.models.choice import ModelChoice
-from vidkg.models.runtime import LazyNetwork, Run
+from vidkg.models.runtime import LazyNetwork
 from vidkg.models.store import StoredModel, stored_model
 from vidkg.records import Floats, Image
 
@@ -23,10 +23,11 @@ class Detections:
 
 
 class Detector:
-    def __init__(self, model: StoredModel, run: Run) -> None:
+    def __init__(self, model: StoredModel, network: LazyNetwork) -> None:
         self.labels: list[str] = [label.lower() for label in model.facts["labels"]]
         self._fixed_size = model.facts["fixed_size"]
-        self._run = run
+        self._network = network
+        self.load = network.load  # a head start; the first call would load it too
 
     def input_size(self, width: float, height: float) -> Size:
         """The nearest size that the model takes."""
@@ -37,7 +38,7 @@ class Detector:
 
     def __call__(self, image: Image) -> Detections:
         picture = resized(image, self.input_size(image.shape[1], image.shape[0]))
-        logits, boxes = (output[0] for output in self._run(picture[None]))
+        logits, boxes = (output[0] for output in self._network(picture[None]))
         scores = self._scores(logits.astype(np.float32))
         found = scores.sum(axis=1) >= LOWEST_SCORE
         centres, sizes = boxes[found, :2], boxes[found, 2:]

@@ -45,11 +45,14 @@ class LazyNetwork:
         self._run: Run | None = None
 
     def __call__(self, *inputs: NDArray[Any]) -> list[NDArray[Any]]:
+        return self.load()(*inputs)
+
+    def load(self) -> Run:
         if self._run is None:
             with _loading:
                 load = _on_openvino if self._source[2] == "cpu" else on_torch
                 self._run = self._run or load(*self._source)
-        return self._run(*inputs)
+        return self._run
 
 
 def _on_openvino(model: StoredModel, part: str, _device: str) -> Run:

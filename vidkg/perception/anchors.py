@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import pairwise
 
 import numpy as np
@@ -10,7 +10,7 @@ import numpy as np
 from vidkg.perception import boxes, linking
 from vidkg.perception.samples import Sample
 from vidkg.perception.sightings import Sighting
-from vidkg.records import Floats
+from vidkg.records import Flags, Floats
 
 SURVEY_S = 30.0  # the whole picture is looked at this often, for things that stand still
 MARGIN = 0.05  # of the picture, around moving blobs
@@ -35,13 +35,21 @@ class Anchor:
         return self.pending.result() if self.pending else []
 
 
+@dataclass(frozen=True, eq=False)
+class Tracked:
+    """The named objects in view, as last known."""
+
+    boxes: Floats = field(default_factory=lambda: np.empty((0, 4)))
+    standing: Flags = field(default_factory=lambda: np.empty(0, bool))
+
+
 class AnchorPlanner:
     def __init__(self, spot: Spot, interval_s: float) -> None:
         self._spot, self._interval_s = spot, interval_s
         self._surveyed_s = -np.inf
 
     def regular(
-        self, samples: Sequence[Sample], first: Anchor | None, closes: bool, tracked: Floats
+        self, samples: Sequence[Sample], first: Anchor | None, closes: bool, tracked: Tracked
     ) -> list[Anchor]:
         """Evenly spaced anchors from the first sample, which may have one already, to the last."""
         times_s = np.array([sample.time_s for sample in samples])
@@ -55,11 +63,13 @@ class AnchorPlanner:
                 anchors.append(self._survey(samples, index))
             else:
                 recent = samples[max(index - 2, before + 1) : index + 1]
-                anchors.append(self._look(samples, index, _active_region(recent, tracked)))
+                idle = index != indices[-1] and _only_fidgeting(recent, tracked)
+                region = None if idle else _active_region(recent, tracked)
+                anchors.append(self._look(samples, index, region))
         return anchors
 
     def refined(
-        self, samples: Sequence[Sample], anchors: Sequence[Anchor], tracked: Floats
+        self, samples: Sequence[Sample], anchors: Sequence[Anchor], tracked: Tracked
     ) -> list[Anchor]:
         """With one more anchor inside each interval that its two ends do not explain."""
         refined = [anchors[0]]
@@ -83,17 +93,24 @@ class AnchorPlanner:
         return Anchor(index, region, self._spot(samples[index], region))
 
 
-def _active_region(samples: Sequence[Sample], tracked: Floats) -> Floats | None:
+def _active_region(samples: Sequence[Sample], tracked: Tracked) -> Floats | None:
     if any(sample.foreground is None for sample in samples):
         return boxes.WHOLE_PICTURE
     moving = np.vstack([sample.blobs for sample in samples])
     if not len(moving):
         return None
     # A blob may be only the arm of someone who is standing.
-    stirring = tracked[(boxes.intersections(tracked[:, None], moving) > 0).any(axis=1)]
+    stirring = tracked.boxes[(boxes.intersections(tracked.boxes[:, None], moving) > 0).any(axis=1)]
     around = boxes.hull(boxes.grown(np.vstack([moving, stirring]), 0.25))
     region = (around + MARGIN * np.array([-1, -1, 1, 1])).clip(0, 1)
     return boxes.WHOLE_PICTURE if boxes.areas(region) > MOSTLY_WHOLE else region
+
+
+def _only_fidgeting(samples: Sequence[Sample], tracked: Tracked) -> bool:
+    """Nothing moves but within objects that were standing; one look a window keeps up with them."""
+    moving = np.vstack([sample.blobs for sample in samples])
+    inside = boxes.share_inside(moving[:, None], boxes.grown(tracked.boxes[tracked.standing], 0.1))
+    return bool(len(moving) and (inside > 0.99).any(axis=1).all())
 
 
 def _most_needed(samples: Sequence[Sample], start: Anchor, end: Anchor) -> int | None:
@@ -106,9 +123,9 @@ def _most_needed(samples: Sequence[Sample], start: Anchor, end: Anchor) -> int |
     for sightings, paths, matched in sides:
         for index, (sighting, path) in enumerate(zip(sightings, paths, strict=True)):
             notable = sighting.score > SURE and boxes.areas(sighting.box) > NOTABLE_AREA
-            if notable and index not in matched and not path.supported.all():
-                if not boxes.at_border(path.boxes).any():
-                    return len(samples) // 2
+            lost = index not in matched and not path.supported.all()
+            if notable and lost and not boxes.at_border(path.boxes).any():
+                return len(samples) // 2
     paths = [*links.forwards, *links.backwards]
     return _missed_between(
         samples, np.array([path.boxes for path in paths]).reshape(-1, len(samples), 4)

@@ -20,16 +20,14 @@ def describe(sample: Sample, box: Floats) -> Floats:
     crop = cv2.resize(
         picture[boxes.pixel_slices(box, picture.shape)], GRID, interpolation=cv2.INTER_AREA
     )
-    lab = cv2.cvtColor(crop, cv2.COLOR_BGR2Lab).reshape(BANDS, -1, 3)
+    lab = cv2.cvtColor(crop, cv2.COLOR_BGR2Lab).reshape(BANDS, -1, 3).astype(np.float32)
     weights = CENTRALITY
     if sample.foreground is not None:
         mask = sample.foreground[boxes.pixel_slices(box, sample.foreground.shape)]
         weights = weights * (0.15 + cv2.resize(mask, GRID, interpolation=cv2.INTER_NEAREST))
     lightness = _soft_bins(lab[..., 0], LIGHTNESS_BINS) * weights.reshape(BANDS, -1, 1)
-    chroma = (
-        _soft_bins(lab[..., 1], CHROMA_BINS)[..., None]
-        * _soft_bins(lab[..., 2], CHROMA_BINS)[..., None, :]
-    )
+    red, yellow = (_soft_bins(lab[..., axis], CHROMA_BINS) for axis in (1, 2))
+    chroma = np.einsum("bpi,bpj->bpij", red, yellow)
     histograms = (lightness.transpose(0, 2, 1) @ chroma.reshape(BANDS, -1, 9)).reshape(BANDS, -1)
     descriptor: Floats = np.sqrt(histograms / histograms.sum(axis=1, keepdims=True) / BANDS)
     return descriptor.ravel().astype(np.float32)

@@ -1,13 +1,20 @@
-"""One-to-one matching."""
+"""One-to-one matching, where a row may also stay unmatched."""
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
+from numpy.typing import NDArray
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import min_weight_full_bipartite_matching
 
 from vidkg.records import Floats
 
 
-def best_pairs(affinity: Floats, least: float) -> list[tuple[int, int]]:
-    """The rows and columns that pair up for the greatest total of affinity above `least`."""
-    gain = np.maximum(affinity - least, 0)
-    rows, columns = linear_sum_assignment(gain, maximize=True)
-    return [(int(r), int(c)) for r, c in zip(rows, columns, strict=True) if gain[r, c] > 0]
+def best_pairs(rows: NDArray[np.intp], columns: NDArray[np.intp], gains: Floats) -> dict[int, int]:
+    """The column for each row that gives the greatest total of the candidates' positive gains."""
+    if not len(gains):
+        return {}
+    own, width, top = np.arange(rows.max() + 1), columns.max() + 1, gains.max() + 1
+    # Each row also has a column of its own, which stands for no match.
+    costs = np.r_[top - gains, np.full(len(own), top)]
+    graph = coo_array((costs, (np.r_[rows, own], np.r_[columns, own + width]))).tocsr()
+    matched = zip(*min_weight_full_bipartite_matching(graph), strict=True)
+    return {int(row): int(column) for row, column in matched if column < width}

@@ -56,7 +56,7 @@ class BestView:
     @property
     def legible(self) -> bool:
         """Large enough for the image-text encoder to judge."""
-        return self.picture.shape[0] * self.picture.shape[1] > LEGIBLE_PIXELS
+        return self.picture.size > 3 * LEGIBLE_PIXELS
 
     def thumbnail(self) -> bytes:
         height, width = self.picture.shape[:2]

@@ -24,7 +24,7 @@ def areas(boxes: Floats) -> Floats:
 
 def intersections(first: Floats, second: Floats) -> Floats:
     low = np.maximum(first[..., :2], second[..., :2])
-    size = np.maximum(np.minimum(first[..., 2:], second[..., 2:]) - low, 0)
+    size: Floats = np.maximum(np.minimum(first[..., 2:], second[..., 2:]) - low, 0)
     return size[..., 0] * size[..., 1]
 
 
@@ -53,8 +53,7 @@ def hull(boxes: Floats) -> Floats:
 
 
 def at_border(boxes: Floats) -> Flags:
-    near: Flags = ((boxes[..., :2] < AT_EDGE) | (boxes[..., 2:] > 1 - AT_EDGE)).any(axis=-1)
-    return near
+    return np.asarray(((boxes[..., :2] < AT_EDGE) | (boxes[..., 2:] > 1 - AT_EDGE)).any(axis=-1))
 
 
 def separation(first: Floats, second: Floats) -> Floats:
@@ -66,8 +65,8 @@ def separation(first: Floats, second: Floats) -> Floats:
 def travel(path: Floats) -> float:
     """How far a path's box ranges, in box sizes. Opposite sides must both move, since one alone
     moves when something hides part of a standing object."""
-    smooth = np.ptp(path, axis=0)
-    return float((np.minimum(smooth[:2], smooth[2:]) / np.median(sizes(path), axis=0)).max())
+    ranges = np.ptp(path, axis=0)
+    return float((np.minimum(ranges[:2], ranges[2:]) / np.median(sizes(path), axis=0)).max())
 
 
 def pixel_slices(box: Floats, shape: tuple[int, ...]) -> tuple[slice, slice]:

@@ -17,7 +17,9 @@ KNOCK = 0.012  # a lasting shift beyond this makes a new view
 
 def shake_against(reference: Floats, window: Sequence[Sample]) -> Floats | None:
     """Each sample's shift from a background's detail, or None if that is no longer the view."""
-    aligned = [texture.align(reference, probe.detail) for probe in _probes(window)]
+    aligned = [texture.align(reference, p.detail) for p in _probes(window) if not p.blank]
+    if not aligned:
+        return np.zeros((len(window), 2))
     held = np.array([shift for shift, alike in aligned if alike > SAME_VIEW])
     # A passing lorry may hide the view in the other probes.
     if len(held) < 0.25 * len(aligned) or np.hypot(*np.median(held, axis=0)) > KNOCK or _pans(held):

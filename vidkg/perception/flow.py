@@ -22,11 +22,13 @@ FIRST_REACH, REACH, LOST_REACH = 7, 3, 24  # of the block search, in cells
 OUTLIER_LEVELS = 120.0  # a cell that differs by more, over three channels, is something else
 LOST_LEVELS = 55.0
 BACKGROUND_WEIGHT = 0.12
+SETTLED_CELLS = 0.15
 SCALE_DAMPING = 0.05
 # Correlations with an object's template.
 IDENTICAL, UNCHANGED, STILL_THERE, RECOGNISED = 0.97, 0.92, 0.8, 0.55
 STANDING_FOREGROUND = 0.1
 ENTERING_FOREGROUND = 0.3
+LOST_STEPS = 3  # after these, the box goes straight on
 LEAST_VISIBLE = 0.3
 NO_FOREGROUND = np.ones((1, 1), np.uint8)
 
@@ -65,7 +67,8 @@ def follow(samples: Sequence[Sample], box: Floats, template: Template) -> Path:
     for index in range(1, len(samples)):
         before, after, box = samples[index - 1], samples[index], path[index - 1]
         elapsed_s = abs(after.time_s - before.time_s)
-        if _visible_share(box) < LEAST_VISIBLE:
+        lost = index > LOST_STEPS and not supported[index - LOST_STEPS : index].any()
+        if lost or _visible_share(box) < LEAST_VISIBLE:
             path[index] = box + np.tile(velocity * elapsed_s, 2)
             continue
         image, columns, rows = _grid(before, box, CELLS)
@@ -319,4 +322,6 @@ def _step(
     for _ in range(4):
         x, y, growth = _refinement(template, weights, _resample(after, box, columns, rows, 1))
         box = _moved(box, x / columns, y / rows, growth)
+        if abs(x) + abs(y) + abs(growth) * (rows + columns) / 2 < SETTLED_CELLS:
+            break
     return box

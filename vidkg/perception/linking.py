@@ -38,9 +38,8 @@ def link(samples: Sequence[Sample], starts: Sequence[Sighting], ends: Sequence[S
     if not starts or not ends:
         return Links({}, np.zeros((len(starts), len(ends))), forwards, backwards, set())
     along = _overlap_along(forwards, backwards)
-    held = np.sqrt(
-        np.outer(*([p.supported.mean() for p in paths] for paths in (forwards, backwards)))
-    )
+    ahead, back = ([path.supported.mean() for path in paths] for paths in (forwards, backwards))
+    held = np.sqrt(np.outer(ahead, back))
     elapsed_s = samples[-1].time_s - samples[0].time_s
     plausible = _resemblance(starts, ends) * _on_course(starts, ends, elapsed_s)
     # Where both flows hold and agree, a change of look or of speed is only perspective.
@@ -52,7 +51,8 @@ def link(samples: Sequence[Sample], starts: Sequence[Sighting], ends: Sequence[S
             overlap = boxes.iou(start.box, np.array([end.box for end in ends]))
             affinity[index] = overlap * (overlap > PARKED_OVERLAP)
     affinity *= _kinship(starts, ends)
-    pairs = dict(best_pairs(affinity, LEAST_AFFINITY))
+    rows, columns = np.nonzero(affinity > LEAST_AFFINITY)
+    pairs = best_pairs(rows, columns, affinity[rows, columns] - LEAST_AFFINITY)
     return Links(pairs, affinity, forwards, backwards, _close_calls(affinity, pairs, starts, ends))
 
 
@@ -116,7 +116,7 @@ def _path(samples: Sequence[Sample], sighting: Sighting, forwards: bool) -> flow
 def _overlap_along(forwards: Sequence[flow.Path], backwards: Sequence[flow.Path]) -> Floats:
     forward = np.stack([path.boxes for path in forwards]).clip(0, 1)[:, None]
     overlap = boxes.iou(forward, np.stack([path.boxes for path in backwards]).clip(0, 1))
-    return np.asarray(overlap.mean(axis=2) + overlap.max(axis=2)) / 2
+    return np.asarray((overlap.mean(axis=2) + overlap.max(axis=2)) / 2)
 
 
 def _nearness(starts: Sequence[Sighting], ends: Sequence[Sighting]) -> Floats:
@@ -139,5 +139,7 @@ def _kinship(starts: Sequence[Sighting], ends: Sequence[Sighting]) -> Floats:
     kinship = np.where(first[:, None] == second, 1.0, OTHER_FAMILY)
     kinship[np.ix_(first == UNKNOWN, second != UNKNOWN)] = 0.5
     kinship[np.ix_(first != UNKNOWN, second == UNKNOWN)] = 0  # the flow carries a named box better
-    sureness = ([0.6 + 0.4 * sighting.score**4 for sighting in side] for side in (starts, ends))
-    return np.asarray(kinship * np.sqrt(np.outer(*sureness)))
+    before, after = (
+        [0.6 + 0.4 * sighting.score**4 for sighting in side] for side in (starts, ends)
+    )
+    return np.asarray(kinship * np.sqrt(np.outer(before, after)))

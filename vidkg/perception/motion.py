@@ -1,6 +1,7 @@
 """What moves in front of a fixed camera."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 import cv2
 import numpy as np
@@ -14,6 +15,7 @@ from vidkg.records import Background, Flags, Floats, Image
 
 STIRRED_LEVELS = 8  # a pixel that changed by more since half a second ago is in motion
 STIRRED_S = 0.5
+FIRST_PICTURES = 9
 SWAMPED = 0.6  # with this share of foreground throughout a window, the light has changed
 
 
@@ -40,7 +42,7 @@ class MotionStage:
             self.end_background(window[0].time_s)
             shifts = camera.shake_within(window)
             if shifts is None:
-                for before, sample in zip(window, window[1:], strict=False):
+                for before, sample in pairwise(window):
                     sample.shift_xy = texture.align(before.detail, sample.detail)[0]
                 for before, sample, after in zip(window, window[1:], window[2:], strict=False):
                     sample.neighbours = before.pyramid[0], after.pyramid[0]
@@ -82,7 +84,8 @@ class MotionStage:
         return camera.shake_against(texture.detail(texture.small_grey(self._model.picture)), window)
 
     def _begin_background(self, window: Sequence[Sample], shifts: Floats) -> None:
-        chosen = np.unique(np.linspace(0, len(window) - 1, 9).round().astype(int))
+        lit = [index for index, sample in enumerate(window) if not sample.blank] or [0]
+        chosen = lit[:: max(len(lit) // FIRST_PICTURES, 1)]
         self._model = BackgroundModel([_steadied(window[i].small, shifts[i]) for i in chosen])
         self._since_s, self._shift_xy = window[0].time_s, shifts[0]
         # With nothing before it, the first sample is compared with one that follows.
@@ -93,6 +96,8 @@ class MotionStage:
         self, sample: Sample, picture: Image, background: Image, frozen: Flags
     ) -> tuple[Image, Flags]:
         assert self._model
+        if sample.blank:  # nothing to see, and nothing to learn
+            return np.zeros(frozen.shape, np.uint8), np.zeros_like(frozen)
         evidence = self._model.apply(picture, sample.time_s - self._recent[-1][0], frozen)
         while len(self._recent) > 1 and sample.time_s - self._recent[1][0] >= STIRRED_S:
             del self._recent[0]

@@ -98,7 +98,7 @@ def _is_double(track: Track, others: Sequence[Track]) -> bool:
 
 
 def _is_attached(track: Track, others: Sequence[Track]) -> bool:
-    """A lorry's load or a car's windscreen: it overlaps one vehicle all the way, near views most."""
+    """A lorry's load or a windscreen overlaps one vehicle all the way. Near views count most."""
     if boxes.travel(track.boxes_xyxy) < ATTACHED_TRAVEL:
         return False
     weights = boxes.areas(track.boxes_xyxy) * ~boxes.at_border(track.boxes_xyxy)

@@ -15,6 +15,7 @@ KEPT_PIXELS = 1280 * 720  # larger frames are reduced while they wait for the de
 FLOW_PIXELS = 640 * 360
 MOTION_PIXELS = 80_000
 LEVELS = 5
+BLANK_CONTRAST = 0.012
 
 
 @dataclass(eq=False)
@@ -58,8 +59,20 @@ class Sample:
         return texture.detail(self.grey)
 
     @cached_property
+    def layout(self) -> Floats:
+        """The coarse arrangement of light and dark, as a unit vector."""
+        coarse = cv2.resize(self.grey, (20, 12), interpolation=cv2.INTER_AREA).ravel()
+        coarse = coarse - coarse.mean()
+        return np.asarray(coarse / (np.linalg.norm(coarse) + 1e-6))
+
+    @cached_property
     def contrast(self) -> float:
         return float(cv2.meanStdDev(self.grey)[1][0, 0]) / 255
+
+    @property
+    def blank(self) -> bool:
+        """Black, covered or faded out."""
+        return self.contrast < BLANK_CONTRAST
 
 
 def take_samples(frames: Iterable[Frame], interval_s: float) -> Iterator[Sample]:

@@ -4,17 +4,14 @@ from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Literal
 
-import cv2
 import numpy as np
 
 from vidkg.perception import texture
 from vidkg.perception.samples import KEPT_PIXELS, Sample
-from vidkg.records import Floats
 
 Opening = Literal["cut", "fade"]
 
 LOOK_AROUND_S = 0.6
-FLAT_CONTRAST = 0.012
 CUT_DISTANCE = 0.2  # between layouts
 CUT_PROMINENCE = 2.0  # over the steps before and after, which a fast pan or a flash makes as large
 SAME_SCENE = 0.25  # likeness; a change of light leaves more than this
@@ -35,16 +32,15 @@ def mark_shots(samples: Iterable[Sample]) -> Iterator[tuple[Sample, Opening | No
 
 class _Finder:
     def __init__(self) -> None:
-        self._behind: deque[Sample] = deque()  # recent samples of this shot that are not flat
-        self._was_flat = False
+        self._behind: deque[Sample] = deque()  # recent samples of this shot that are not blank
+        self._was_blank = False
         self._last_step = 0.0
         self._opened_s = -np.inf
 
     def judge(
         self, sample: Sample, ahead: Sequence[Sample]
     ) -> Iterator[tuple[Sample, Opening | None]]:
-        flat = sample.contrast < FLAT_CONTRAST
-        opening = None if flat or not self._behind else self._opening(sample, ahead)
+        opening = None if sample.blank or not self._behind else self._opening(sample, ahead)
         skipped, sample.skipped = sample.skipped, []
         if opening == "cut":
             before = self._behind[-1]
@@ -57,8 +53,8 @@ class _Finder:
             self._begin(sample)
         yield sample, opening
 
-        self._was_flat = flat
-        if not flat:
+        self._was_blank = sample.blank
+        if not sample.blank:
             self._behind.append(sample)
             while len(self._behind) > 1 and sample.time_s - self._behind[1].time_s > LOOK_AROUND_S:
                 self._behind.popleft()
@@ -68,7 +64,7 @@ class _Finder:
         self._opened_s, self._last_step = sample.time_s, 0.0
 
     def _opening(self, sample: Sample, ahead: Sequence[Sample]) -> Opening | None:
-        if self._was_flat:  # the same scene after the dark is a covered lens or a light switch
+        if self._was_blank:  # the same scene after the dark is a covered lens or a light switch
             before, after = (
                 max(side, key=lambda one: one.contrast) for side in (self._behind, [sample, *ahead])
             )
@@ -87,15 +83,8 @@ class _Finder:
         return None
 
 
-def _layout(sample: Sample) -> Floats:
-    coarse = cv2.resize(sample.grey, (20, 12), interpolation=cv2.INTER_AREA).ravel()
-    coarse = coarse - coarse.mean()
-    layout: Floats = coarse / (np.linalg.norm(coarse) + 1e-6)
-    return layout
-
-
 def _distance(first: Sample, second: Sample) -> float:
-    return 1 - float(_layout(first) @ _layout(second))
+    return 1 - float(first.layout @ second.layout)
 
 
 def _other_scene(before: Sample, after: Sample) -> bool:

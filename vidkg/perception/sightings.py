@@ -118,4 +118,4 @@ def _unnamed(sample: Sample, sightings: Sequence[Sighting]) -> Floats:
     moving = np.array([sighting.template.foreground_share > 0.15 for sighting in sightings], bool)
     explained = ((near | holds) & (comparable | moving)).any(axis=1)
     free = ~explained & (boxes.areas(found) > SMALLEST_UNKNOWN)
-    return found[free][np.argsort(-boxes.areas(found[free]))[:MOST_BLOBS]]
+    return np.asarray(found[free][np.argsort(-boxes.areas(found[free]))[:MOST_BLOBS]])

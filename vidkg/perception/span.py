@@ -12,7 +12,7 @@ from vidkg.media import Span, VideoInfo, encode_jpeg
 from vidkg.models import ModelChoice, load_detector, load_encoder
 from vidkg.models.runtime import core_count
 from vidkg.perception import tracklets
-from vidkg.perception.anchors import Anchor, AnchorPlanner
+from vidkg.perception.anchors import Anchor, AnchorPlanner, Tracked
 from vidkg.perception.best_view import BestView
 from vidkg.perception.costs import Costs
 from vidkg.perception.keyframes import KeyframePicker
@@ -38,9 +38,9 @@ class Effort:
 
 
 EFFORTS = {
-    "fast": Effort(0.11, 2.0, 280_000),
-    "standard": Effort(0.06, 1.0, 420_000),
-    "thorough": Effort(0.06, 0.4, 700_000),
+    "fast": Effort(0.11, 2.0, 220_000),
+    "standard": Effort(0.06, 1.33, 420_000),
+    "thorough": Effort(0.06, 0.67, 600_000),
 }
 
 
@@ -85,7 +85,9 @@ class _SpanJob:
         effort = EFFORTS[settings.effort]
         self._span, self._vocabulary, self._pool = span, vocabulary, pool
         self._reader = SpanReader(info, span, effort.sample_interval_s)
-        self._spotter = Spotter(load_detector(settings.models), vocabulary, effort.detector_pixels)
+        detector = load_detector(settings.models)
+        pool.submit(detector.load)
+        self._spotter = Spotter(detector, vocabulary, effort.detector_pixels)
         self._encoder, self._duration_s = load_encoder(settings.models), info.duration_s
         self._namer = Namer(self._encoder, vocabulary)
         self._planner = AnchorPlanner(self._spot, effort.anchor_interval_s)
@@ -93,6 +95,7 @@ class _SpanJob:
         self._signals, self._keyframes = SignalLog(), KeyframePicker()
         self._shots: list[Shot] = []
         self._finished: list[Future[tuple[Tracklet, BestView] | None]] = []
+        self._scenes: dict[str, Future[tuple[bytes, Look]]] = {}
         self._costs = Costs()
 
     def run(self, progress: Callable[[float], None]) -> SpanResult:
@@ -111,20 +114,21 @@ class _SpanJob:
                 return self._result()
             with self._costs.of("track"):
                 anchors = self._planner.refined(
-                    upcoming.samples, upcoming.anchors, self._tracker.boxes
+                    upcoming.samples, upcoming.anchors, self._tracker.tracked
                 )
             planned = replace(upcoming, anchors=anchors)
 
     def _plan(self, window: Window, before: _Planned | None) -> _Planned:
         before = None if window.opening else before
-        tracked = self._tracker.boxes if before else np.empty((0, 4))
+        tracked = self._tracker.tracked if before else Tracked()
         with self._costs.of("motion"):
             if window.opening:
                 self._motion.end_background(window.start_s)
-            fixed = self._motion.analyse(window.samples, tracked)
+            fixed = self._motion.analyse(window.samples, tracked.boxes)
             background = self._motion.background
             self._signals.add(window.samples)
-            self._keyframes.consider(window.samples, before is None, background)
+            if keyframe := self._keyframes.consider(window.samples, before is None, background):
+                self._scenes[keyframe[0]] = self._pool.submit(self._portray_scene, keyframe[1])
         self._shots.append(Shot(window.start_s, window.end_s, not fixed, window.opening or "start"))
         samples = before.samples[-1:] + window.samples if before else window.samples
         first = before.anchors[-1] if before else None
@@ -169,13 +173,13 @@ class _SpanJob:
         portraits = {portrait.tracklet.key: portrait for some in painted for portrait in some}
         return [portraits.get(key) or sketch(found[key], views[key]) for key in found]
 
-    def _scene_look(self, picture: Image) -> Look:
+    def _portray_scene(self, picture: Image) -> tuple[bytes, Look]:
         with self._costs.of("embed"):
-            return scene_look(self._encoder, picture)
+            return encode_jpeg(picture), scene_look(self._encoder, picture)
 
     def _result(self) -> SpanResult:
-        scenes, end_s = self._keyframes.pictures, self._span.end_s
-        scene_looks = self._pool.map(self._scene_look, scenes.values())
+        end_s = self._span.end_s
+        scenes = {key: future.result() for key, future in self._scenes.items()}
         portraits = {portrait.tracklet.key: portrait for portrait in self._portraits()}
         self._motion.end_background(end_s)
         if self._reader.next_opening:
@@ -192,10 +196,10 @@ class _SpanJob:
         )
         return SpanResult(
             analysis,
-            thumbnails={key: encode_jpeg(picture) for key, picture in scenes.items()}
+            thumbnails={key: jpeg for key, (jpeg, _) in scenes.items()}
             | {key: portrait.thumbnail for key, portrait in portraits.items()},
             masks={key: portrait.mask for key, portrait in portraits.items() if portrait.mask},
-            looks=dict(zip(scenes, scene_looks, strict=True))
+            looks={key: look for key, (_, look) in scenes.items()}
             | {key: portrait.look for key, portrait in portraits.items() if portrait.look},
             cost_s=self._costs.totals_s(),
         )

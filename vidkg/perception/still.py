@@ -40,7 +40,7 @@ class StillWatcher:
         standing: Flags,
         tracked: Flags,
     ) -> Flags:
-        """Takes the pixels that stood still through a window; returns those that are not objects."""
+        """Of the pixels that stood through a window, those that are a ghost or only relit."""
         now_s = window[-1].time_s
         for blob in self._watched:
             crop = picture[boxes.pixel_slices(blob.box, picture.shape)]

@@ -7,10 +7,9 @@ from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import min_weight_full_bipartite_matching
 
 from vidkg.perception import boxes, continuity, pruning
+from vidkg.perception.assignment import best_pairs
 from vidkg.perception.continuity import Ends, seen_s
 from vidkg.records import UNKNOWN, Analysis, Flags, Floats, Shot, Track, Tracklet, Vocabulary
 
@@ -35,7 +34,7 @@ def joined_by_shot(
         by_shot[bisect_right(cuts_s, part.times_s[0])].append(assemble([part]))
     for tracks in by_shot.values():
         for most_cost in ROUNDS:
-            tracks = _joined(tracks, dict(_match(tracks, tracks, 0.0, 0.0, most_cost, vocabulary)))
+            tracks = _joined(tracks, _match(tracks, tracks, 0.0, 0.0, most_cost, vocabulary))
         yield tracks
 
 
@@ -46,7 +45,7 @@ def continuations(
     if not earlier or not later:
         return []
     overlap_s = max(max(track.end_s for track in earlier) - offset_s, 0) + 0.1
-    return _match(earlier, later, offset_s, overlap_s, ROUNDS[-1], vocabulary)
+    return list(_match(earlier, later, offset_s, overlap_s, ROUNDS[-1], vocabulary).items())
 
 
 def chain(tracks: Sequence[Track], offsets_s: Sequence[float]) -> Track:
@@ -119,7 +118,7 @@ def _match(
     overlap_s: float,
     most_cost: float,
     vocabulary: Vocabulary,
-) -> list[tuple[int, int]]:
+) -> dict[int, int]:
     ends, starts = Ends.of(earlier, -1, 0.0, vocabulary), Ends.of(later, 0, offset_s, vocabulary)
     order = np.argsort(starts.times_s[:, 0], kind="stable")
     first_seen_s = starts.times_s[order, 0]
@@ -127,8 +126,7 @@ def _match(
     lows = np.searchsorted(first_seen_s, ends.times_s[:, 0] - overlap_s, "right")
     highs = np.maximum(np.searchsorted(first_seen_s, ends.times_s[:, 1] + reach_s), lows)
     own = np.arange(len(earlier))
-    # Each earlier track has a column of its own, which stands for no continuation.
-    edges = [(own, own + len(later), np.full(len(own), most_cost))]
+    edges = []
     for batch in np.array_split(own, min(1 + (highs - lows).sum() // PAIRS_AT_ONCE, len(own))):
         rows = np.repeat(batch, (highs - lows)[batch])
         columns = np.concatenate([order[lows[row] : highs[row]] for row in batch])
@@ -139,5 +137,4 @@ def _match(
         cost = continuity.costs(ends[rows], starts[columns], coincidences)
         edges.append((rows[cost < most_cost], columns[cost < most_cost], cost[cost < most_cost]))
     rows, columns, cost = map(np.concatenate, zip(*edges, strict=True))
-    matched = min_weight_full_bipartite_matching(coo_array((1 + cost, (rows, columns))).tocsr())
-    return [(int(r), int(c)) for r, c in zip(*matched, strict=True) if c < len(later)]
+    return best_pairs(rows, columns, most_cost - cost)

@@ -1,9 +1,12 @@
 """Whether two small pictures show the same scene, whatever the light and whoever passes by."""
 
+import math
 from functools import cache
+from typing import Any
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from vidkg.media.images import resized
 from vidkg.records import Floats, Image
@@ -12,6 +15,7 @@ SIZE = (160, 96)
 CELLS, FINE_CELLS = (10, 6), (20, 12)
 TEXTURED = 0.7  # the least mean squared detail, in grey levels, that is more than noise
 ALIKE = 0.6  # a cell's correlation
+LEAST_ALIGNED = 0.15  # a shift that leaves less likeness than this is chance
 
 
 def small_grey(picture: Image) -> Floats:
@@ -51,23 +55,26 @@ def steadiness(details: Floats) -> float:
 
 
 def align(reference: Floats, other: Floats) -> tuple[Floats, float]:
-    """How far `other` is shifted, as fractions of the picture, and the likeness once it is undone."""
+    """The shift of `other`, in fractions of the picture, and the likeness once it is undone."""
     in_place = likeness(reference, other)
     shift_px, _ = cv2.phaseCorrelate(reference.copy(), other.copy(), _window())
     shift = np.array(shift_px) / SIZE
-    if np.hypot(*shift_px) > 0.15:
+    if math.hypot(*shift_px) > 0.15:
         moved_back = likeness(reference, np.asarray(shifted_back(other, shift), np.float32))
         # A large object's own motion can win the correlation, but then fewer cells agree.
-        if moved_back >= in_place:
+        gain = moved_back - in_place
+        if moved_back > LEAST_ALIGNED and (
+            gain > 0.05 or (gain >= 0 and math.hypot(*shift_px) < 1)
+        ):
             return shift, moved_back
     return np.zeros(2), in_place
 
 
-def shifted_back(picture: Image | Floats, shift_xy: Floats) -> Image | Floats:
+def shifted_back(picture: NDArray[Any], shift_xy: Floats) -> NDArray[Any]:
     height, width = picture.shape[:2]
     matrix = np.array([[1, 0, -shift_xy[0] * width], [0, 1, -shift_xy[1] * height]])
     moved = cv2.warpAffine(picture, matrix, (width, height), borderMode=cv2.BORDER_REPLICATE)
-    return np.asarray(moved)
+    return np.asarray(moved, picture.dtype)
 
 
 @cache

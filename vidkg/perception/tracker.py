@@ -1,18 +1,18 @@
 """Growing tracks from one anchor to the next."""
 
 from bisect import bisect_left
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from vidkg.perception import boxes, flow, linking
-from vidkg.perception.anchors import Anchor
+from vidkg.perception.anchors import Anchor, Tracked
 from vidkg.perception.best_view import BestView, view_quality
 from vidkg.perception.samples import Sample
 from vidkg.perception.sightings import Sighting
-from vidkg.records import UNKNOWN, Floats, Image
+from vidkg.records import UNKNOWN, Flags, Floats, Image
 
 BIRTH_SCORE = 0.8
 MOST_MISSES = 5  # looks in a row; more for a vehicle that was once clear
@@ -33,7 +33,7 @@ class Trail:
     boxes: list[Floats] = field(default_factory=list)
     detected: list[bool] = field(default_factory=list)
     scores: list[float] = field(default_factory=list)  # one for each look; 0 for a miss
-    votes: Counter[str] = field(default_factory=Counter)
+    votes: defaultdict[str, float] = field(default_factory=lambda: defaultdict(float))
     families: Counter[str] = field(default_factory=Counter)
     appearance: Floats | float = 0.0
     best: BestView | None = None
@@ -71,10 +71,12 @@ class Tracker:
         self._ended: list[Trail] = []
 
     @property
-    def boxes(self) -> Floats:
-        """Of the named objects in view."""
-        named = [t.head.box for t in self.trails if max(t.scores, default=0) > 0.9]
-        return np.array(named).reshape(-1, 4)
+    def tracked(self) -> Tracked:
+        named = [trail for trail in self.trails if max(trail.scores, default=0) > 0.9]
+        return Tracked(
+            np.array([trail.head.box for trail in named]).reshape(-1, 4),
+            np.array([trail.standing_s > PARKED_S for trail in named], bool),
+        )
 
     def advance(self, samples: Sequence[Sample], anchor: Anchor, background: Image | None) -> None:
         """To an anchor on the last of the samples, from the previous one on the first."""
@@ -127,7 +129,7 @@ class Tracker:
         return ended
 
 
-def _supported_run(supported: Sequence[bool] | np.ndarray) -> int:  # type: ignore[type-arg]
+def _supported_run(supported: Flags) -> int:
     """How many points from the start hold the object. Two bad ones in a row end the run."""
     count = 0
     for index, holds in enumerate(supported):
@@ -204,7 +206,8 @@ def _record(
     trail.misses = 0
     trail.detected[-1] = sighting.family != UNKNOWN
     trail.blob_count += sighting.family == UNKNOWN
-    trail.votes.update({name: vote * quality for name, vote in sighting.votes.items()})
+    for name, vote in sighting.votes.items():
+        trail.votes[name] += vote * quality
     trail.families.update({sighting.family: sighting.score})
     trail.appearance = trail.appearance + sighting.appearance * (1.05 - hidden) ** 2
     trail.carried_s, trail.sighted_count = 0.0, len(trail.times_s)
