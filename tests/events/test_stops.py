@@ -34,6 +34,11 @@ def test_a_vehicle_that_never_moves(seen_s, expected):
     assert kinds(track("Car", (0, 0.5, 0.5), (seen_s, 0.5, 0.5))) == expected
 
 
+def test_a_glimpse_of_a_parked_car_is_no_stop():
+    passer_by = track("Person", (50, 0.1, 0.9), (60, 0.9, 0.9))
+    assert kinds(track("Car", (10, 0.5, 0.5), (25, 0.5, 0.5)), passer_by) == []
+
+
 def test_a_crawling_vehicle_has_not_stopped():
     assert kinds(track("Car", (0, 0.1, 0.5), (40, 0.9, 0.5))) == []
 

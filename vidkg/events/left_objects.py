@@ -12,7 +12,9 @@ from vidkg.events.stops import standstills
 from vidkg.perception.boxes import share_inside
 from vidkg.records import Floats, StillBlob
 
-ARRIVAL_S = 3.0  # whoever left it was beside it within this time of its first being seen
+# Whoever left it was beside it around when it was first seen, which may be once they had gone.
+BEFORE_S, AFTER_S = 10.0, 3.0
+SMALLEST_SIZES, LARGEST_SIZES = 0.08, 1.0  # of whoever left it
 
 
 @dataclass(frozen=True)
@@ -45,7 +47,7 @@ def find_left_objects(
             continue
         if thing.end_s - thing.start_s < limits.unattended_s:
             continue
-        first, stop = np.searchsorted(movers_s, [thing.start_s - ARRIVAL_S, thing.end_s])
+        first, stop = np.searchsorted(movers_s, [thing.start_s - BEFORE_S, thing.end_s])
         event = _abandonment(motion, movers[first:stop], thing, item, limits)
         if event and not any(
             event.overlap_s(other) > 0 and share_inside(box, at) + share_inside(at, box) > 0.7
@@ -72,8 +74,11 @@ def _abandonment(
         return None  # it is someone standing there, or a parked car
     steps = motion.perspective.on_ground(motion.feet_xy[rows] - foot, foot)
     distance = length(steps) / motion.size[rows]
-    brought = (distance < limits.attended_sizes) & (times_s <= thing.start_s + ARRIVAL_S)
-    brought &= motion.travels[rows] & (motion.size[rows] > 0.7 * (box[3] - box[1]))
+    brought = (distance < limits.attended_sizes) & (times_s <= thing.start_s + AFTER_S)
+    size = np.sqrt(np.prod(box[2:] - box[:2]) * motion.cast.aspect) / motion.size[rows]
+    brought &= (size > SMALLEST_SIZES) & (size < LARGEST_SIZES)
+    stays = np.isin(motion.track[rows], motion.track[rows[times_s > thing.end_s - 1]])
+    brought &= motion.travels[rows] | ~stays  # not the car that is parked beside it
     if not brought.any():
         return None  # a patch of light or a puddle comes with nobody
     owner = motion.track[rows[brought][distance[brought].argmin()]]

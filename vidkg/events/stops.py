@@ -13,7 +13,7 @@ from vidkg.perception.boxes import share_inside
 from vidkg.records import Flags
 
 SAME_PLACE_SIZES = 0.4
-DOUBLE_SHARE = 0.7  # of its box and of its time
+DOUBLE_SHARE = 0.55  # of its box and of its time
 SLIP_S = 6.0  # a box may slip onto a neighbour for this long, and come back
 
 
@@ -52,6 +52,10 @@ def find_stops(motion: Motion, queues: list[Event], limits: StopThresholds) -> l
         if queued_s > seen_s / 2:
             continue
         parked = stop.duration_s >= (limits.parking_s if moved else limits.unmoved_parking_s)
+        # Vehicles do not appear and vanish on the spot; the detector's attention does.
+        at_an_end = stop.start_s < 1 or stop.end_s > motion.cast.visibility.duration_s - 2
+        if not (moved or parked or at_an_end):
+            continue
         spot = np.median(motion.view_xy[rows], 0, keepdims=True)
         found.append(replace(stop, kind="Parking" if parked else "Stop", points_xy=spot))
     return found
