@@ -9,7 +9,7 @@ from tests.events.scenes import kinds, lane, learn, observe, track
 from vidkg.events.arrays import project
 from vidkg.events.visibility import COVERED, FROZEN, CameraThresholds, assess_visibility
 from vidkg.media import encode_jpeg
-from vidkg.records import Background, Gap
+from vidkg.records import Background, Gap, Shot
 
 
 def assess(seconds=slice(0, 0), more=None, quiet=False, **values):
@@ -76,6 +76,12 @@ def test_the_shift_measured_on_black_frames_is_ignored():
     black = np.zeros_like(scene())
     visibility = assess(slice(30, 40), backgrounds(black), contrast=0, shift_xy=(7, 7))
     assert (told(visibility), visibility.out_of_sight()) == ([("CameraCovered", 30, 40)], [])
+
+
+def test_the_cuts_of_an_edited_film_are_no_knocks():
+    shots = tuple(Shot(at, at + 10, False, "cut" if at else "start") for at in range(0, 60, 10))
+    assert told(assess(more={"shots": shots, **backgrounds(scene(1))})) == []
+    assert len(told(assess(more={"shots": (shots[0], shots[3]), **backgrounds(scene(1))}))) == 1
 
 
 def test_a_swaying_camera_has_not_moved():

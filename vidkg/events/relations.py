@@ -46,7 +46,8 @@ def find_nearness(
     """`bound` are relations, such as riding, that already say more than that two are near."""
     said = {frozenset(relation.tracks) for relation in bound}
     seen = motion.size >= 0.02
-    seekers = seen & motion.cast.mobile[motion.track]
+    # What stands looks about only once a second, or a car park would outweigh all the traffic.
+    seekers = seen & motion.cast.mobile[motion.track] & (~motion.still | (motion.tick % 5 == 0))
     pairs = Pairs.nearest(motion, seekers, seen & ~motion.are("Accessory"), count=4)
     # Two cars in traffic are always near; that they follow or overtake is what can be said.
     driving = motion.are("MotorVehicle") & ~motion.still
@@ -61,7 +62,7 @@ def find_nearness(
     for spells in by_seeker.values():
         # For each class of neighbour: the one that it stays with longest, and the first.
         of_kind = defaultdict(list)
-        for spell in sorted(spells, key=lambda spell: -len(spell.a)):
+        for spell in sorted(spells, key=lambda spell: spell.a[0] - spell.a[-1]):
             of_kind[kind[spell.tracks[1]]].append(spell)
         longest = [group[0] for group in of_kind.values()]
         first = [min(group, key=lambda spell: spell.a[0]) for group in of_kind.values()]

@@ -10,7 +10,7 @@ from vidkg.events.arrays import Rows, join_runs, length, runs, sums
 from vidkg.events.event import Event
 from vidkg.events.geometry import Line, Zone
 from vidkg.events.registration import displacement, informative, register
-from vidkg.records import Analysis, Background, Flags, Floats, Gap, Signals
+from vidkg.records import Analysis, Background, Flags, Floats, Gap, Shot, Signals
 
 MOVING = "the camera moves"
 COVERED = "the camera is covered or the picture is black"
@@ -95,11 +95,19 @@ def assess_visibility(
         Event("CameraMoved", before.end_s, after.start_s)
         for before, after in pairwise(periods)
         if before.end_s - before.start_s >= limits.moved_after_s
+        and not _roams(analysis.shots, duration_s)
         and _differ(before.to_view, after.to_view, limits)
     ]
     events = [Event("CameraCovered", gap.start_s, min(gap.end_s, duration_s)) for gap in covered]
     lasting = tuple(gap for gap in lapses if gap.end_s > gap.start_s)
     return Visibility(duration_s, tuple(periods), lasting, (*events, *moves))
+
+
+def _roams(shots: Sequence[Shot], duration_s: float) -> bool:
+    """An edited film or a dashcam changes its view as a matter of course."""
+    cuts = sum(shot.opening != "start" for shot in shots)
+    moving_s = sum(shot.end_s - shot.start_s for shot in shots if shot.camera_moves)
+    return moving_s > duration_s / 2 or cuts > max(2, duration_s / 120)
 
 
 def _covered(signals: Signals, limits: CameraThresholds) -> Flags:
