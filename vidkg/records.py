@@ -164,6 +164,7 @@ class Look:
 
     embedding: NDArray[np.int8]  # only its direction counts
     swatch: Image  # the thumbnail, SWATCH_PX square, as BGRA; alpha is the object's mask
+    tiles: NDArray[np.int8] | None = None  # the embeddings of parts of a keyframe
 
 
 @dataclass(frozen=True, eq=False)

@@ -124,6 +124,10 @@ def test_from_one_zone_to_another_is_a_movement():
     assert "vk:origin <urn:gate>" in query and "vk:destination <urn:yard>" in query
 
 
+def test_a_rider_takes_part_in_what_the_machine_does():
+    assert "vk:overtakes|vk:overtakes/^vk:rides" in sparql("car overtaking a cyclist")
+
+
 _PIECES = [
     *GRAMMAR,
     *[

@@ -30,6 +30,7 @@ ANSWERS = {
     "people not near a bus": [BLUE_COAT, LADDER],
     "truck following a motorcycle": ["red truck @13"],
     "motorcycle following a truck": [],
+    "motorcycle near a truck": ["blue motorcycle @11"],
     "motorcycle followed by a truck": ["blue motorcycle @11"],
     "car stopped for more than 30 seconds in the tunnel": ["stop: car @3"],
     "car stopped for more than a minute in the tunnel": [],
@@ -130,6 +131,7 @@ def test_a_picture_finds_what_it_shows_in_real_footage(demo_library):
 def test_real_footage_answers_what_it_holds_and_nothing_else(demo_library):
     helmet = demo_library.search("person wearing a helmet").hits[0]
     assert helmet.start_s < 5 and helmet.end_s > 4
+    assert demo_library.search("bollard").hits[0].kind == "shot"
     for absent in ("giraffe", "burning car", "swimming pool"):
         assert demo_library.search(absent).hits == []
 

@@ -7,6 +7,7 @@ from functools import cache, cached_property, lru_cache, partial
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from pyoxigraph import Literal, NamedNode, Triple
 
 from vidkg.derivation.footage import Footage, SeenObject
@@ -21,7 +22,7 @@ from vidkg.graph.vectors import NUMBERS, Rows, VectorDraft
 from vidkg.models.encoder import unit
 from vidkg.recognition.colours import colour_cast, colours_of, palettes
 from vidkg.recognition.concepts import VisualConcept
-from vidkg.recognition.judge import Judge, judge_for
+from vidkg.recognition.judge import TILE_MARGIN, Judge, judge_for
 from vidkg.recognition.kinds import kinds_of
 from vidkg.recognition.scenes import scenes_of
 from vidkg.records import Floats, Look, Tracklet
@@ -110,22 +111,18 @@ class Recognition:
 
     def _rows(self, footage: Footage, judge: Judge) -> Rows:
         sight, portraits = self._sight(footage.video.id), self._portraits(footage)
-        looks = [*sight.scene_looks, *(each.look for each in portraits)]
-        embeddings = np.stack([look.embedding for look in looks or sight.looks.values()])[
-            : len(looks)
+        parts = [
+            _scene_rows(judge, shot, keyframe.time_s, look)
+            for shot, keyframe, look in zip(
+                sight.shots, sight.keyframes, sight.scene_looks, strict=True
+            )
         ]
-        numbers, first = np.zeros(len(looks), NUMBERS), len(sight.scene_looks)
-        numbers["time_s"][:first] = [keyframe.time_s for keyframe in sight.keyframes]
-        numbers["size_px"][first:] = [max(each.size_px, 1) for each in portraits]
-        numbers["length"] = np.linalg.norm(embeddings.astype(np.float32), axis=1).clip(1)
-        numbers["ordinary"][:first] = judge.ordinary(unit(embeddings[:first]), scenes=True)
-        numbers["ordinary"][first:] = judge.ordinary(unit(embeddings[first:]), scenes=False)
         if portraits:
-            numbers["palette"][first:] = palettes(np.stack([p.look.swatch for p in portraits]))
-        nodes = [*sight.shots, *(each.seen.iri for each in portraits)]
-        return Rows(
-            np.array([n.value.removeprefix(_PREFIX) for n in nodes], "S"), numbers, embeddings
-        )
+            parts.append(_object_rows(judge, portraits))
+        if not parts:  # it has looks only of objects that began elsewhere
+            width = len(next(iter(sight.looks.values())).embedding)
+            parts.append(_rows_of([], np.empty((0, width), np.int8)))
+        return Rows(*map(np.concatenate, zip(*parts, strict=True)))
 
     def _find_portraits(self, footage: Footage) -> list["_Portrait"]:
         """For each object that begins here, its best view that has a look, in whichever file."""
@@ -204,6 +201,32 @@ class _Sight:
 
     def cast_at(self, time_s: float) -> str:
         return self.casts[_stretch(self._starts_s, time_s)] if self.keyframes else ""
+
+
+def _scene_rows(judge: Judge, shot: NamedNode, time_s: float, look: Look) -> Rows:
+    """The whole picture, then its tiles."""
+    embeddings = np.vstack([look.embedding, *(() if look.tiles is None else look.tiles)])
+    rows = _rows_of([shot] * len(embeddings), embeddings)
+    rows.numbers["time_s"] = time_s
+    rows.numbers["ordinary"] = judge.ordinary(unit(embeddings), scenes=True)
+    rows.numbers["ordinary"][1:] += TILE_MARGIN
+    return rows
+
+
+def _object_rows(judge: Judge, portraits: Sequence[_Portrait]) -> Rows:
+    embeddings = np.stack([each.look.embedding for each in portraits])
+    rows = _rows_of([each.seen.iri for each in portraits], embeddings)
+    rows.numbers["size_px"] = [max(each.size_px, 1) for each in portraits]
+    rows.numbers["ordinary"] = judge.ordinary(unit(embeddings), scenes=False)
+    rows.numbers["palette"] = palettes(np.stack([each.look.swatch for each in portraits]))
+    return rows
+
+
+def _rows_of(nodes: Sequence[NamedNode], embeddings: NDArray[np.int8]) -> Rows:
+    numbers = np.zeros(len(nodes), NUMBERS)
+    numbers["length"] = np.linalg.norm(embeddings.astype(np.float32), axis=1).clip(1)
+    names = np.array([node.value.removeprefix(_PREFIX) for node in nodes], "S")
+    return Rows(names, numbers, embeddings)
 
 
 def _set_in(

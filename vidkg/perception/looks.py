@@ -11,6 +11,8 @@ from vidkg.perception.best_view import BestView
 from vidkg.records import SWATCH_PX, Floats, Image, Look
 
 MARGIN = 0.1  # of the box on each side, in what the encoder sees
+TILES = np.array([[x, y, x + 0.4, y + 0.55] for y in (0, 0.45) for x in (0, 0.3, 0.6)])
+TILE_PATCHES = 30
 SIDES_PX, PATCHES = (16, 64, 100, 300), (12, 24, 33, 100)  # and evenly in between
 
 
@@ -30,7 +32,11 @@ def embed_object(encoder: Encoder, crop: Image) -> Floats:
 
 
 def scene_look(encoder: Encoder, picture: Image) -> Look:
-    return Look(quantised(encoder.embed_image(picture)), swatch_of(picture, np.full((1, 1), 255)))
+    """A hedge or a sign is never tracked, and is lost in the whole picture, but fills a tile."""
+    parts = (picture[boxes.pixel_slices(tile, picture.shape)] for tile in TILES)
+    tiles = quantised(np.stack([encoder.embed_image(part, TILE_PATCHES) for part in parts]))
+    whole = quantised(encoder.embed_image(picture))
+    return Look(whole, swatch_of(picture, np.full((1, 1), 255)), tiles)
 
 
 def swatch_of(picture: Image, opacity: np.ndarray) -> Image:

@@ -18,6 +18,7 @@ LEGIBLE_PX = 24  # a smaller object is a blur, which can look like anything
 # By how many logits a phrase has to win.
 MARGIN = -0.2  # over the everyday phrases taken together
 PLAIN_MARGIN = 1.0  # over the same phrase without the words in question
+TILE_MARGIN = 0.8  # added for a part of a keyframe, which lacks its context
 SHARP_PX, BLUR_MARGIN = 128, 1.5  # added each time that an object halves below this size
 SOFTNESS = 2.0  # logits for each step of the odds, so that clear cases still differ in score
 TEMPLATE = "a photo of {}."

@@ -62,7 +62,8 @@ def rows_of(iri: str, embeddings: Embeddings, describer: Describer) -> Rows:
         [each.value for each in ([shot] if shot else describer.objects_of(node))]
     )
     rows: Rows = np.concatenate([np.arange(*span) for span in zip(*spans, strict=True)])
-    return rows[np.abs(embeddings.times_s[rows] - time_s).argsort()[:1]] if shot else rows
+    away_s = np.abs(embeddings.times_s[rows] - time_s)
+    return rows[away_s == away_s.min(initial=np.inf)] if shot else rows
 
 
 def _to_stored(iri: str, embeddings: Embeddings, describer: Describer) -> Floats:

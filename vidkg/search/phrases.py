@@ -7,6 +7,8 @@ from vidkg.search.request import Request, Thing
 from vidkg.search.senses import GLUE
 from vidkg.search.tokens import Token
 
+FIXTURES = ("Furnishing", "StreetFurniture")  # seldom tracked, but seen beside whoever is near them
+
 
 def give_phrases(
     request: Request, tokens: Sequence[Token], described: Sequence[tuple[Thing, Token]]
@@ -24,7 +26,8 @@ def give_phrases(
     for link in request.links:
         words = {word for word in words_of(link.other) if _role(word) != "relation"}
         link.other.phrase, link.other.plain = _phrase(in_order, words), known(words)
-        link.visible = link.visible and not link.negated and bool(link.other.kinds)
+        fixture = link.relation == "near" and any(map(link.other.is_a, FIXTURES))
+        link.visible = (link.visible or fixture) and not link.negated and bool(link.other.kinds)
     subject = request.subject
     carried = words_of(*(link.other for link in request.links if link.visible))
     subject.phrase = _phrase(in_order, words_of(subject) | carried)

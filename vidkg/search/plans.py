@@ -148,6 +148,25 @@ def _may_be_scenery(request: Request) -> bool:
     return thing.must_resemble or (bool(known) and all(c and not c.mobile for c in known))
 
 
+def _path(subject: Thing, link: Link) -> str:
+    """The property path from the subject to the other thing."""
+    things = subject, link.other
+    riders = [each.is_a("Cyclist") or each.is_a("Motorcyclist") for each in things]
+    traffic = all(rides or each.is_a("Vehicle") for each, rides in zip(things, riders, strict=True))
+    name = _PASSIVE.get(link.relation, link.relation)
+    steps = [f"vk:{name}"]
+    if name in ("behind", "ahead"):  # in traffic by the order of travel, else as the camera sees it
+        steps = ["vk:follows"] if traffic else ["vk:follows", "vk:behind"]
+    elif name == "near" and traffic:  # of two that drive, the graph says this rather than vk:near
+        steps += ["vk:follows", "^vk:follows", "vk:overtakes", "^vk:overtakes"]
+    if link.relation in (*_PASSIVE, "ahead"):
+        steps = [f"^{step}" for step in steps]
+    if name not in ("rides", "carries"):  # it is the machine that follows or overtakes
+        steps += [f"vk:rides/{step}" for step in steps if riders[0]]
+        steps += [f"{step}/^vk:rides" for step in steps if riders[1]]
+    return "|".join(steps)
+
+
 def _term(term: NamedNode | Literal) -> str:
     if isinstance(term, NamedNode) and term in VK and local_name(term).isalnum():
         return f"vk:{local_name(term)}" if term == VK[local_name(term)] else str(term)
@@ -236,15 +255,8 @@ class _Writer:
 
     def _link(self, variable: str, link: Link) -> list[str]:
         other, checks = self._variable("other"), len(self._checks)
-        relation, ends = _PASSIVE.get(link.relation, link.relation), (variable, other)
-        if link.relation in (*_PASSIVE, "ahead"):
-            ends = other, variable
-        if relation in ("behind", "ahead"):
-            # Among vehicles it is the order of travel; otherwise it is as the camera sees them.
-            traffic = self._request.subject.is_a("Vehicle") and link.other.is_a("Vehicle")
-            lines = [f"{ends[0]} vk:follows{'' if traffic else '|vk:behind'} {ends[1]} ."]
-        else:
-            lines = [f"{ends[0]} vk:{relation} {ends[1]} ."]
+        relation = _PASSIVE.get(link.relation, link.relation)
+        lines = [f"{variable} {_path(self._request.subject, link)} {other} ."]
         if link.durations_s:
             node = self._variable("relation")
             kinds = [VK[_NODES[relation]]] if relation in _NODES else [VK.Following, VK.Nearness]
