@@ -18,7 +18,7 @@ STANDING_SPEED = 0.1  # box sizes a second
 SPREAD, SPREAD_PER_S, SPREAD_BY_SPEED, SPREAD_BY_TURN = 0.3, 0.15, 0.2, 0.2
 GROWTH_SPREAD = 0.3
 APPEARANCE_TOLERANCE = 0.05
-CUT_OFF_WEIGHT = 0.6
+CUT_OFF_WEIGHT = 0.55
 PARKED_APPEARANCE = 0.3  # the light changes more than what is parked
 REVERSAL_COST = 2.5
 COURSE_S = 3.0
@@ -86,9 +86,8 @@ def costs(ends: Ends, starts: Ends, coincidences: Floats) -> Floats:
     apart = 1 - boxes.iou(ends.boxes[:, 0], starts.boxes[:, 0])
     parked = np.where(ends.standing & starts.standing, (3 * apart) ** 2, np.inf)
     unlike = (1 - (ends.appearances * starts.appearances).sum(axis=1)) / APPEARANCE_TOLERANCE
-    unlike = np.maximum(unlike, 0) * np.where(
-        boxes.at_border(ends.boxes[:, 0]) | boxes.at_border(starts.boxes[:, 0]), CUT_OFF_WEIGHT, 1
-    )
+    cut_off = boxes.at_border(np.stack([ends.boxes[:, 0], starts.boxes[:, 0]])).sum(axis=0)
+    unlike = np.maximum(unlike, 0) * CUT_OFF_WEIGHT**cut_off
     # Far away everything is slow, and one vehicle going would continue as another coming.
     moving += REVERSAL_COST * ((ends.courses * starts.courses).sum(axis=1) < -0.5)
     unnamed = (starts.families == UNKNOWN) | (ends.families == UNKNOWN)

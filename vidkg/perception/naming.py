@@ -27,6 +27,7 @@ SCENERY = (
     "the sky",
 )
 PATCHES = 40
+NO_CHANCE = 0.01
 DETECTOR_FLOOR, ENCODER_FLOOR = 0.05, 0.03
 TEMPLATES = ("a photo of {}.", "{} seen from above by a surveillance camera.")
 
@@ -65,6 +66,11 @@ class Namer:
             else part
             for part in track.parts
         ]
+
+    def is_scenery(self, track: Track, embedding: Floats) -> bool:
+        chances, family = self.chances(embedding), self._families[track.concept]
+        own = sum(chance for name, chance in chances.items() if self._families[name] == family)
+        return own < NO_CHANCE and sum(chances.values()) < 0.5
 
     def chances(self, embedding: Floats) -> Mapping[str, float]:
         """Of each concept. What is missing from 1 is the chance of mere scenery."""

@@ -16,6 +16,7 @@ from vidkg.perception.naming import Namer
 from vidkg.records import UNKNOWN, Look, Shot, Track, Tracklet, Vocabulary
 
 SEAM_S = 0.5
+LARGE_SHARE = 0.1  # of the picture
 PASSED_OVER = 1e-3  # scales the quality of views without a mask, so that one with a mask is best
 
 
@@ -61,7 +62,10 @@ def portray(
     parts: Sequence[Tracklet] = track.parts
     if view.legible and track.concept != UNKNOWN:
         with costs.of("name"):
-            parts = namer.reweighed(track, unit(look.embedding))
+            embedding = unit(look.embedding)
+            parts = namer.reweighed(track, embedding)
+            if _could_be_scenery(track, view) and namer.is_scenery(track, embedding):
+                parts = [replace(part, confidence=part.confidence / 2) for part in parts]
     return [
         Portrait(
             replace(part, outline_xy=mask.outline_xy, mask_area=mask.area),
@@ -73,6 +77,12 @@ def portray(
         else sketch(part, views[part.key])
         for part in parts
     ]
+
+
+def _could_be_scenery(track: Track, view: BestView) -> bool:
+    """It never moves, and is so large that the encoder could not overlook it."""
+    large = boxes.areas(view.box) > LARGE_SHARE
+    return bool(large and view.background is not None and boxes.travel(track.boxes_xyxy) < 0.1)
 
 
 def _mask(view: BestView) -> Mask:

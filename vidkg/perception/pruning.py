@@ -12,11 +12,12 @@ from vidkg.records import UNKNOWN, Concept, Flags, Track, Vocabulary
 
 # The detector's scores run high. What stands still, or is seen once, has no other support.
 SURE_MOVING, SURE_STANDING, SURE_AT_ONCE = 0.97, 0.98, 0.993
-MOVING_TRAVEL = 0.5  # box sizes
+MOVING_TRAVEL, FAST_TRAVEL = 0.5, 3.0  # box sizes
 DOUBLE_OVERLAP, DOUBLE_INSIDE = 0.5, 0.85
 DOUBLE_SHARE = 0.7  # of its time
 ATTACHED_TRAVEL, ATTACHED_INSIDE, ATTACHED_SHARE = 1.0, 0.4, 0.85
 PART_SHARE = 0.4
+VAST = 50  # something that stands and is this much larger is only the backdrop
 BORROWED_OVERLAP = 0.35
 
 
@@ -65,8 +66,10 @@ def _strength(track: Track) -> float:
 def _credible(track: Track) -> bool:
     if track.concept == UNKNOWN:
         return True
-    if boxes.travel(track.boxes_xyxy) > MOVING_TRAVEL:
-        return track.confidence >= (SURE_AT_ONCE if _detections(track) == 1 else SURE_MOVING)
+    travel = boxes.travel(track.boxes_xyxy)
+    if travel > MOVING_TRAVEL:
+        supported = _detections(track) > 1 or travel > FAST_TRAVEL
+        return track.confidence >= (SURE_MOVING if supported else SURE_AT_ONCE)
     return track.confidence >= SURE_STANDING and (
         _detections(track) > 1 or track.confidence > 0.997
     )
@@ -83,7 +86,9 @@ def _is_part(track: Track, others: Sequence[Track]) -> bool:
         around = boxes.grown(other.boxes_at(track.times_s), 0.25)
         near = boxes.share_inside(track.boxes_xyxy, around) > 0.4
         holds = boxes.share_inside(around, track.boxes_xyxy) > 0.4
-        covered |= _present(other, track) & (near | holds)
+        vast = boxes.areas(around) > VAST * boxes.areas(track.boxes_xyxy)
+        backdrop = vast & (boxes.travel(other.boxes_xyxy) < 0.1)
+        covered |= _present(other, track) & (near | holds) & ~backdrop
     return bool(covered.mean() > PART_SHARE)
 
 

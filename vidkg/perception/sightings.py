@@ -17,6 +17,8 @@ LOWEST_SCORE = 0.7
 SAME_BOX, SAME_BOX_IN_FAMILY = 0.8, 0.65  # overlaps at which two detections are one object
 MOST_ZOOM = 2.0
 SMALL_CROP_PIXELS = 256 * 256  # smaller crops are enlarged, since small ones cost almost as much
+BACKDROP_SHARE = 0.75
+LITTLE_FOREGROUND = 0.15
 MOST_BLOBS = 12
 SMALLEST_UNKNOWN = 6e-4  # share of the picture
 
@@ -73,6 +75,7 @@ class Spotter:
             )
             for index in kept
         ]
+        named = [sighting for sighting in named if not _is_backdrop(sighting, region)]
         return named + [
             self._sighting(sample, box, UNKNOWN, 0.0, {}) for box in _unnamed(sample, named)
         ]
@@ -103,6 +106,12 @@ class Spotter:
         return Sighting(box, family, descriptor, template, score, votes, family in self._rigid)
 
 
+def _is_backdrop(sighting: Sighting, region: Floats) -> bool:
+    """Shown bare ground, DETR calls the whole picture an aeroplane or a table."""
+    fills = boxes.areas(sighting.box) > BACKDROP_SHARE * boxes.areas(region)
+    return bool(fills and sighting.template.foreground_share < LITTLE_FOREGROUND)
+
+
 def _unnamed(sample: Sample, sightings: Sequence[Sighting]) -> Floats:
     """Moving blobs that no detection explains, as part, neighbour or shadow."""
     named = np.array([sighting.box for sighting in sightings]).reshape(-1, 4)
@@ -115,7 +124,9 @@ def _unnamed(sample: Sample, sightings: Sequence[Sighting]) -> Floats:
     holds = boxes.share_inside(named, found[:, None]) > 0.5
     # A far larger detection, such as a table, explains a blob only if it is foreground itself.
     comparable = boxes.areas(named) < 10 * boxes.areas(found)[:, None]
-    moving = np.array([sighting.template.foreground_share > 0.15 for sighting in sightings], bool)
+    moving = np.array(
+        [sighting.template.foreground_share > LITTLE_FOREGROUND for sighting in sightings], bool
+    )
     explained = ((near | holds) & (comparable | moving)).any(axis=1)
     free = ~explained & (boxes.areas(found) > SMALLEST_UNKNOWN)
     return np.asarray(found[free][np.argsort(-boxes.areas(found[free]))[:MOST_BLOBS]])

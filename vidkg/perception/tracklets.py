@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 
 import numpy as np
 
+from vidkg.media.images import resized
 from vidkg.perception import boxes
 from vidkg.perception.best_view import BestView
 from vidkg.perception.tracker import Trail
@@ -14,7 +15,9 @@ LEAST_SCORE = 0.85  # at its best
 CLEAR_TRAVEL, FAST_TRAVEL = 1.0, 3.0  # in box sizes
 FOREGROUND_SHARE = 0.3
 MOVING_DOUBT = 0.5  # what is left of the detector's doubt when the box holds moving foreground
+FAST_DOUBT = 0.2
 ENCODER_DOUBT = 0.04  # brings the encoder's chances to the detector's scale
+DARKEST_SHADOW = 0.3
 PLAUSIBLE = 0.1
 STILL_STEP = 1e-4
 
@@ -65,16 +68,19 @@ def _opinion(trail: Trail, path: Floats, vocabulary: Vocabulary, name: Name) -> 
             found = moves and (sightings > 1 or boxes.travel(path) > FAST_TRAVEL)
         else:
             found = trail.blob_count > 1
-        if not found:
+        if not found or _is_shadow(view):
             return None
         return (legible and _as_mobile(name(view), view, vocabulary)) or _unknown(view)
 
     leader = vocabulary.concepts[max(votes, key=lambda concept: votes[concept])]
     if leader.mobile:
-        return votes, 1 - (1 - confidence) * MOVING_DOUBT if moves else confidence
+        doubt = FAST_DOUBT if boxes.travel(path) > FAST_TRAVEL else MOVING_DOUBT
+        return votes, 1 - (1 - confidence) * doubt if moves else confidence
 
     carried = (boxes.share_inside(view.box, view.neighbours) > 0.2).any()
     if foreground and not carried:  # seen from above, a car is a "cell phone"
+        if moves and _is_shadow(view):
+            return None
         chances = name(view) if legible else {}
         if mobile := _as_mobile(chances, view, vocabulary):
             return mobile
@@ -88,6 +94,22 @@ def _gets_somewhere(path: Floats) -> bool:
     centres = boxes.centres(path[:: max(len(path) // 8, 1)])
     walked = np.hypot(*np.diff(centres, axis=0).T).sum()
     return boxes.travel(path) > CLEAR_TRAVEL and np.hypot(*np.ptp(centres, axis=0)) > 0.5 * walked
+
+
+def _is_shadow(view: BestView) -> bool:
+    """A shadow too dark for the background model still dims all pixels and colours alike."""
+    if (background := view.background) is None:
+        return False
+    where = boxes.pixel_slices(boxes.within(view.box, view.region), background.shape)
+    now = resized(view.picture, (background.shape[1], background.shape[0]))
+    shade = np.log((now[where] + 8.0) / (background[where] + 8.0)).reshape(-1, 3)
+    changed = shade[np.abs(shade).max(axis=1) > 0.2]
+    if not len(changed):
+        return True
+    usual = np.median(changed)
+    return bool(
+        np.log(DARKEST_SHADOW) < usual < 0 and np.mean(np.abs(changed - usual) < 0.15) > 0.75
+    )
 
 
 def _unknown(view: BestView) -> Opinion:
