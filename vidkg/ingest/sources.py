@@ -1,5 +1,7 @@
 """Opening the source of a video that the library holds."""
 
+from pathlib import Path
+
 from vidkg.errors import UnreadableVideo
 from vidkg.media import VideoInfo, probe
 from vidkg.storage.entries import Video
@@ -7,7 +9,12 @@ from vidkg.storage.files import FileState, file_sha256
 
 
 def open_source(video: Video, verify: bool = False) -> VideoInfo:
-    """Reads it as the ingest did. It must have the same size, and with `verify` the same hash."""
+    """Reads it as the ingest did."""
+    return probe(source_path(video, verify), **video.overrides)
+
+
+def source_path(video: Video, verify: bool = False) -> Path:
+    """It must have the size that it was indexed with, and with `verify` the same hash."""
     if not video.path.exists():
         raise UnreadableVideo(
             f"the source {video.path} is missing; put it back, or ingest it where it is now"
@@ -15,4 +22,4 @@ def open_source(video: Video, verify: bool = False) -> VideoInfo:
     resized = FileState.of(video.path).size_bytes != video.size_bytes
     if resized or (verify and file_sha256(video.path) != video.sha256):
         raise UnreadableVideo(f"{video.path} has changed since it was indexed; ingest it again")
-    return probe(video.path, **video.overrides)
+    return video.path

@@ -4,15 +4,14 @@ import math
 import threading
 from collections import OrderedDict
 from collections.abc import Iterator
-from pathlib import Path
 
 from vidkg.errors import VidkgError
-from vidkg.media import Frame, VideoInfo, fit_area, frames_between, probe
+from vidkg.ingest.sources import open_source, source_path
+from vidkg.media import Frame, VideoInfo, fit_area, frames_between
 from vidkg.media.pieces import encode_piece, plays_as_it_is
 from vidkg.memo import Memo
 from vidkg.records import Image
 from vidkg.storage.entries import Video
-from vidkg.storage.files import FileState
 
 PIECE_S = 1.0
 MAX_PIXELS = 1280 * 720
@@ -20,18 +19,8 @@ VIDEOS_KEPT = 8
 PIECES_KEPT = 60
 
 
-def _source_of(video: Video) -> Path:
-    if not video.path.exists():
-        raise VidkgError(
-            f"the source {video.path} is missing; put it back, or ingest it where it is now"
-        )
-    if FileState.of(video.path).size_bytes != video.size_bytes:
-        raise VidkgError(f"{video.path} has changed since it was indexed; ingest it again")
-    return video.path
-
-
 def plays_directly(video: Video) -> bool:
-    path = _source_of(video)
+    path = source_path(video)
     is_plain = path.is_file() and not (video.gaps or video.overrides)
     return is_plain and plays_as_it_is(path, video.duration_s)
 
@@ -46,9 +35,8 @@ class Playback:
         """The video from `number` times PIECE_S, for that long."""
         if not 0 <= number < math.ceil(video.duration_s / PIECE_S):
             raise VidkgError(f"{video.name} has no piece {number}; it lasts {video.duration_s:g} s")
-        path = _source_of(video)
-        key = video.id, path, *(layer.key for layer in video.layers.values())
-        info = self._infos.get(key, lambda: probe(path, **video.overrides))
+        key = video.id, source_path(video), *(layer.key for layer in video.layers.values())
+        info = self._infos.get(key, lambda: open_source(video))
         return self._pieces.get((key, number), lambda: self._convert(key, info, number))
 
     def _convert(self, key: object, info: VideoInfo, number: int) -> bytes:

@@ -57,7 +57,14 @@ def create_app(library: Library, access: Access, limits: Limits) -> ASGIApp:
         app.add_route(path, _page, ["GET"], include_in_schema=False)
     mimetypes.add_type("text/javascript", ".js")  # Windows may have it registered as plain text
     app.mount("/static", StaticFiles(directory=STATIC))
-    for kind in (VidkgError, RequestValidationError, HTTPException, OSError, sqlite3.Error):
+    for kind in (
+        VidkgError,
+        RequestValidationError,
+        HTTPException,
+        OSError,
+        sqlite3.Error,
+        Exception,
+    ):
         app.add_exception_handler(kind, _refusal)
     return Guard(RequestBodyLimitMiddleware(app, MAX_BODY_BYTES), access)
 
@@ -75,6 +82,8 @@ async def _refusal(request: Request, error: Exception) -> Response:
         status, reason, headers = error.status_code, error.detail, error.headers
         if status == 404 and not request.scope["path"].startswith(("/api/", "/static/")):
             return await _page(request, status)
-    elif not isinstance(error, VidkgError):
+    elif isinstance(error, OSError | sqlite3.Error):
         status, reason = 500, f"the library cannot be used ({error}); check its disk"
+    elif not isinstance(error, VidkgError):
+        status, reason = 500, "vidkg has a fault; its terminal shows where"
     return JSONResponse({"error": printable(reason)}, status, headers)

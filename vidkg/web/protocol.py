@@ -46,7 +46,7 @@ router = APIRouter(tags=["SPARQL"])
     openapi_extra={"parameters": [{"name": "query", "in": "query", "schema": {"type": "string"}}]},
 )
 async def get(request: Request, site: TheSite) -> Response:
-    """With no query, it gives the service description. The Accept header chooses the format."""
+    """Runs a query or, with none, describes the service. The Accept header chooses the format."""
     accept = request.headers.get("accept", "")
     if request.scope["query_string"]:
         return _response(await _answer(request, site, request.scope["query_string"], None))
@@ -60,7 +60,7 @@ async def get(request: Request, site: TheSite) -> Response:
 
 @router.post("/sparql", summary="Run a query")
 async def post(request: Request, site: TheSite) -> Response:
-    """The body is the query (application/sparql-query) or a form with the field `query`."""
+    """Runs a query. The body is the query, as application/sparql-query, or a form with `query`."""
     kind = request.headers.get("content-type", "").partition(";")[0].strip().lower()
     in_url, body = request.scope["query_string"], await request.body()
     if kind == _FORM:

@@ -6,7 +6,7 @@ Names travel as parameters, since they may hold slashes.
 import io
 from collections import defaultdict
 from dataclasses import dataclass
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Depends, HTTPException, Query, Response
 
@@ -55,7 +55,7 @@ class NewCalibration:
 
 @router.get("/cameras")
 def cameras(site: TheSite) -> list[Camera]:
-    """Those that have footage."""
+    """The cameras that have footage."""
     by_camera = defaultdict(list)
     for video in site.videos():
         by_camera[video.camera].append(video)
@@ -74,7 +74,7 @@ def cameras(site: TheSite) -> list[Camera]:
 
 @router.get("/camera/views")
 def views(site: TheSite, camera: str) -> list[View]:
-    """Each with its lines, zones and calibration."""
+    """A camera's views, each with its lines, zones and calibration."""
     return site.remembered(site.traffic.views, camera)
 
 
@@ -135,8 +135,8 @@ def _counts(
     until: str | None = None,
 ) -> list[Count]:
     places = {"line": line, "zone": zone, "origin": origin, "destination": destination}
-    times = {"every": every, "since": since, "until": until}
-    return site.remembered(site.library.count, camera=camera, **places, **times)
+    asked: dict[str, Any] = places | {"every": every, "since": since, "until": until}
+    return site.remembered(site.library.count, camera=camera, **asked)
 
 
 Counts = Annotated[list[Count], Depends(_counts)]

@@ -72,13 +72,13 @@ class Model:
 
 @router.get("/corrections")
 def corrections(site: TheSite) -> list[Corrected]:
-    """Oldest first. `iri` is what each now applies to; a rejection has none."""
+    """The corrections, oldest first. `iri` is what each now applies to; a rejection has none."""
     return list(map(Corrected.of, site.remembered(site.library.corrections.all)))
 
 
 @router.post("/corrections")
 def correct(site: TheSite, new: NewCorrection) -> Corrected:
-    """Relabelling takes `concept`, a note `text`, a split `at_s` and a merge `others`."""
+    """Adds a correction. Relabel takes `concept`, note `text`, split `at_s` and merge `others`."""
     book = site.library.corrections
     made = {
         "relabel": lambda: book.relabel(new.iri, new.concept),

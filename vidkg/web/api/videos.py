@@ -73,7 +73,7 @@ class Playable:
 
 @router.get("/status")
 def status(site: TheSite) -> Status:
-    """`version` changes whenever the library does."""
+    """What the library holds. `version` changes whenever the library does."""
     videos = site.videos()
     cameras, duration_s = {each.camera for each in videos}, sum(each.duration_s for each in videos)
     ingesting = not site.library.folder.ingest_is_idle()
@@ -88,7 +88,7 @@ def videos(
     offset: Annotated[int, Query(ge=0)] = 0,
     limit: Annotated[int, Query(ge=0, le=10_000)] = 60,
 ) -> Listing:
-    """By camera and time. `name` is any part of a file's name. `failed` gives reasons by file."""
+    """The videos, by camera and time. `name` is a part of theirs. `failed` has reasons by file."""
     found = [
         video
         for video in site.videos()
@@ -100,7 +100,7 @@ def videos(
 
 @router.get("/videos/{id}")
 def video(site: TheSite, id: str) -> Playable:
-    """If `direct`, browsers can play its file; else they play its pieces, of `piece_s` each."""
+    """A video, and how to play it. If `direct`, from its file; else from pieces of `piece_s`."""
     chosen, direct, problem = site.video(id), False, None
     try:
         direct = plays_directly(chosen)

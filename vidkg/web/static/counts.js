@@ -12,18 +12,19 @@ const CHART = { height: 170, left: 40, bottom: 22, top: 8 };
 const sum = (rows) => rows.reduce((total, row) => total + (row.count ?? 0), 0);
 const distinct = (rows, key) => [...new Set(rows.map((row) => row[key]))];
 
-export function countsPanel(page, camera, kind, name) {
+/** Two panels: the totals, to stand beside the picture, and the charts. */
+export function countsPanels(page, camera, kind, name) {
   const { first, last } = camera;
   const spanSeconds = Math.max(camera.duration_s, (Date.parse(last.started_at) - Date.parse(first.started_at)) / 1000 + last.duration_s || 0);
   const fitting = Object.keys(INTERVALS).filter((each) => each === "7d" || spanSeconds / INTERVALS[each] <= MOST_BARS);
   const usual = fitting.find((each) => spanSeconds / INTERVALS[each] <= BARS_AT_FIRST) ?? fitting.at(-1);
   const given = new URLSearchParams(location.search);
-  const body = h(".stack");
+  const [totals, charts] = [h(".stack"), h(".stack")];
   const csv = h("a.button", { download: "" }, icon("download"), "CSV");
   const every = select(fitting.map((each) => [each, `Every ${each.replace("m", "min").replace(/\d+/, "$& ")}`]),
     fitting.includes(given.get("every")) ? given.get("every") : usual, { "aria-label": "Interval", onchange: load });
   const [since, until] = ["since", "until"].map((key) =>
-    h("input", { type: "datetime-local", value: given.get(key), "aria-label": capital(key), title: capital(key), onchange: load }));
+    h("input", { type: "datetime-local", value: given.get(key), onchange: load }));
 
   let latest = null;
   async function load(event) {
@@ -31,18 +32,20 @@ export function countsPanel(page, camera, kind, name) {
     const asked = (latest = { camera: camera.name, [kind]: name, ...times });
     if (event) remember(times);
     csv.href = url("/api/counts.csv", asked);
-    fill(body, waiting("Counting"));
-    const shown = await page.get("counts", asked).then(summary, (error) => problem(error.message));
-    if (asked === latest) fill(body, shown);
+    const show = (...parts) => asked === latest && [totals, charts].forEach((holder, index) => fill(holder, parts[index]));
+    show(waiting("Counting"));
+    await page.get("counts", asked).then((rows) => show(...summary(rows)), (error) => show(problem(error.message)));
   }
   load();
-  return h("section.panel.stack", { "aria-label": "Counts" },
-    h(".row.between", {}, h("h2", {}, `${kind === "line" ? "Crossings of" : "Visits to"} ${name}`),
-      h(".row", {}, first.started_at && [since, until], every, csv)), body);
+  return [
+    h("section.panel.stack", { "aria-label": "Counts" }, h("h2", {}, `${kind === "line" ? "Crossings of" : "Visits to"} ${name}`), totals),
+    h("section.panel.stack", { "aria-label": "Over time" },
+      h(".row.between", {}, h("h2", {}, "Over time"), h(".row", {}, first.started_at && [h("label.toggle", {}, "From", since), h("label.toggle", {}, "until", until)], every, csv)), charts),
+  ];
 }
 
 function summary(rows) {
-  if (!rows.length) return note("No footage falls in that time.");
+  if (!rows.length) return [note("No footage falls in that time.")];
   const [directions, concepts] = [distinct(rows, "direction"), distinct(rows, "concept")];
   const going = Map.groupBy(rows, (row) => row.direction);
   const tile = (label, count) => h(".tile", { role: "group", "aria-label": label }, h("b", {}, number(count)), h("span", {}, label));
@@ -50,13 +53,17 @@ function summary(rows) {
   const swatch = (concept) => h("i.swatch", { style: { "background-color": colourOf(concept) } });
   const intervals = (direction) => [...Map.groupBy(going.get(direction), (row) => `${row.video} ${row.start}`).values()];
   const most = Math.max(...directions.flatMap((direction) => intervals(direction).map(sum)));
-  return [
+  const totals = [
     h(".tiles", {}, tile("in all", sum(rows)), directions.length > 1 && directions.map((each) => tile(each, sum(going.get(each))))),
     sum(rows) > 0 && table(["Class", ...directions], concepts.map((concept) =>
       [[swatch(concept), capital(spaced(concept))], ...directions.map((each) => ofClass(concept, going.get(each)))])),
+  ];
+  const charts = [
+    sum(rows) > 0 && h("small.row", {}, concepts.map((concept) => h("span.toggle", {}, swatch(concept), spaced(concept)))),
     directions.map((each) => h("figure", {}, h("figcaption", {}, each), chart(intervals(each), most, each))),
     rows.some((row) => row.coverage < 0.995) && h("small", {}, "Grey marks the share of an interval in which the place was not seen, so counts there are too low."),
   ];
+  return [totals, charts];
 }
 
 function chart(intervals, most, title) {

@@ -55,7 +55,7 @@ export class Overlay {
       pen.strokeStyle = pen.fillStyle = colourOf(track.concept);
       pen.lineWidth = isFocused(each) ? 3 : 1.5;
       if (this.shown.masks && track.outline_xy) {
-        pen.globalAlpha = 0.25 * strength;
+        pen.globalAlpha = 0.32 * strength;
         trace(pen, track.outline_xy.map(([x, y]) => [left + x * (right - left), top + y * (bottom - top)])).fill();
       }
       pen.globalAlpha = strength;

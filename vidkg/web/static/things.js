@@ -22,8 +22,8 @@ export function shownValue({ text, iri }) {
   return /^\d{4}-\d\d-\d\dT[\d:.]+(Z|[+-][\d:]+)$/.test(text) && Date.parse(text) ? h("span", { title: text }, wallTime(text)) : h("span", {}, text);
 }
 
-export const factList = (facts) =>
-  h("dl.facts", {}, facts.map(({ name, values }) => [h("dt", {}, name), h("dd", {}, values.map(shownValue))]));
+export const factList = (facts, style = "dl.facts") =>
+  h(style, {}, facts.map(({ name, values }) => [h("dt", {}, name), h("dd", {}, values.map(shownValue))]));
 
 /** `asked` gives the parameters of the clip when the button is pressed. */
 export function clipButton(asked) {

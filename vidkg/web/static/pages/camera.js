@@ -1,5 +1,5 @@
 import { go, here, remember, send, url } from "../api.js";
-import { countsPanel } from "../counts.js";
+import { countsPanels } from "../counts.js";
 import { dialog, fill, form, h, heading, icon, iconButton, note, select, toast, toggle } from "../dom.js";
 import { counted, length } from "../format.js";
 import * as forms from "../shapeforms.js";
@@ -29,6 +29,7 @@ export async function render(page) {
   }
   list();
 
+  const [totals, charts] = chosen ? countsPanels(page, camera, kind, chosen.name) : [];
   const viewNames = views.map((each, index) => [each.name, `View ${index + 1} · ${length(each.duration_s)}`]);
   return [
     heading(camera.name, `${counted(camera.videos, "video")} · ${length(camera.duration_s)} · ${camera.timezone}`,
@@ -36,7 +37,7 @@ export async function render(page) {
       h("a.button", { href: url("/videos", { camera: camera.name }) }, icon("film"), "Videos"),
       h("a.button", { href: url("/", { camera: camera.name }) }, icon("search"), "Objects")),
     view.is_fixed
-      ? h(".with-side", {}, scene(page, camera, view, sketch), h("aside.stack", {}, side), chosen && countsPanel(page, camera, kind, chosen.name))
+      ? h(".with-side", {}, scene(page, camera, view, sketch), h("aside.stack", {}, side, totals), charts)
       : note("The camera moves throughout this view, so it has no background to draw on and nothing can be counted."),
   ];
 }

@@ -30,7 +30,7 @@ function typeOf(schema, schemas, indent = "") {
   return `{\n${lines.join("")}${indent}}`;
 }
 
-function operation({ path, method, summary, description, parameters = [], requestBody, responses }, schemas) {
+function operation({ path, method, description, parameters = [], requestBody, responses }, schemas) {
   const shape = (title, holder) => {
     const schema = holder?.content?.["application/json"]?.schema ?? {};
     return Object.keys(schema).length > 0 && [h("h3", {}, title), h("pre", { tabindex: 0 }, typeOf(schema, schemas))];
@@ -48,7 +48,7 @@ function operation({ path, method, summary, description, parameters = [], reques
   const fields = parameters.map(({ name, required, schema }) =>
     field(`${name}${required ? " *" : ""}`, h("input", { name, required: Boolean(required), placeholder: `${schema.default || typeOf(schema, schemas)}` })));
   return h("details", {},
-    h("summary", {}, h("b.method", { "data-method": method }, method), h("code", {}, path), h("span.muted", {}, summary)),
+    h("summary", {}, h("b.method", { "data-method": method }, method), h("code", {}, path), h("span.muted", {}, description?.split(/(?<=\.)\s/)[0].replaceAll("`", ""))),
     h(".stack", {}, description && h("p", {}, description.split("`").map((part, index) => (index % 2 ? h("code", {}, part) : part))),
       shape("Body", requestBody), shape("Answer", responses["200"]),
       (method !== "POST" || requestBody) && form(tryIt, h(".fields", {}, fields), requestBody && field("Body", h("textarea.editor", { name: "body", rows: 4 })),

@@ -24,7 +24,7 @@ export async function render(page) {
       isPictured(thing) && [h("a.button", { href: url("/", { like: thing.iri }) }, icon("alike"), "More like this"), clipButton(() => ({ iri: thing.iri }))]),
     h(".with-side", {},
       h(".stack", {},
-        h("section.panel.stack", {}, h("h2", {}, "Facts"), factList(own),
+        h("section.panel.stack", {}, h("h2", {}, "Facts"), factList(own, "dl.facts.two-columns"),
           h("details", {}, h("summary", {}, "Identifiers"), factList(technical))),
         links(thing),
         incoming.length > 0 && h("section.panel.stack", {}, h("h2", {}, "Also linked from"), factList(incoming)),
@@ -39,17 +39,10 @@ const isPictured = (value) => PICTURED.includes(value.kind);
 
 /** Each linked object or event once, with all the ways in which it is linked. */
 function links(thing) {
-  const linked = new Map();
-  const named = [...thing.facts.map((fact) => [fact, fact.name]), ...thing.linked_from.map((fact) => [fact, `this is its ${fact.name}`])];
-  for (const [fact, role] of named) {
-    for (const value of fact.values.filter(isPictured)) {
-      if (value.kind !== "relation" && !(linked.has(value.iri) && value.kind === "object" && role !== fact.name)) {
-        linked.set(value.iri, { ...value, roles: [...(linked.get(value.iri)?.roles ?? []), value.kind === "object" && role !== fact.name ? `${fact.name} this` : role] });
-      }
-    }
-  }
-  const cards = [...linked.values()].map(({ iri, text, kind, roles }) =>
-    card({ iri, href: thingUrl(iri), title: capital(text), lines: [roles.join(", ")], badge: kind }));
+  const listed = (facts, word) => facts.flatMap((fact) => fact.values.filter(isPictured).map((value) => ({ ...value, role: word(fact.name) })));
+  const all = [...listed(thing.facts, (name) => `${name} →`), ...listed(thing.linked_from, (name) => `← ${name}`)];
+  const cards = [...Map.groupBy(all, (each) => each.iri)].map(([iri, ways]) =>
+    card({ iri, href: thingUrl(iri), title: capital(ways[0].text), lines: [ways.map((way) => way.role).join(", ")], badge: ways[0].kind }));
   return cards.length > 0 && h("section.stack", {}, h("h2", {}, "Links in the graph"), grid(cards));
 }
 
