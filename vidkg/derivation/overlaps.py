@@ -21,10 +21,10 @@ class Share(NamedTuple):
     def tells(self, start_s: float, end_s: float) -> bool:
         """Whether an object that is seen for that long is this video's to tell.
 
-        In a gap that it fills, those that were there before have been told already.
+        What stays throughout a gap that it fills has been told already.
         """
         if self.until_s < inf:
-            return self.from_s <= start_s < self.until_s
+            return any(self.from_s <= at_s < self.until_s for at_s in (start_s, end_s))
         return end_s >= self.from_s
 
     def repeated_s(self, duration_s: float) -> float:

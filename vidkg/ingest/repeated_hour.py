@@ -57,7 +57,7 @@ def _choose(
     def take(reading: _Reading) -> None:
         if reading.video.id not in chosen:
             chosen[reading.video.id] = reading
-            unfollowed.append(reading)
+            unfollowed.insert(0, reading)  # so that each run of files is followed to its end
             waiting[:] = [
                 each
                 for each in waiting
