@@ -14,12 +14,16 @@ Field = NDArray[np.float32]  # (height, width), or (height, width, 2) for a flow
 SMALLEST_SIDE_PX = 48  # of a picture that the flow algorithm accepts at every aspect ratio
 
 
-def dense_flow(grey: Image, other: Image, *, quick: bool = False) -> Field:
-    """Where each pixel of `grey` lies in `other`, as a step in pixels."""
-    height, width = grey.shape
+def grey(picture: Image) -> Image:
+    return np.asarray(cv2.cvtColor(picture, cv2.COLOR_BGR2GRAY), np.uint8)
+
+
+def dense_flow(picture: Image, other: Image, *, quick: bool = False) -> Field:
+    """Where each pixel of `picture` lies in `other`, as a step in pixels."""
+    height, width = picture.shape[:2]
     margins = (0, max(SMALLEST_SIDE_PX - height, 0)), (0, max(SMALLEST_SIDE_PX - width, 0))
     preset = cv2.DISOPTICAL_FLOW_PRESET_FAST if quick else cv2.DISOPTICAL_FLOW_PRESET_MEDIUM
-    first, second = (np.pad(picture, margins, "edge") for picture in (grey, other))
+    first, second = (np.pad(grey(image), margins, "edge") for image in (picture, other))
     flow = cv2.DISOpticalFlow.create(preset).calc(first, second, cast(Field, None))
     return cast(Field, flow[:height, :width])
 

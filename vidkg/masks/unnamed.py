@@ -25,11 +25,8 @@ def main_mover(before: Image, picture: Image, after: Image, named_xyxy: Floats) 
     `before` and `after` are about a tenth of a second away, or less.
     """
     size = fit_area(picture.shape[1::-1], FLOW_PIXELS)
-    earlier, grey, later = (
-        np.asarray(cv2.cvtColor(resized(image, size), cv2.COLOR_BGR2GRAY), np.uint8)
-        for image in (before, picture, after)
-    )
-    speed = np.minimum(*(own_speed(dense_flow(grey, other)) for other in (earlier, later)))
+    earlier, now, later = (resized(image, size) for image in (before, picture, after))
+    speed = np.minimum(*(own_speed(dense_flow(now, other)) for other in (earlier, later)))
     vote = speed * centrality(*speed.shape)
     vote /= np.percentile(vote, 99.5) + 1e-3
     mover = _strongest_part(vote)

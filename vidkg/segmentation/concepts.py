@@ -156,8 +156,9 @@ class ConceptFilter:
         if appearance:
             gradient = appearance.gradient.log_density(slopes(crop)) - empty_gradient
             odds += self._terms.gradient * gradient.clip(-SURE_ODDS, SURE_ODDS / 2)
-        if shadows := self._learned.shadows:
-            left, top, right, bottom = box_px.tolist()
+        left, top, right, bottom = box_px.tolist()
+        shadows = self._learned.shadows
+        if shadows and bottom < crop.shape[0]:  # else its feet are below the picture
             y, x = (np.arange(side, dtype=np.float32) for side in crop.shape[:2])
             above_feet = np.outer(
                 (bottom - y).clip(0) / max(bottom - top, 1), (left < x) & (x < right)

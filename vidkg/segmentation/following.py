@@ -15,7 +15,6 @@ from vidkg.records import Image, Shot
 from vidkg.segmentation.labelled import LabelledFrame, stretches
 from vidkg.segmentation.primary import MainObject, PrimaryTerms, solving_window
 from vidkg.segmentation.saliency import NeuralCues, Superpixels, View, key_frames, saliency
-from vidkg.segmentation.scene import grey
 
 MAIN_OBJECT = "MainObject"
 STRETCH_FRAMES = 120  # bounds memory, and the matching of every frame with every key frame
@@ -56,13 +55,12 @@ def look_ahead(info: VideoInfo, stretch: Shot, models: ModelChoice | None) -> Ou
     if not frames:
         return None
     pictures = [frame.bgr(fit_area(frame.size, VIEW_PIXELS)) for frame in frames]
-    greys = [grey(picture) for picture in pictures]
     pool = ThreadPoolExecutor(core_count())
     try:
         keys = [frames[key] for key in key_frames(len(frames))]
         cues = list(pool.map(_neural_cues, keys, [models] * len(keys))) if models else []
-        forward = [*pool.map(dense_flow, greys, greys[1:]), None]
-        backward = [None, *pool.map(dense_flow, greys[1:], greys)]
+        forward = [*pool.map(dense_flow, pictures, pictures[1:]), None]
+        backward = [None, *pool.map(dense_flow, pictures[1:], pictures)]
         superpixels = list(pool.map(Superpixels, pictures))
     finally:
         pool.shutdown(cancel_futures=True)

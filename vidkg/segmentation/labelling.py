@@ -18,7 +18,7 @@ from vidkg.segmentation.appearance import estimate
 from vidkg.segmentation.candidates import Candidate, Source, Tracked, foreground_boxes, really_moves
 from vidkg.segmentation.concepts import ConceptFilter, ConceptTerms, Learned, Owners
 from vidkg.segmentation.labelled import LabelledFrame, stretches
-from vidkg.segmentation.scene import Scene, grey
+from vidkg.segmentation.scene import Scene
 from vidkg.segmentation.shadows import Shadows, ground_beside
 from vidkg.segmentation.teaching import Lesson, Taught
 
@@ -188,7 +188,7 @@ def _previewed(info: VideoInfo, shots: Sequence[Shot]) -> Iterator[tuple[Shot, l
 
 def _flow(picture: Image, other: Image) -> Field:
     size = fit_area(picture.shape[1::-1], FLOW_PIXELS)
-    flow = dense_flow(*(resized(grey(image), size) for image in (picture, other)), quick=True)
+    flow = dense_flow(*(resized(image, size) for image in (picture, other)), quick=True)
     return resampled_flow(flow, picture.shape)
 
 

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from vidkg.masks.flow import Field
+from vidkg.masks.flow import Field, grey
 from vidkg.masks.windows import Window
 from vidkg.media.images import resized
 from vidkg.perception import boxes, texture
@@ -159,10 +159,6 @@ class Scene:
             _moved_flags(self._known, matrix),
             _moved_flags(evidence.labels == FOREGROUND, matrix),
         )
-
-
-def grey(picture: Image) -> Image:
-    return np.asarray(cv2.cvtColor(picture, cv2.COLOR_BGR2GRAY), np.uint8)
 
 
 def _with_mean(picture: Image, mean: float) -> Image:
