@@ -1,4 +1,4 @@
-"""A made-up library of several cameras and days: 250,000 objects, over ten million triples."""
+"""A made-up library of several cameras and days: 300,000 objects, eleven million triples."""
 
 from dataclasses import replace
 from datetime import datetime, timedelta
@@ -11,10 +11,10 @@ from tests.builders import add_video, analysis, put_video, tracklet
 from vidkg import Library
 from vidkg.records import UNKNOWN, Analysis, Gap
 
-CAMERAS = ("north", "east", "south", "west", "centre")
+CAMERAS = ("north", "east", "south", "west", "centre", "bridge", "harbour", "airport")
 FIRST_DAY = datetime(2026, 3, 14)
 DAYS = 5
-FILES_PER_DAY = 16  # which hold 10,000 objects
+FILES_PER_DAY = 16  # which hold about 7,500 objects, once the doubtful tracks are dropped
 
 
 def city_library(path: Path, cameras: int = len(CAMERAS), days: int = DAYS) -> Library:

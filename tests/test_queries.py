@@ -11,7 +11,7 @@ import rdflib
 
 from tests.builders import add_video, analysis, tracklet
 from tests.graph.test_shapes import undeclared, violations
-from vidkg import Library
+from vidkg import Library, VidkgError
 from vidkg.records import UNKNOWN, Gap
 from vidkg.resources import named_queries, query_description
 
@@ -138,6 +138,29 @@ def test_summaries_of_events(depot):
     )
 
 
+def test_limited_queries_count_each_object_where_it_starts(town):
+    def classes(**limits):
+        rows = town.query("objects-by-class", **limits)
+        return {row["class"].partition("#")[2]: row["objects"] for row in rows}
+
+    assert classes(camera="yard") == {UNKNOWN: 1}
+    assert classes(video="2.mp4") == {"Car": 1, "Person": 1}
+    assert classes(until="2026-03-14 08:59:56") == {"Car": 1, "Person": 1}
+    assert classes(since="2026-03-14 08:59:56") == {"Car": 1, "Person": 1, "Truck": 1}
+    assert classes(since="2026-03-14T01:00:03Z") == {"Car": 1}
+    assert [row["name"] for row in town.query("videos", since="2026-03-14 09:00:03")] == ["2.mp4"]
+    (pair,) = town.query("people-with-trucks", video="2.mp4")  # the truck began in 1.mp4
+    assert pair == town.query("people-with-trucks")[0]
+    with pytest.raises(VidkgError, match="# limited"):
+        town.query('ASK { ?x rdfs:label "{ # limited" }', camera="gate")
+
+
+@pytest.mark.parametrize("name", sorted(named_queries().keys() - {"not-assessed"}))
+def test_limiting_to_all_that_matters_changes_nothing(depot, name):
+    whole = [row for row in depot.query(name) if "dashcam.mp4" not in row.values()]
+    assert depot.query(name, camera="gate", since="2026-03-14") == whole
+
+
 def test_the_docs_examples_work(depot, tmp_path):
     library = Library(shutil.copytree(depot.folder.path, tmp_path / "copy"))
     (turtle,) = blocks("ontology.md", "turtle")
@@ -149,7 +172,7 @@ def test_the_docs_examples_work(depot, tmp_path):
     (tmp_path / "getaway.rq").write_text(rule)
     assert library.ontology.add(tmp_path / "getaway.rq").rules == 1
     (query,) = blocks("queries.md", "sparql")
-    assert [row["vehicles"] for row in library.query(query)] == [1, 1]
+    assert [row["vehicles"] for row in library.query(query, camera="gate")] == [1, 1]
 
 
 def blocks(page, language):

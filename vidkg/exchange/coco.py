@@ -19,8 +19,9 @@ from vidkg.exchange.things import Things, name_of
 from vidkg.exchange.tracks import Tracked, tracks_by_video
 from vidkg.graph import iris, ontology
 from vidkg.graph.terms import VK
+from vidkg.ingest.sources import open_source
 from vidkg.masks import Mask
-from vidkg.media import encode_jpeg, frames_between, probe
+from vidkg.media import encode_jpeg, frames_between
 from vidkg.records import Flags
 from vidkg.storage.analysis import read_mask
 from vidkg.storage.entries import ANALYSIS, Video
@@ -133,9 +134,9 @@ def _runs_of_box(box_xyxy: list[int], width: int, height: int) -> list[int]:
 
 
 def _save_frame(video: Video, time_s: float, path: Path) -> None:
-    info = probe(video.path, **video.overrides)
+    info = open_source(video)
     frame = next(frames_between(info, time_s - SLACK_S, time_s + 1), None)
     if frame is None:
         raise VidkgError(f"{video.path} has no frame at {time_s:.3f} s any more; ingest it again")
     with writing_to(path) as file:
-        file.write(encode_jpeg(frame.bgr(), JPEG_QUALITY))
+        file.write(encode_jpeg(frame.bgr(exact=True), JPEG_QUALITY))

@@ -3,6 +3,7 @@
 import hashlib
 import re
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 import httpx2 as httpx
@@ -60,6 +61,7 @@ def push(
         with folder.reading() as catalogue:
             links = Links(media_base, catalogue.videos() if media_base else ())
         store = _Store(remote, graph_url, Endpoint(remote, query_url))
+        store.check()
         return _Push(contents, links, ledger, store, dry_run).run(progress)
 
 
@@ -76,6 +78,16 @@ class _Store:
         self.triple_counts = endpoint.triple_counts
         self._remote = remote
         self._url = url
+
+    def check(self) -> None:
+        """Virtuoso never answers a PUT to its query page, so we look before we write."""
+        with suppress(Refused):  # as it should be, since there is no such graph
+            found = self._remote.request("GET", self._of(f"{iris.BASE}nothing"))
+            if "html" in found.headers.get("Content-Type", ""):
+                raise VidkgError(
+                    f"{shown(self._url)} is a web page; give the store's Graph Store Protocol URL, "
+                    f"which ends in one of {', '.join(_QUERY_PATHS)}"
+                )
 
     def replace(self, graph: str, pieces: Iterator[bytes], triples: int) -> None:
         for number, piece in enumerate(pieces):
