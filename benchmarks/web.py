@@ -196,9 +196,10 @@ def playback(url: str, server: psutil.Process, videos: dict[str, str]) -> None:
                 took_s, shown_s = page.evaluate(start, f"/play?video={video}&t={at_s}")
                 assert abs(shown_s - at_s) < 1, (shown_s, at_s)
                 times_s.append(took_s)
+            first_s, *later_s = times_s
             print(
-                f"{name:10} plays after {times_s[0]:.2f} s at first, then {np.median(times_s[1:]):.2f} s "
-                f"(worst {max(times_s[1:]):.2f}); server CPU {(cpu_s(server) - before_s) / STARTS:.2f} s each"
+                f"{name:10} plays after {first_s:.2f} s at first, then {np.median(later_s):.2f} s "
+                f"(worst {max(later_s):.2f}); server CPU {cpu_s(server) - before_s:.2f} s in all"
             )
 
 

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from tests.builders import FPS, analysis, put_video, scene, tracklet
 from tests.recognition.looks import BLUE, RED, WHITE, look, scene_look
+from vidkg.storage.files import file_sha256
 
 MARKUP = '<img src=x onerror="window.injected=1">'
 SIZE = (320, 180)
@@ -36,4 +37,4 @@ def add_footage(library, path, name, camera, start, **more):
     with library.graph.editing() as catalogue:
         video = put_video(library, catalogue, made, name, camera, start, looks=looks)
         facts = {"path": path, "size_bytes": path.stat().st_size, "width": 320, "height": 180}
-        catalogue.put_video(replace(video, **facts))
+        catalogue.put_video(replace(video, sha256=file_sha256(path), **facts))

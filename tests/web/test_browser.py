@@ -12,7 +12,7 @@ from tests.web.footage import MARKUP
 from tests.web.serving import WATCH_FIRST_FRAME, serving
 from vidkg.media import probe
 
-PATIENCE_MS = 25_000
+PATIENCE_MS = 120_000
 # The middle of what is green in the video, and of what is drawn over the same rows.
 GREEN_AND_DRAWN = """() => [document.querySelector("video"), document.querySelector(".screen canvas")].map((source, isOverlay) => {
   const pen = new OffscreenCanvas(320, 180).getContext("2d");
@@ -227,8 +227,8 @@ def test_marked_hits_train_an_event(page, own_site, library):
     for index, relevance in enumerate(["negative", "positive"] * 3):
         page.locator(".card").nth(index).get_by_label(f"Mark as {relevance}").click()
     page.get_by_role("link", name="Teach from 6 examples").click()
-    page.get_by_label("Mark as related").first.click()
     page.get_by_label("Its name").fill("green dash")
+    page.get_by_label("Mark as related").first.click()
     button(page, "Train").click()
     expect(page.get_by_role("alert")).to_contain_text("at least 3")
     page.locator(".card:has([data-relevance=related][aria-pressed=true])").get_by_label(

@@ -119,7 +119,7 @@ export class Player extends EventTarget {
     const { media } = this;
     const failed = () => new Promise((done) => media.addEventListener("error", done, { once: true, signal }));
     if (playable.direct) {
-      media.src = `/api/videos/${this.video.id}/file`;
+      media.src = `/api/videos/${this.video.id}/file#t=${this.time}`;
       await failed();
     }
     failed().then(() => this.#fail("the browser could not decode the converted video; reload the page"));
