@@ -21,6 +21,9 @@ LOAD_BATCH = 400_000  # triples held in memory before they are loaded
 BULK_LOAD_FROM = 30_000  # fewer triples load faster in a transaction than as new table files
 COMPACT_AT_SHARE = 0.25  # of the triples written since the last compaction
 COMPACT_AFTER_GENERATIONS = 32
+# Compacting rewrites everything, so a larger store waits longer, and a new video's share of the
+# cost stays the same. Meanwhile RocksDB merges the newest table files by itself.
+COMPACTED_PER_GENERATION = 10_000
 
 
 class Part(NamedTuple):
@@ -133,7 +136,8 @@ class Draft:
         if (
             self._must_compact
             or manifest.loose_triples > COMPACT_AT_SHARE * manifest.triples
-            or manifest.loose_generations >= COMPACT_AFTER_GENERATIONS
+            or manifest.loose_generations
+            >= max(COMPACT_AFTER_GENERATIONS, manifest.triples / COMPACTED_PER_GENERATION)
         ):
             self._store.optimize()
             manifest.loose_triples = manifest.loose_generations = 0
