@@ -36,7 +36,7 @@ def tracklet(
         "boxes_xyxy": np.hstack([centres - size / 2, centres + size / 2]).astype(np.float32),
         "detected": np.arange(len(times_s)) % 5 == 0,
         "votes": {concept: float(len(times_s[::5]))},
-        "confidence": 0.98,
+        "confidence": 0.99,
         "appearance": np.eye(16, dtype=np.float32)[look],
         "best_time_s": float(times_s[len(times_s) // 2]),
         "best_quality": 1.0,

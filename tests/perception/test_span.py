@@ -71,8 +71,8 @@ def test_a_nameless_mover_is_an_object_but_a_clock_leaves_and_a_shadow_are_not(s
     pictures = []
     for index in range(75):
         picture = pasted(street, leaves, 380 + round(4 * np.sin(index)), 0)
-        picture[20:70, 5 * index : 5 * index + 60] = (
-            picture[20:70, 5 * index : 5 * index + 60] * 0.4
+        picture[20:70, 4 * index : 4 * index + 60] = (
+            picture[20:70, 4 * index : 4 * index + 60] * 0.4
         )
         cv2.putText(picture, f"12:00:{index * 37 // 12:03}", (5, 170), 0, 0.8, (255, 255, 255), 2)
         pictures.append(pasted(picture, thing, 5 * index, 100))

@@ -17,6 +17,7 @@ MARGIN = 0.05  # of the picture, around moving blobs
 MOSTLY_WHOLE = 0.8
 SURE = 0.95  # a detection that must be accounted for at the next anchor
 SURE_AFFINITY = 0.25
+LARGE_AREA = 0.02
 NOTABLE_AREA = 1e-3  # of the picture; smaller things do not earn an anchor of their own
 
 Spot = Callable[[Sample, Floats], Future[list[Sighting]]]
@@ -137,6 +138,13 @@ def _missed_between(samples: Sequence[Sample], paths: Floats) -> int | None:
     unexplained = np.zeros(len(samples))
     for index, sample in enumerate(samples[1:-1], 1):
         near = boxes.share_inside(sample.blobs[:, None], boxes.grown(paths[:, index], 0.3))
-        unexplained[index] = boxes.areas(sample.blobs[near.sum(axis=1) < 0.2]).max(initial=0)
+        free = near.sum(axis=1) < 0.2
+        unexplained[index] = boxes.areas(sample.blobs[free]).max(initial=0)
+        if sample.foreground is not None and (boxes.areas(sample.blobs[~free]) > LARGE_AREA).any():
+            rest = sample.foreground.copy()  # it may share its blob with something known
+            for box in boxes.grown(paths[:, index], 0.15):
+                rest[boxes.pixel_slices(box, rest.shape)] = 0
+            share = np.count_nonzero(rest) / rest.size
+            unexplained[index] += share * (share > LARGE_AREA)
     notable = np.flatnonzero(unexplained > NOTABLE_AREA)
     return int(notable[len(notable) // 2]) if len(notable) >= min(3, len(samples) - 2) else None

@@ -6,7 +6,7 @@ import numpy as np
 
 from vidkg.media import encode_jpeg, fit_area
 from vidkg.media.images import resized
-from vidkg.perception import boxes
+from vidkg.perception import boxes, flow
 from vidkg.perception.samples import Sample
 from vidkg.records import Floats, Image
 
@@ -32,6 +32,7 @@ class BestView:
     picture: Image
     background: Image | None  # the same region, at a lower resolution; None with a moving camera
     neighbours: Floats  # the other objects' boxes
+    foreground_share: float
 
     @classmethod
     def take(
@@ -51,7 +52,8 @@ class BestView:
         picture = sample.full[boxes.pixel_slices(region, sample.full.shape)]
         picture = resized(picture, fit_area(picture.shape[1::-1], CROP_PIXELS)).copy()
         behind = None if background is None else background[rows, columns]
-        return cls(sample.time_s, quality, box, region, picture, behind, neighbours)
+        share = flow.template_at(sample, box).foreground_share
+        return cls(sample.time_s, quality, box, region, picture, behind, neighbours, share)
 
     @property
     def legible(self) -> bool:

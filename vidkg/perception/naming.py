@@ -27,14 +27,13 @@ SCENERY = (
     "the sky",
 )
 PATCHES = 40
-NO_CHANCE = 0.01
 DETECTOR_FLOOR, ENCODER_FLOOR = 0.05, 0.03
 TEMPLATES = ("a photo of {}.", "{} seen from above by a surveillance camera.")
 
 
 class Namer:
     def __init__(self, encoder: Encoder, vocabulary: Vocabulary) -> None:
-        self._encoder = encoder
+        self._encoder, self.vocabulary = encoder, vocabulary
         self._families = {name: concept.family for name, concept in vocabulary.concepts.items()}
         self._concepts = [c for name, c in sorted(vocabulary.concepts.items()) if name != UNKNOWN]
 
@@ -44,8 +43,8 @@ class Namer:
     def reweighed(self, track: Track, embedding: Floats) -> list[Tracklet]:
         """The track's parts, with their votes shared out again in the light of its best view.
 
-        The encoder chooses among the detector's candidates and their kin, and wins only against
-        a split vote or when it is nearly certain. It knows too few small people to veto them.
+        The encoder chooses within the family, and wins only against a split vote or when it is
+        nearly certain.
         """
         votes: Counter[str] = Counter()
         for part in track.parts:
@@ -54,7 +53,7 @@ class Namer:
         joint = {
             name: (votes[name] / votes.total() + DETECTOR_FLOOR) * (chance + ENCODER_FLOOR)
             for name, chance in chances.items()
-            if name in votes or self._families[name] == family
+            if self._families[name] == family
         }
         shares = {name: value / sum(joint.values()) for name, value in joint.items()}
         return [
@@ -67,10 +66,10 @@ class Namer:
             for part in track.parts
         ]
 
-    def is_scenery(self, track: Track, embedding: Floats) -> bool:
-        chances, family = self.chances(embedding), self._families[track.concept]
-        own = sum(chance for name, chance in chances.items() if self._families[name] == family)
-        return own < NO_CHANCE and sum(chances.values()) < 0.5
+    def agreement(self, concept: str, chances: Mapping[str, float]) -> float:
+        """The encoder's chance for the concept's whole family."""
+        family = self._families[concept]
+        return sum(chance for name, chance in chances.items() if self._families[name] == family)
 
     def chances(self, embedding: Floats) -> Mapping[str, float]:
         """Of each concept. What is missing from 1 is the chance of mere scenery."""

@@ -16,7 +16,9 @@ from vidkg.perception.naming import Namer
 from vidkg.records import UNKNOWN, Look, Shot, Track, Tracklet, Vocabulary
 
 SEAM_S = 0.5
-LARGE_SHARE = 0.1  # of the picture
+NO_CHANCE = 0.01
+PLAIN_PIXELS = 128 * 128
+FOREGROUND_SHARE = 0.3
 PASSED_OVER = 1e-3  # scales the quality of views without a mask, so that one with a mask is best
 
 
@@ -64,7 +66,8 @@ def portray(
         with costs.of("name"):
             embedding = unit(look.embedding)
             parts = namer.reweighed(track, embedding)
-            if _could_be_scenery(track, view) and namer.is_scenery(track, embedding):
+            denied = namer.agreement(track.concept, namer.chances(embedding)) < NO_CHANCE
+            if denied and _could_be_scenery(track, view, namer.vocabulary):
                 parts = [replace(part, confidence=part.confidence / 2) for part in parts]
     return [
         Portrait(
@@ -79,10 +82,13 @@ def portray(
     ]
 
 
-def _could_be_scenery(track: Track, view: BestView) -> bool:
-    """It never moves, and is so large that the encoder could not overlook it."""
-    large = boxes.areas(view.box) > LARGE_SHARE
-    return bool(large and view.background is not None and boxes.travel(track.boxes_xyxy) < 0.1)
+def _could_be_scenery(track: Track, view: BestView, vocabulary: Vocabulary) -> bool:
+    """A sign taken for a car, or a traffic light for a person, never moves. The encoder knows
+    small vehicles but not small people, so it may deny only large ones of those."""
+    concept = vocabulary.concepts[track.concept]
+    plain = concept.rigid or view.picture.size > 3 * PLAIN_PIXELS
+    stands = view.background is not None and boxes.travel(track.boxes_xyxy) < 0.2
+    return concept.mobile and plain and stands and view.foreground_share < FOREGROUND_SHARE
 
 
 def _mask(view: BestView) -> Mask:

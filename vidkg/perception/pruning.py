@@ -8,21 +8,25 @@ import shapely
 
 from vidkg.perception import boxes
 from vidkg.perception.continuity import seen_s
+from vidkg.perception.parked import PARKED_MIN_S
 from vidkg.records import UNKNOWN, Concept, Flags, Track, Vocabulary
 
 # The detector's scores run high. What stands still, or is seen once, has no other support.
 SURE_MOVING, SURE_STANDING, SURE_AT_ONCE = 0.97, 0.98, 0.993
-MOVING_TRAVEL, FAST_TRAVEL = 0.5, 3.0  # box sizes
+FAST_TRAVEL = 3.0
+MOVING_TRAVEL = 0.5  # box sizes
+SURE_DRIVING, SURE_PARKED = 0.92, 0.95
+DRIVING_TRAVEL, DRIVING_DETECTIONS = 1.5, 5
 DOUBLE_OVERLAP, DOUBLE_INSIDE = 0.5, 0.85
 DOUBLE_SHARE = 0.7  # of its time
-ATTACHED_TRAVEL, ATTACHED_INSIDE, ATTACHED_SHARE = 1.0, 0.4, 0.85
+ATTACHED_TRAVEL, ATTACHED_INSIDE, ATTACHED_SHARE = 1.0, 0.33, 0.8
 PART_SHARE = 0.4
 VAST = 50  # something that stands and is this much larger is only the backdrop
 BORROWED_OVERLAP = 0.35
 
 
 def prune(tracks: Sequence[Track], vocabulary: Vocabulary) -> list[Track]:
-    credible = [track for track in tracks if _credible(track)]
+    credible = [track for track in tracks if _credible(track) or _proven(track, vocabulary)]
     if not credible:
         return []
     # Rectangles in time and x find the few tracks that can touch each other.
@@ -73,6 +77,15 @@ def _credible(track: Track) -> bool:
     return track.confidence >= SURE_STANDING and (
         _detections(track) > 1 or track.confidence > 0.997
     )
+
+
+def _proven(track: Track, vocabulary: Vocabulary) -> bool:
+    """Small and half-hidden vehicles score lower, but drive a long way or stand a long time."""
+    if not vocabulary.concepts[track.concept].rigid or _detections(track) < DRIVING_DETECTIONS:
+        return False
+    if boxes.travel(track.boxes_xyxy) > DRIVING_TRAVEL:
+        return track.confidence >= SURE_DRIVING
+    return track.end_s - track.start_s >= PARKED_MIN_S and track.confidence >= SURE_PARKED
 
 
 def _present(other: Track, track: Track) -> Flags:

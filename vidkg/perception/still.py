@@ -54,9 +54,9 @@ class StillWatcher:
         ghosts = np.zeros_like(standing)
         for box, where in blobs.components(mask):
             around = boxes.pixel_slices(boxes.grown(box, 0.3), mask.shape)
-            if tracked[where].mean() > 0.5:
+            if tracked[where].mean() > 0.8:
                 continue
-            relit = blobs.only_relit(picture[around], background[around])
+            relit = blobs.only_relit(picture[where], background[where])
             edges = blobs.edge_ratio(picture[around], background[around], mask[around])
             if relit or edges < GHOST_EDGES:
                 ghosts[around] |= cv2.dilate(mask[around], np.ones((3, 3), np.uint8)) > 0

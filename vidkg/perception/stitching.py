@@ -8,7 +8,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from vidkg.perception import boxes, continuity, pruning
+from vidkg.perception import boxes, continuity, parked, pruning
 from vidkg.perception.assignment import best_pairs
 from vidkg.perception.continuity import Ends, seen_s
 from vidkg.records import UNKNOWN, Analysis, Flags, Floats, Shot, Track, Tracklet, Vocabulary
@@ -29,10 +29,11 @@ def joined_by_shot(
     tracklets: Sequence[Tracklet], shots: Sequence[Shot], vocabulary: Vocabulary
 ) -> Iterator[list[Track]]:
     cuts_s = [shot.start_s for shot in shots if shot.opening != "start"]
-    by_shot: defaultdict[int, list[Track]] = defaultdict(list)
+    by_shot: defaultdict[int, list[Tracklet]] = defaultdict(list)
     for part in sorted(tracklets, key=lambda part: (part.times_s[0], part.key)):
-        by_shot[bisect_right(cuts_s, part.times_s[0])].append(assemble([part]))
-    for tracks in by_shot.values():
+        by_shot[bisect_right(cuts_s, part.times_s[0])].append(part)
+    for parts in by_shot.values():
+        tracks = [assemble(own) for own in parked.gather(parts, shots, vocabulary)]
         for most_cost in ROUNDS:
             tracks = _joined(tracks, _match(tracks, tracks, 0.0, 0.0, most_cost, vocabulary))
         yield tracks

@@ -18,6 +18,7 @@ MOVING_DOUBT = 0.5  # what is left of the detector's doubt when the box holds mo
 FAST_DOUBT = 0.2
 ENCODER_DOUBT = 0.04  # brings the encoder's chances to the detector's scale
 DARKEST_SHADOW = 0.3
+WORTH_ASKING, SURE = 0.9, 0.98
 PLAUSIBLE = 0.1
 STILL_STEP = 1e-4
 
@@ -73,6 +74,9 @@ def _opinion(trail: Trail, path: Floats, vocabulary: Vocabulary, name: Name) -> 
         return (legible and _as_mobile(name(view), view, vocabulary)) or _unknown(view)
 
     leader = vocabulary.concepts[max(votes, key=lambda concept: votes[concept])]
+    if leader.rigid and legible and WORTH_ASKING < confidence < SURE and not moves:
+        _, support = _as_mobile(name(view), view, vocabulary, leader.family) or ({}, 0.0)
+        confidence = max(confidence, support)
     if leader.mobile:
         doubt = FAST_DOUBT if boxes.travel(path) > FAST_TRAVEL else MOVING_DOUBT
         return votes, 1 - (1 - confidence) * doubt if moves else confidence
@@ -117,12 +121,15 @@ def _unknown(view: BestView) -> Opinion:
 
 
 def _as_mobile(
-    chances: Mapping[str, float], view: BestView, vocabulary: Vocabulary
+    chances: Mapping[str, float], view: BestView, vocabulary: Vocabulary, family: str | None = None
 ) -> Opinion | None:
     """The encoder's choice, if it is more likely than not one family of things that move."""
     families: defaultdict[str, dict[str, float]] = defaultdict(dict)
     for concept, chance in chances.items():
-        if vocabulary.concepts[concept].mobile:
+        if vocabulary.concepts[concept].mobile and family in (
+            None,
+            vocabulary.concepts[concept].family,
+        ):
             families[vocabulary.concepts[concept].family][concept] = chance
     for kin in families.values():
         if (total := sum(kin.values())) > 0.5:
