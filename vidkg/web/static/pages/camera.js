@@ -1,6 +1,6 @@
 import { go, here, remember, send, url } from "../api.js";
 import { countsPanels } from "../counts.js";
-import { dialog, fill, form, h, heading, icon, iconButton, note, select, toast, toggle } from "../dom.js";
+import { blank, dialog, fill, form, h, heading, icon, iconButton, select, toast, toggle } from "../dom.js";
 import { counted, length } from "../format.js";
 import * as forms from "../shapeforms.js";
 import { Sketch } from "../sketch.js";
@@ -38,7 +38,7 @@ export async function render(page) {
       h("a.button", { href: url("/", { camera: camera.name }) }, icon("search"), "Objects")),
     view.is_fixed
       ? h(".with-side", {}, scene(page, camera, view, sketch), h("aside.stack", {}, side, totals), charts)
-      : note("The camera moves throughout this view, so it has no background to draw on and nothing can be counted."),
+      : blank("film", "The camera moves in this view", "It has no background to draw on, so nothing can be counted here. Its objects can still be searched."),
   ];
 }
 
@@ -49,7 +49,9 @@ function scene(page, camera, view, sketch) {
   const layers = h(".layers");
   const screen = h(".screen", { style: { "--shape": view.width / view.height } },
     h("img", { src: url("/api/camera/background", where), alt: "" }), layers, sketch.element);
+  const legend = h("small.row", {}, h("i.wheel"), "A path's colour is its heading");
   function paint() {
+    legend.hidden = !shown.has("paths");
     const images = ["heat", "paths"].filter((layer) => shown.has(layer)).map((layer) =>
       h("img", { src: url("/api/camera/layer", { ...where, layer, concept: concept.value }), alt: `The ${layer} of this view` }));
     screen.classList.add("stalled");
@@ -63,8 +65,7 @@ function scene(page, camera, view, sketch) {
   });
   paint();
   return h("section.player", {}, h(".stage", {}, screen),
-    h(".controls", {}, h(".row", {}, layerToggle("paths", "Paths"), layerToggle("heat", "Heat map"), concept),
-      h("small.row", {}, h("i.wheel"), "A path's colour is its heading")));
+    h(".controls", {}, h(".row", {}, layerToggle("paths", "Paths"), layerToggle("heat", "Heat map"), concept), legend));
 }
 
 function placeList(page, camera, view, places, chosen, draw) {
