@@ -1,6 +1,7 @@
 """Times and time zones as people type them."""
 
 import re
+import unicodedata
 import warnings
 from datetime import UTC, datetime, timedelta
 from difflib import get_close_matches
@@ -48,7 +49,14 @@ def parse_time(text: str, date_alone: bool = False) -> datetime:
 
 def parse_offset(text: str) -> float:
     """Seconds into a video, from 83.5, 1:23.5 or 0:01:23.5, with a decimal point or comma."""
-    found = re.fullmatch(r"((?:\d{1,4}:){0,2})(\d{1,7}(?:[.,]\d*)?|[.,]\d+)\s*s?", text.strip())
+    plain = unicodedata.normalize("NFKC", text).strip()
+    if re.fullmatch(r"[1-9]\d{0,2},\d{3}", plain):
+        readings = plain.replace(",", ""), plain.replace(",", ".")
+        raise VidkgError(
+            "{!r} could be {} or {} seconds; write one of those".format(text, *readings)
+        )
+    number = r"(?:\d{1,7}(?:[.,]\d*)?|[.,]\d+)(?:[eE][-+]0?\d)?"
+    found = re.fullmatch(rf"((?:\d{{1,4}}:){{0,2}})({number})\s*s?", plain)
     if found:
         parts = [*map(float, found[1].split(":")[:-1]), float(found[2].replace(",", "."))]
         if all(part < 60 for part in parts[1:]):

@@ -51,7 +51,14 @@ def test_mistakes_name_their_row(tmp_path, text, message):
         read_examples(saved(tmp_path, text, "cp1252"))
 
 
-@pytest.mark.parametrize("text", ["", "-1", "nan", "1e3", "1:2:3:4", "1.2.3", "1:60", "1,234.5"])
+@pytest.mark.parametrize("text", ["83.5", "1:23,500", "0:01:23.5", "8.35E+01", "\uff18\uff13.5"])
+def test_times_in_a_video(text):
+    assert parse_offset(text) == 83.5
+
+
+@pytest.mark.parametrize(
+    "text", ["", "-1", "nan", "1e3", "1:2:3:4", "1.2.3", "1:60", "1,234.5", "1,203"]
+)
 def test_what_is_no_time_in_a_video(text):
     with pytest.raises(VidkgError):
         parse_offset(text)

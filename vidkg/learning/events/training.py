@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
+from unicodedata import normalize
 
 import numpy as np
 
@@ -62,7 +63,8 @@ def find_clips(examples: Sequence[Example], locator: Locator) -> list[Clip]:
     clips: dict[tuple[str, range], Clip] = {}
     groups: dict[str, str] = {}
     for number, example in enumerate(examples, 1):
-        row, relevance = example.row or f"example {number}", example.relevance.strip().casefold()
+        row, relevance = example.row or f"example {number}", normalize("NFKC", example.relevance)
+        relevance = relevance.casefold().strip(" .")
         with blaming(row):
             if relevance not in RELEVANCES:
                 raise VidkgError(

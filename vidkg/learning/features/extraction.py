@@ -22,7 +22,6 @@ from vidkg.records import Floats
 from vidkg.storage.files import fingerprint
 
 VERSION = 1  # of what a second's summary means; detectors of another version must be retrained
-PATCHES = 64
 FOCUS_PIXELS = 640 * 360
 SECONDS_A_JOB = 30
 CODEBOOK_SECONDS = 160
@@ -89,7 +88,8 @@ class Extractor:
         descriptors = describe_second(second)
         picture = second.middle.bgr(fit_area(second.middle.size, FOCUS_PIXELS))
         action = focus(picture, descriptors["hof"].places_xy)
-        embedding = load_encoder(ModelChoice(encoder=self.encoder)).embed_image(action, PATCHES)
+        # At the encoder's full size: with a third of the patches, it tells a fight far less well.
+        embedding = load_encoder(ModelChoice(encoder=self.encoder)).embed_image(action)
         return Summary(self.codebook.encode(descriptors), quantised(embedding))
 
 

@@ -22,7 +22,7 @@ VARIANTS = "none", "huang", "wang"  # of the label embedding
 COMPONENTS = 768
 EMBEDDED_COMPONENTS = 256  # that the label embedding starts from, given three examples for each
 EMBEDDED_SHARE = 0.6  # of those that it keeps
-RIDGE = 0.1
+KERNEL_SHARPNESS, RIDGE = 0.5, 0.04
 SLOPES = 0.0, 0.15, 0.3, 0.45
 LOWEST_THRESHOLD = 0.1
 FAMILIAR_QUANTILE, FAMILIAR_MARGIN = 0.005, 0.03
@@ -177,6 +177,7 @@ class SparseTagger(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 def _kernel(first: Floats, second: Floats) -> Floats:
     products = first @ second.T
     products -= 1
+    products *= KERNEL_SHARPNESS
     return np.asarray(np.exp(products, out=products))
 
 
