@@ -112,6 +112,8 @@ def score(library: Library, clip: str, events: list, labels: list, tallies: dict
             np.array([float(label["x"]), float(label["y"])]),
             np.array([float(label["at_s"])]),
         )
+        if event["kind"] in ("Stop", "Parking"):  # it is at that point throughout
+            at_s = at_s.clip(event["start"], event["end"])
         boxes = [grown(tracks[iri].boxes_at(at_s)[0], 0.25) for iri in event["who"]]
         there = any((box[:2] <= point).all() and (point <= box[2:]).all() for box in boxes)
         matches = there and shared_s >= 0 and label["kind"] == event["kind"]

@@ -41,6 +41,11 @@ def test_a_bag_is_carried_by_whoever_it_moves_with():
     assert relations("Carrying", person, track("Handbag", (0, 0.5, 0.47), (10, 0.5, 0.47))) == []
 
 
+def test_a_bag_that_is_tracked_twice_is_carried_once():
+    bags = (across("Handbag", seconds=10, y=0.46, dx=dx) for dx in (0, 0.003))
+    assert len(relations("Carrying", across("Person", seconds=10), *bags)) == 1
+
+
 def test_a_cyclist_is_counted_once():
     pair = across("Person", y=0.48), across("Bicycle")
     assert relations("Riding", *pair) == [(0, 1)]

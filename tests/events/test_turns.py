@@ -27,6 +27,10 @@ def test_changing_lanes_is_no_turn():
     assert kinds(track("Car", (0, 0.4, 0.95), (2, 0.4, 0.7), (4, 0.5, 0.4), (6, 0.5, 0.1))) == []
 
 
+def test_one_car_leaving_and_another_coming_in_is_no_turn():
+    assert kinds(track("Car", (0, 0.5, 0.3), (3, 1, 0.35), (4, 1, 0.4), (7, 0.9, 0.9))) == []
+
+
 def test_backing_up_is_no_u_turn():
     assert kinds(track("Car", (0, 0.5, 0.9), (4, 0.5, 0.3), (8, 0.51, 0.9))) == []
 

@@ -13,7 +13,7 @@ from vidkg.events.arrays import blocks, cross, dot, length, unit
 from vidkg.events.event import Event
 from vidkg.events.motion import Motion
 from vidkg.events.pairs import Pairs
-from vidkg.perception.boxes import share_inside
+from vidkg.perception.boxes import iou, share_inside
 from vidkg.records import Flags, Track
 
 PORTABLE = (
@@ -23,6 +23,7 @@ PORTABLE = (
 LINE_SAMPLES = 9
 BEHIND_BY_HEIGHTS = 0.1
 MOVING_SPEED = 0.5  # sizes a second
+DRAGGED_S = 3.0
 SAME_WAY = 0.85  # the cosine between two headings
 FULL_STRETCH = 15.0  # order along a road needs true perspective, even far away
 
@@ -132,13 +133,26 @@ def find_carrying(motion: Motion, limits: RelationThresholds) -> list[Event]:
         """Of two companions, it is the one whose body the item overlaps more."""
         return float((0.5 + share_inside(*motion.boxes_xyxy[[spell.a, spell.b]])).sum())
 
-    found: defaultdict[int, list[Event]] = defaultdict(list)
+    found = []
+    by_track: defaultdict[int, list[Pairs]] = defaultdict(list)
     for spell in sorted(pairs.where(held).spells(limits.carries_min_s), key=grip, reverse=True):
-        carrying = Pairs(motion, spell.b, spell.a).event("Carrying")
-        known = found[spell.tracks[0]]
-        if not motion.still[spell.a].all() and all(carrying.overlap_s(k) < 0 for k in known):
-            known.append(carrying)
-    return [carrying for known in found.values() for carrying in known]
+        carrying, own = Pairs(motion, spell.b, spell.a).event("Carrying"), spell.tracks
+        # A passer-by drags the box of a thing that stands along for a moment.
+        seen_s = motion.cast.tracks[own[0]].end_s - motion.cast.tracks[own[0]].start_s
+        if carrying.duration_s < min(DRAGGED_S, seen_s / 3) or motion.still[spell.a].all():
+            continue
+        if not any(_same_thing(spell, other) for track in own for other in by_track[track]):
+            found.append(carrying)
+            for track in own:
+                by_track[track].append(spell)
+    return found
+
+
+def _same_thing(spell: Pairs, other: Pairs) -> bool:
+    """Whether the two carry one item at once, even under two names."""
+    tick, boxes = spell.motion.tick, spell.motion.boxes_xyxy
+    _, ours, theirs = np.intersect1d(tick[spell.a], tick[other.a], return_indices=True)
+    return bool(len(ours) and iou(boxes[spell.a[ours]], boxes[other.a[theirs]]).mean() > 0.3)
 
 
 def _going_the_same_way(motion: Motion, members: Flags) -> Pairs:

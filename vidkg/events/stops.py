@@ -13,7 +13,7 @@ from vidkg.perception.boxes import share_inside
 from vidkg.records import Flags
 
 SAME_PLACE_SIZES = 0.4
-DOUBLE_SHARE = 0.55  # of its box and of its time
+DOUBLE_BOX_SHARE, DOUBLE_TIME_SHARE = 0.55, 0.3
 SLIP_S = 6.0  # a box may slip onto a neighbour for this long, and come back
 
 
@@ -89,8 +89,8 @@ def _without_doubles(motion: Motion, spells: list[slice]) -> list[slice]:
 
     def is_double(own: int) -> bool:
         shared_s = np.minimum(end_s, end_s[own]) - np.maximum(start_s, start_s[own])
-        longer = (rank > rank[own]) & (shared_s > DOUBLE_SHARE * (end_s - start_s)[own])
-        return bool((share_inside(places[own], places[longer]) > DOUBLE_SHARE).any())
+        longer = (rank > rank[own]) & (shared_s > DOUBLE_TIME_SHARE * (end_s - start_s)[own])
+        return bool((share_inside(places[own], places[longer]) > DOUBLE_BOX_SHARE).any())
 
     return [rows for own, rows in enumerate(spells) if not is_double(own)]
 

@@ -27,7 +27,8 @@ class TurnThresholds:
 def find_turns(motion: Motion, limits: TurnThresholds) -> list[Event]:
     rows = np.flatnonzero(motion.are("Vehicle") & motion.legible & motion.whole & ~motion.still)
     points = motion.feet_xy[rows] * (motion.cast.aspect, 1)
-    first, last = blocks(motion.piece[rows])
+    # A path ends at the picture's edge: what comes back in may be another vehicle.
+    first, last = blocks((motion.piece + np.cumsum(~motion.whole))[rows])
     # Most paths are straight, and are set aside here all at once.
     path = np.repeat(np.arange(len(first)), last - first + 1)
     chords = unit(points[last] - points[first])
