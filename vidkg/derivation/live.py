@@ -13,6 +13,7 @@ from vidkg.graph.draft import Draft
 from vidkg.graph.index import DamagedIndex, Generation, Index, Stamp, noticing_damage
 from vidkg.memo import Memo
 from vidkg.storage.catalogue import Catalogue
+from vidkg.storage.files import DiskFull, noticing_full_disk
 from vidkg.storage.folder import LibraryFolder
 
 log = logging.getLogger(__name__)
@@ -41,8 +42,8 @@ class LiveGraph:
             revision = catalogue.revision()
         stamp = self._usable_stamp()
         if stamp is None or stamp.revision != revision:  # a writer is at work, or was killed
-            # On a full disk, the generation that there is serves on.
-            passing = (OSError, sqlite3.OperationalError, DamagedIndex) if stamp else ()
+            # On a full or read-only disk, the generation that there is serves on.
+            passing = (DiskFull, OSError, sqlite3.OperationalError) if stamp else ()
             with suppress(Timeout, *passing), self._folder.write_lock.acquire(blocking=not stamp):
                 self._refresh()
         with ExitStack() as leases:
@@ -64,7 +65,7 @@ class LiveGraph:
         deleted stays in the new generation's files, which takes a pass over the whole graph.
         """
         self._folder.require()
-        with self._folder.write_lock, ExitStack() as cleanup:
+        with noticing_full_disk(self._folder.path), self._folder.write_lock, ExitStack() as cleanup:
             with self._folder.writing() as catalogue:
                 yield catalogue
                 stamp, published = Stamp(code_version(), catalogue.revision()), self._usable_stamp()
@@ -102,7 +103,7 @@ class LiveGraph:
 
         newest = self._index.newest()
         if not afresh:
-            with suppress(DamagedIndex), noticing_damage():
+            with suppress(DamagedIndex), noticing_damage(), noticing_full_disk(self._folder.path):
                 return derive(self._folder, catalogue, self._index, newest)
         if newest:
             log.info("Rebuilding the index from the stored analysis")

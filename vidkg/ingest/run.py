@@ -16,7 +16,7 @@ from vidkg.ingest.report import IngestReport, Progress
 from vidkg.ingest.spans import UNSTEADY, Job, SpanRunner, is_unchanged
 from vidkg.ingest.workers import Workers, local_workers
 from vidkg.storage.entries import ANALYSIS, OVERRIDES, Layer
-from vidkg.storage.files import FileState, file_sha256
+from vidkg.storage.files import FileState, file_sha256, noticing_full_disk
 from vidkg.storage.folder import LibraryFolder
 
 log = logging.getLogger(__name__)
@@ -37,7 +37,7 @@ def ingest(
             if options.cluster
             else local_workers(options.job_count)
         )
-        with folder.ingest_lock, pool as workers:
+        with noticing_full_disk(folder.path), folder.ingest_lock, pool as workers:
             _Ingest(folder, options, workers, progress, report).run(found.files)
     return report
 

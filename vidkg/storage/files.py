@@ -1,5 +1,6 @@
 """Writing files so that a crash leaves the old one or the new one, and naming things by content."""
 
+import errno
 import hashlib
 import json
 import os
@@ -8,6 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
+from vidkg.errors import VidkgError
 from vidkg.stills import numbered_stills
 
 
@@ -22,6 +24,25 @@ def replacing(path: Path) -> Iterator[Path]:
         sync(path.parent)
     finally:
         temporary.unlink(missing_ok=True)
+
+
+class DiskFull(VidkgError):
+    pass
+
+
+@contextmanager
+def noticing_full_disk(library: Path) -> Iterator[None]:
+    """Python, SQLite and RocksDB each say it in their own way, and all but Python only in words."""
+    try:
+        yield
+    except Exception as error:
+        told = (os.strerror(errno.ENOSPC), os.strerror(errno.EDQUOT), "database or disk is full")
+        if not any(words in str(error) for words in told):
+            raise
+        raise DiskFull(
+            f"the disk is full at {library}; finished work is kept, so free some space and run "
+            "the command again"
+        ) from error
 
 
 def sync(path: Path) -> None:
