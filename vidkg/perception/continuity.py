@@ -16,6 +16,7 @@ HEADING_S = 1.0  # the stretch from which an end's velocity is taken
 STANDING_SPEED = 0.1  # box sizes a second
 # Costs are roughly negative log-likelihoods; spreads are in box sizes.
 SPREAD, SPREAD_PER_S, SPREAD_BY_SPEED, SPREAD_BY_TURN = 0.3, 0.15, 0.2, 0.2
+FARTHEST_MISS = 2.0
 GROWTH_SPREAD = 0.3
 APPEARANCE_TOLERANCE = 0.05
 CUT_OFF_WEIGHT = 0.55
@@ -122,6 +123,7 @@ def _motion_costs(ends: Ends, starts: Ends) -> Floats:
     miss = (boxes.centres(starts.boxes - ends.boxes) - velocity * gap_s[..., None]) / size
     spread = SPREAD + unseen_s * (SPREAD_PER_S + SPREAD_BY_SPEED * speed + SPREAD_BY_TURN * turn)
     cost = (miss**2).sum(axis=-1) / (2 * spread**2) + np.log(spread / SPREAD)
+    cost += (miss**2).sum(axis=-1) / FARTHEST_MISS**2  # however unsure its course was
     cost += (turn / (1 + speed + unseen_s / 2)) ** 2 / 2
     leaves, enters = boxes.at_border(ends.boxes), boxes.at_border(starts.boxes)
     growth = np.abs(np.log(after / before)).mean(axis=-1)

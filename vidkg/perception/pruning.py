@@ -49,6 +49,8 @@ def prune(tracks: Sequence[Track], vocabulary: Vocabulary) -> list[Track]:
         else:
             kin = [t for t, c in others if c.family == concept.family]
             drop = _is_double(track, kin) or (concept.rigid and _is_attached(track, kin))
+            if concept.mobile and not concept.rigid:
+                drop |= _is_aboard(track, [t for t, c in others if c.rigid and c.name != UNKNOWN])
         if not drop:
             kept[index] = track
     return [
@@ -119,11 +121,24 @@ def _is_attached(track: Track, others: Sequence[Track]) -> bool:
     """A lorry's load or a windscreen overlaps one vehicle all the way. Near views count most."""
     if boxes.travel(track.boxes_xyxy) < ATTACHED_TRAVEL:
         return False
+    share = ATTACHED_SHARE if _detections(track) > 1 else ATTACHED_SHARE / 2
     weights = boxes.areas(track.boxes_xyxy) * ~boxes.at_border(track.boxes_xyxy)
     for other in others:
         inside = boxes.share_inside(track.boxes_xyxy, other.boxes_at(track.times_s))
         attached = _present(other, track) & (inside > ATTACHED_INSIDE)
-        if weights[attached].sum() > ATTACHED_SHARE * weights.sum():
+        if weights[attached].sum() > share * weights.sum():
+            return True
+    return False
+
+
+def _is_aboard(track: Track, vehicles: Sequence[Track]) -> bool:
+    """A driver behind the windscreen is not a pedestrian. A rider's box rises above the cycle's."""
+    for vehicle in vehicles if boxes.travel(track.boxes_xyxy) > ATTACHED_TRAVEL else ():
+        path = vehicle.boxes_at(track.times_s)
+        inside = _present(vehicle, track) & (
+            boxes.share_inside(track.boxes_xyxy, path) > DOUBLE_INSIDE
+        )
+        if inside.mean() > ATTACHED_SHARE and boxes.travel(path) > MOVING_TRAVEL:
             return True
     return False
 
