@@ -3,7 +3,8 @@
 python -m benchmarks.web --clips DIR --library DIR [--visits 10] [--only load|playback]
 
 The library is that of benchmarks.search_speed, without its padding. Each client goes through
-visits with no pause: a search drawn at random, its pictures, a facet, a hit's page and player.
+visits of four steps: a search drawn at random with its pictures; a facet; a hit's page and player;
+"more like this" and a list. Most searches are new to the server.
 """
 
 import argparse
@@ -33,6 +34,7 @@ from tests.web.serving import WATCH_FIRST_FRAME, chromium
 from vidkg import Library
 
 CLIENTS = 8
+PAUSES_S = 1.0, 0.0  # between steps, on average: a very quick person, then a program
 OBJECTS = 100_000
 PICTURES_A_VISIT = 12
 COLOURS = "", "", "red", "white", "black", "blue", "grey"
@@ -52,7 +54,8 @@ STARTS = 5  # of playback, at random moments; the first also opens the file
 
 
 class Client:
-    def __init__(self, url: str) -> None:
+    def __init__(self, url: str, pause_s: float = 0.0) -> None:
+        self.pause_s = pause_s
         self.connection = HTTPConnection(url.removeprefix("http://"))
         self.times_ms: list[tuple[str, float]] = []
 
@@ -65,21 +68,28 @@ class Client:
         assert response.status == 200, body
         return json.loads(body) if "json" in response.headers["content-type"] else body
 
+    def pause(self, draw: random.Random) -> None:
+        time.sleep(draw.uniform(0, 2 * self.pause_s))
+
     def visit(self, draw: random.Random) -> None:
         text = " ".join(filter(None, map(draw.choice, (COLOURS, CLASSES, DETAILS))))
+        self.pause(draw)
         self.get("suggestions", "suggestions", q=text[:-2])
         found = self.get("search", "search", q=text)
         if not found["hits"]:
             return
         for hit in found["hits"][:PICTURES_A_VISIT]:
             self.get("thumbnail", "thumbnail", iri=hit["iri"])
+        self.pause(draw)
         hour = draw.choice(found["facets"]["hour"])["value"]
         hit = draw.choice(self.get("search, narrowed", "search", q=text, hour=hour)["hits"])
         video, at_s = f"videos/{hit['video_id']}", hit["time_s"]
+        self.pause(draw)
         self.get("object's page", "thing", iri=hit["iri"])
         self.get("player: video", video)
         self.get("player: timeline", f"{video}/timeline")
         self.get("player: boxes", f"{video}/tracks", start=at_s - 4, end=at_s + 10)
+        self.pause(draw)
         self.get("more like this", "search", like=hit["iri"])
         self.get("lists", draw.choice(["videos", "cameras", "status"]))
 
@@ -118,9 +128,9 @@ def first_requests(url: str, server: psutil.Process) -> None:
     first("ontology page", "ontology")
 
 
-def load(url: str, server: psutil.Process, visits: int) -> None:
+def load(url: str, server: psutil.Process, visits: int, pause_s: float) -> None:
     def run(seed: int) -> list[tuple[str, float]]:
-        client, draw = Client(url), random.Random(seed)
+        client, draw = Client(url, pause_s), random.Random(f"{seed} {pause_s}")
         with closing(client.connection):
             for _ in range(visits):
                 client.visit(draw)
@@ -134,7 +144,7 @@ def load(url: str, server: psutil.Process, visits: int) -> None:
     by_kind["all but thumbnails"] = [
         each for kind, times in by_kind.items() if kind != "thumbnail" for each in times
     ]
-    print(f"\n{CLIENTS} clients{'requests':>22}  median  95th percentile (ms)")
+    print(f"\n{CLIENTS} clients, {pause_s:g} s a step  requests  median  95th percentile (ms)")
     for kind, times in by_kind.items():
         print(f"{kind:22} {len(times):8} {np.median(times):7.0f} {np.percentile(times, 95):7.0f}")
     memory_mb = server.memory_info().rss / 1e6
@@ -215,7 +225,8 @@ def main() -> None:
     with served(library) as (url, server):
         if options.only != "playback":
             first_requests(url, server)
-            load(url, server, options.visits)
+            for pause_s in PAUSES_S:
+                load(url, server, options.visits, pause_s)
         if options.only != "load":
             playback(url, server, videos)
 

@@ -315,7 +315,7 @@ class Library:
 
         `like` is a picture's file or bytes, or a hit's IRI. `now` is what "yesterday" counts from.
         With `narrow`, which gives the allowed values by facet and may be empty, the results count
-        their facets, and no text means every object.
+        their facets, no text means every object, and pictures come from `thumbnail`.
         """
         if sheet is None:
             return self._searcher.search(text, like, order, limit, offset, now, narrow)

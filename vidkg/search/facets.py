@@ -3,7 +3,6 @@
 Reading it takes seconds for 100,000 objects, so only a process that searches often does.
 """
 
-import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -20,6 +19,7 @@ from vidkg.graph.terms import PREFIXES, VK
 from vidkg.memo import Memo
 from vidkg.records import Flags
 from vidkg.search.likeness import Embeddings, Rows
+from vidkg.search.patterns import Window, conditions_of
 from vidkg.search.plans import HIT, Plan
 from vidkg.search.results import FacetValue
 from vidkg.storage.entries import Video
@@ -32,7 +32,6 @@ PATTERNS_KEPT = 256
 
 _IN_ORDER = ("day", "hour")  # the others list their commonest values first
 _TERMS = ("class", "colour", "event")
-_ABOUT_THE_HIT_ALONE = re.compile(rf"{re.escape(HIT)} [^?$]+ \.")
 
 
 class _Facet(NamedTuple):
@@ -56,6 +55,8 @@ class HitTable:
         self.iris = np.array(names, object)
         self.is_dated = np.array([bool(each.hour) for each in timed], bool)
         self.is_object = np.array([each.kind == "Object" for each in timed], bool)
+        self._starts = np.array([each.posix_s for each in timed]).round(3)
+        self._ends = (self._starts + [each.duration_s for each in timed]).round(3)
         self._positions = {iri: position for position, iri in enumerate(names)}
         self._patterns = Memo(PATTERNS_KEPT)
 
@@ -80,18 +81,27 @@ class HitTable:
             return self._by_row[rows]
         return np.array([self._positions.get(name, -1) for name in names], np.intp)
 
-    def matching(self, store: Store, plan: Plan) -> Rows | None:
-        """The positions that fit a plan which only lists facts of an object, else None.
+    def matching(self, store: Store, plan: Plan) -> tuple[Rows, dict[str, str]] | None:
+        """The positions that fit a plan, and their partners; None if the graph must be asked.
 
         The graph is asked for each fact once, whatever searches it turns up in.
         """
-        is_simple = all(map(_ABOUT_THE_HIT_ALONE.fullmatch, plan.pattern))
-        if plan.kind != "object" or not is_simple:
+        conditions = conditions_of(plan.pattern)
+        is_ours = plan.kind == "object" and all(each.variable == HIT for each in plan.checks)
+        if conditions is None or not is_ours:
             return None
         fits = self.is_object.copy()
-        for line in plan.pattern:
-            fits &= self._patterns.get(line, partial(self._fitting, store, line))
-        return np.flatnonzero(fits)
+        partners: dict[str, str] = {}
+        for each in conditions:
+            if isinstance(each, Window):
+                fits &= (self._starts < each.stop) & (self._ends >= each.first)
+                continue
+            partner = plan.partner if plan.partner in each.pattern.split() else None
+            ask = partial(self._fitting, store, each.pattern, partner)
+            flags, others = self._patterns.get((each.pattern, partner), ask)
+            fits &= flags != each.negated
+            partners |= others
+        return np.flatnonzero(fits), partners
 
     def narrowed(self, positions: Rows, narrowing: Narrowing, name_of: NameOf) -> Narrowed:
         """A facet is counted under the choices in the others, so its own can be widened."""
@@ -112,9 +122,12 @@ class HitTable:
         kept = np.append(np.all([found, *allowed.values()], axis=0), False)
         return Narrowed(kept[positions], facets)
 
-    def _fitting(self, store: Store, line: str) -> Flags:
-        names = [name for (name,) in _select(store, HIT, line)]
-        return self._flags(self.positions(names, np.empty(0, np.intp)))
+    def _fitting(
+        self, store: Store, pattern: str, partner: str | None
+    ) -> tuple[Flags, dict[str, str]]:
+        rows = list(_select(store, f"{HIT} {partner or ''}", pattern))
+        flags = self._flags(self.positions([row[0] for row in rows], np.empty(0, np.intp)))
+        return flags, {row[0]: row[1] for row in rows if partner}
 
     def _flags(self, positions: Rows) -> Flags:
         flags = np.zeros(len(self.iris), bool)
@@ -138,6 +151,7 @@ class _Timed(NamedTuple):
     video_id: str
     start_s: float
     iri: str
+    duration_s: float
     kind: str
     camera: str
     hour: str  # local, as "2026-03-14 08"; empty if it is not known
@@ -153,13 +167,14 @@ def _timed(store: Store, videos: Mapping[str, Video]) -> Iterator[_Timed]:
 
     zones = {iri: video.camera.zone for iri, video in by_iri.items()}
     for kind in ("Object", "Event", "Shot"):
-        pattern = f"?hit a vk:{kind} ; vk:video ?video ; vk:start ?start"
-        for iri, home, start in _select(store, "?hit ?video ?start", pattern):
+        pattern = f"?hit a vk:{kind} ; vk:video ?video ; vk:start ?start ; vk:duration ?length"
+        for iri, home, start, length in _select(store, "?hit ?video ?start ?length", pattern):
             if video := by_iri.get(home):
                 origin = starts[home]
                 at = origin.timestamp() + float(start) if origin else np.inf
                 local = hour(zones[home], at // 60) if origin else ""
-                yield _Timed(at, video.id, float(start), iri, kind, video.camera.name, local)
+                order = at, video.id, float(start), iri
+                yield _Timed(*order, float(length), kind, video.camera.name, local)
 
 
 def _terms(store: Store) -> dict[str, list[tuple[str, str]]]:

@@ -22,8 +22,13 @@ _ROOTS = {"object": VK.Object, "event": VK.Event, "shot": VK.Shot}
 
 
 class Describer:
-    def __init__(self, folder: LibraryFolder, store: Store, videos: Mapping[str, Video]) -> None:
+    def __init__(
+        self, folder: LibraryFolder, store: Store, videos: Mapping[str, Video], saving: bool = True
+    ) -> None:
+        """Without `saving`, hits have no thumbnail files."""
         self._folder, self._store, self._videos = folder, store, videos
+        self._saving = saving
+        self._known: dict[tuple[NamedNode, NamedNode], list[NamedNode]] = {}
 
     def node(self, iri: str) -> NamedNode:
         """Refuses what is not in the library."""
@@ -57,7 +62,7 @@ class Describer:
             started_at=self._value(node, VK.startedAt),
             link=self._value(node, VK.link),
             score=round(score, 4),
-            thumbnail=picture and self._saved(*picture),
+            thumbnail=self._saved(*picture) if picture and self._saving else None,
         )
 
     def thumbnail(self, node: NamedNode) -> bytes | None:
@@ -179,8 +184,11 @@ class Describer:
         return next(iter(self._all(node, predicate)), None)
 
     def _all(self, node: NamedNode, predicate: NamedNode) -> list[NamedNode]:
-        values = {quad.object for quad in self._store.quads_for_pattern(node, predicate, None)}
-        return sorted((each for each in values if isinstance(each, NamedNode)), key=str)
+        if (node, predicate) not in self._known:
+            values = {quad.object for quad in self._store.quads_for_pattern(node, predicate, None)}
+            named = (each for each in values if isinstance(each, NamedNode))
+            self._known[node, predicate] = sorted(named, key=str)
+        return self._known[node, predicate]
 
     def _pointing(self, predicate: NamedNode, node: NamedNode) -> list[NamedNode]:
         subjects = (quad.subject for quad in self._store.quads_for_pattern(None, predicate, node))

@@ -72,10 +72,11 @@ class Matcher:
         return together(self._embeddings, parts, may_overlap=overlap)
 
     def _run(self, plan: Plan) -> Matches:
-        if self._table and (positions := self._table.matching(self._store, plan)) is not None:
+        if self._table and (found := self._table.matching(self._store, plan)):
+            positions, partners = found
             own = self._table.rows[positions]
             kept, scores, rows = self._judge(plan, len(own), lambda each, _: (each.at(own), own))
-            return Matches(scores, rows, self._table.iris[positions[kept]].tolist())
+            return Matches(scores, rows, self._table.iris[positions[kept]].tolist(), partners)
         pattern, first = plan.pattern, plan.scored_by
         if first and first.use == "require":
             fitting = of_rows(

@@ -79,7 +79,7 @@ class Searcher:
             if not has_words and like is None and (narrowing is None or text.strip()):
                 raise VidkgError("say what to look for, as in 'red car', or give --like a picture")
             plans = plans_for(request, clock) if has_words else []
-            describer = Describer(self._folder, store, known.videos)
+            describer = Describer(self._folder, store, known.videos, saving=narrowing is None)
             table = None if narrowing is None else known.table(store)
 
             def find() -> Matches:

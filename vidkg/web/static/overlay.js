@@ -53,12 +53,16 @@ export class Overlay {
       const [left, top, right, bottom] = each.box.map((side, index) => side * (index % 2 ? height : width));
       const strength = hasFocus && !isFocused(each) ? 0.5 : 1;
       pen.strokeStyle = pen.fillStyle = colourOf(track.concept);
-      pen.lineWidth = isFocused(each) ? 3 : 1.5;
+      pen.lineWidth = 1;
       if (this.shown.masks && track.outline_xy) {
-        pen.globalAlpha = 0.32 * strength;
-        trace(pen, track.outline_xy.map(([x, y]) => [left + x * (right - left), top + y * (bottom - top)])).fill();
+        trace(pen, track.outline_xy.map(([x, y]) => [left + x * (right - left), top + y * (bottom - top)])).closePath();
+        pen.globalAlpha = 0.1 * strength; // faint, since people look for colours
+        pen.fill();
+        pen.globalAlpha = 0.75 * strength;
+        pen.stroke();
       }
       pen.globalAlpha = strength;
+      pen.lineWidth = isFocused(each) ? 3 : 1.5;
       if (this.shown.trails) {
         const past = track.boxes_xyxy.filter((_, index) => time - TRAIL_S <= track.times_s[index] && track.times_s[index] < time);
         trace(pen, [...past, each.box].map((box) => [((box[0] + box[2]) / 2) * width, box[3] * height])).stroke();
