@@ -17,10 +17,11 @@ from benchmarks.common import DATA, VIDKG, about, timed, video_in
 from benchmarks.masks import altered, iou, print_row, salt_and_pepper, truth, written
 from vidkg.graph.ontology import load_vocabulary, superclasses
 from vidkg.masks import Mask
-from vidkg.media import frames_between, plan_spans, probe
+from vidkg.media import plan_spans, probe
 from vidkg.models import ModelChoice
 from vidkg.perception import boxes
-from vidkg.perception.span import Settings, analyse_span
+from vidkg.perception.settings import Settings
+from vidkg.perception.span import analyse_span
 from vidkg.perception.stitching import stitch
 from vidkg.segmentation import segment
 from vidkg.segmentation.concepts import ConceptTerms
@@ -45,7 +46,9 @@ def scored(masks, true_masks, folder: Path):
 
 def print_scores(name: str, pairs) -> None:
     """Precision, recall, F, and the share of shadow that is labelled as an object."""
-    counts = sum(np.bincount((true + 256 * (mask > 0)).ravel(), minlength=512) for mask, true in pairs)
+    counts = sum(
+        np.bincount((true + 256 * (mask > 0)).ravel(), minlength=512) for mask, true in pairs
+    )
     left, labelled = counts.reshape(2, 256)
     precision = labelled[OBJECT] / labelled[[0, SHADOW, OBJECT]].sum()
     recall = labelled[OBJECT] / (labelled + left)[OBJECT]
@@ -61,7 +64,11 @@ def score(scratch: Path) -> None:
         print_scores(folder.name, pairs)
         counts = sum(np.bincount(mask[true == OBJECT], minlength=256) for mask, true in pairs)
         shares = {name: counts[value] / counts.sum() for value, name in legend.items()}
-        vehicles = sum(v for name, v in shares.items() if name != "Background" and "Vehicle" in superclasses(name))
+        vehicles = sum(
+            v
+            for name, v in shares.items()
+            if name != "Background" and "Vehicle" in superclasses(name)
+        )
         named = ", ".join(f"{name} {share:.3f}" for name, share in shares.items())
         print(f"{folder.name}: {vehicles:.3f} of true object pixels are a Vehicle ({named})")
 
@@ -113,7 +120,9 @@ def terms(_scratch: Path) -> None:
 
 def noise(scratch: Path) -> None:
     for folder in SEQUENCES:
-        segment(altered(video_in(folder), scratch / "noisy.avi", salt_and_pepper), scratch / "masks")
+        segment(
+            altered(video_in(folder), scratch / "noisy.avi", salt_and_pepper), scratch / "masks"
+        )
         pairs = scored(written(scratch / "masks"), truth(folder), folder)
         print_scores(f"{folder.name}, 2 % salt and pepper", pairs)
 
@@ -121,10 +130,14 @@ def noise(scratch: Path) -> None:
 def shaken(index: int, picture: np.ndarray, method: int = cv2.INTER_LINEAR) -> np.ndarray:
     """Swaying by up to 3 % of the height, with jolts and half a degree of roll."""
     height, width = picture.shape[:2]
-    sway = np.sin(index * np.array([0.9, 0.53, 0.71])) + np.random.default_rng(index).normal(0, 0.2, 3)
+    sway = np.sin(index * np.array([0.9, 0.53, 0.71])) + np.random.default_rng(index).normal(
+        0, 0.2, 3
+    )
     matrix = cv2.getRotationMatrix2D((width / 2, height / 2), 0.5 * sway[2], 1.08)
     matrix[:, 2] += 0.025 * height * sway[:2]
-    return cv2.warpAffine(picture, matrix, (width, height), flags=method, borderMode=cv2.BORDER_REFLECT)
+    return cv2.warpAffine(
+        picture, matrix, (width, height), flags=method, borderMode=cv2.BORDER_REFLECT
+    )
 
 
 def shake(scratch: Path) -> None:
@@ -155,7 +168,9 @@ def shadows(scratch: Path) -> None:
         return (picture * (1 - shade[..., None] * [0.58, 0.65, 0.7])).astype(np.uint8)
 
     segment(altered(video, scratch / "sunlit.avi", sunlit), scratch / "masks")
-    print_scores("PETS09-S2L1, hard shadows", zip(written(scratch / "masks"), true_masks, strict=True))
+    print_scores(
+        "PETS09-S2L1, hard shadows", zip(written(scratch / "masks"), true_masks, strict=True)
+    )
 
 
 def taught(scratch: Path) -> None:

@@ -18,7 +18,7 @@ from vidkg.errors import UnreadableVideo
 from vidkg.ingest import cluster as module
 from vidkg.ingest.recipe import Recipe
 from vidkg.media import VideoWriter, frames_between, plan_spans, probe
-from vidkg.perception.span import Settings
+from vidkg.perception.settings import Settings
 
 
 class Cluster(NamedTuple):

@@ -6,7 +6,8 @@ import numpy as np
 from vidkg.graph.ontology import load_vocabulary
 from vidkg.media import VideoWriter, frames_between, plan_spans, probe
 from vidkg.perception.merge import merge_spans
-from vidkg.perception.span import Settings, analyse_span
+from vidkg.perception.settings import Settings
+from vidkg.perception.span import analyse_span
 from vidkg.perception.stitching import stitch
 
 SIZE = (480, 270)

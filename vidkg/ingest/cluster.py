@@ -13,7 +13,8 @@ from vidkg.graph.ontology import load_vocabulary
 from vidkg.ingest.recipe import Recipe
 from vidkg.ingest.workers import Advance, Workers
 from vidkg.media import Span, VideoInfo
-from vidkg.perception.span import Settings, analyse_span
+from vidkg.perception.settings import Settings
+from vidkg.perception.span import analyse_span
 from vidkg.records import SpanResult, Vocabulary
 
 log = logging.getLogger(__name__)

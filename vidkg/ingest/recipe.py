@@ -7,7 +7,7 @@ from pathlib import Path
 
 from vidkg.ingest.options import AUTO, IngestOptions
 from vidkg.models import ModelChoice, prepare
-from vidkg.perception.span import VERSION, Settings
+from vidkg.perception.settings import VERSION, Settings
 from vidkg.storage.entries import ANALYSIS, Video
 from vidkg.storage.files import fingerprint
 from vidkg.storage.folder import LibraryFolder

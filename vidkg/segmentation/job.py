@@ -9,8 +9,9 @@ from vidkg.media import Frame, VideoInfo, plan_spans, probe, read_frames
 from vidkg.models import ModelChoice, prepare
 from vidkg.perception.merge import merge_spans
 from vidkg.perception.samples import take_samples
+from vidkg.perception.settings import EFFORTS, Settings
 from vidkg.perception.shots import mark_shots
-from vidkg.perception.span import EFFORTS, Settings, analyse_span
+from vidkg.perception.span import analyse_span
 from vidkg.perception.stitching import stitch
 from vidkg.records import Analysis, Gap, Shot
 from vidkg.segmentation.following import MAIN_OBJECT, label_main_object

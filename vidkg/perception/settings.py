@@ -1,0 +1,28 @@
+"""What decides how a video is analysed, and so names its stored analysis."""
+
+from dataclasses import dataclass, field
+
+from vidkg.models import ModelChoice
+
+# Raise it when an analysis changes enough for `ingest` to make stored ones again.
+VERSION = 2
+
+
+@dataclass(frozen=True)
+class Effort:
+    sample_interval_s: float
+    anchor_interval_s: float  # while something moves; halved where that is not enough
+    detector_pixels: int  # for the whole picture
+
+
+EFFORTS = {
+    "fast": Effort(0.11, 2.0, 220_000),
+    "standard": Effort(0.06, 1.33, 420_000),
+    "thorough": Effort(0.06, 0.67, 600_000),
+}
+
+
+@dataclass(frozen=True)
+class Settings:
+    models: ModelChoice = field(default_factory=ModelChoice)
+    effort: str = "standard"

@@ -1,0 +1,166 @@
+"""The stages of perception, run over one span a window at a time."""
+
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from itertools import pairwise
+
+import numpy as np
+
+from vidkg.media import Span, VideoInfo, encode_jpeg
+from vidkg.models import load_detector, load_encoder
+from vidkg.perception import tracklets
+from vidkg.perception.anchors import Anchor, AnchorPlanner, Tracked
+from vidkg.perception.best_view import BestView
+from vidkg.perception.costs import Costs
+from vidkg.perception.keyframes import KeyframePicker
+from vidkg.perception.looks import scene_look
+from vidkg.perception.motion import MotionStage
+from vidkg.perception.naming import Namer
+from vidkg.perception.portraits import Portrait, likely_objects, portray, sketch
+from vidkg.perception.samples import Sample
+from vidkg.perception.settings import EFFORTS, Settings
+from vidkg.perception.sightings import Sighting, Spotter
+from vidkg.perception.signals import SignalLog
+from vidkg.perception.tracker import Tracker, Trail
+from vidkg.perception.windows import SpanReader, Window
+from vidkg.records import Analysis, Floats, Image, Look, Shot, SpanResult, Tracklet, Vocabulary
+
+
+@dataclass(frozen=True, eq=False)
+class _Planned:
+    window: Window
+    samples: list[Sample]  # the window's, after the last one of the window before in its shot
+    anchors: list[Anchor]
+    background: Image | None
+
+
+class SpanJob:
+    def __init__(
+        self,
+        info: VideoInfo,
+        span: Span,
+        settings: Settings,
+        vocabulary: Vocabulary,
+        pool: ThreadPoolExecutor,
+    ) -> None:
+        effort = EFFORTS[settings.effort]
+        self._span, self._vocabulary, self._pool = span, vocabulary, pool
+        self._reader = SpanReader(info, span, effort.sample_interval_s)
+        detector = load_detector(settings.models)
+        self._spotter = Spotter(detector, vocabulary, effort.detector_pixels)
+        self._encoder, self._duration_s = load_encoder(settings.models), info.duration_s
+        self._namer = Namer(self._encoder, vocabulary)
+        self._planner = AnchorPlanner(self._spot, effort.anchor_interval_s)
+        self._motion, self._tracker = MotionStage(), Tracker()
+        self._signals, self._keyframes = SignalLog(), KeyframePicker()
+        self._shots: list[Shot] = []
+        self._finished: list[Future[tuple[Tracklet, BestView] | None]] = []
+        self._scenes: dict[str, Future[tuple[bytes, Look]]] = {}
+        self._costs = Costs()
+
+    def run(self, progress: Callable[[float], None]) -> SpanResult:
+        """The detector works on one window while the next is decoded and the last is tracked."""
+        windows, planned, done_s = iter(self._reader), None, self._span.start_s
+        while True:
+            with self._costs.of("decode"):
+                window = next(windows, None)
+            upcoming = self._plan(window, planned) if window else None
+            if planned:
+                self._track(planned)
+                progress(planned.window.end_s - done_s)
+                done_s = planned.window.end_s
+            if upcoming is None:
+                progress(self._span.end_s - done_s)
+                return self._result()
+            with self._costs.of("track"):
+                anchors = self._planner.refined(
+                    upcoming.samples, upcoming.anchors, self._tracker.tracked
+                )
+            planned = replace(upcoming, anchors=anchors)
+
+    def _plan(self, window: Window, before: _Planned | None) -> _Planned:
+        before = None if window.opening else before
+        tracked = self._tracker.tracked if before else Tracked()
+        with self._costs.of("motion"):
+            if window.opening:
+                self._motion.end_background(window.start_s)
+            fixed = self._motion.analyse(window.samples, tracked.boxes)
+            background = self._motion.background
+            self._signals.add(window.samples)
+            if keyframe := self._keyframes.consider(window.samples, before is None, background):
+                self._scenes[keyframe[0]] = self._pool.submit(self._portray_scene, keyframe[1])
+        self._shots.append(Shot(window.start_s, window.end_s, not fixed, window.opening or "start"))
+        samples = before.samples[-1:] + window.samples if before else window.samples
+        first = before.anchors[-1] if before else None
+        anchors = self._planner.regular(samples, first, window.closes, tracked)
+        return _Planned(window, samples, anchors, background)
+
+    def _track(self, planned: _Planned) -> None:
+        samples, anchors = planned.samples, planned.anchors
+        with self._costs.of("track"):
+            if planned.window.opening:
+                self._tracker.advance(samples[:1], anchors[0], planned.background)
+            for start, end in pairwise(anchors):
+                self._tracker.advance(samples[start.index : end.index + 1], end, planned.background)
+            if planned.window.closes:
+                self._tracker.end_all()
+        for trail in self._tracker.take_ended():
+            self._finished.append(self._pool.submit(self._finish, trail))
+
+    def _spot(self, sample: Sample, region: Floats) -> Future[list[Sighting]]:
+        def spot() -> list[Sighting]:
+            with self._costs.of("detect"):
+                return self._spotter(sample, region)
+
+        return self._pool.submit(spot)
+
+    def _finish(self, trail: Trail) -> tuple[Tracklet, BestView] | None:
+        with self._costs.of("name"):
+            tracklet = tracklets.finish(trail, self._vocabulary, self._namer)
+        return (tracklet, trail.best) if tracklet and trail.best else None
+
+    def _portraits(self) -> list[Portrait]:
+        finished = [done for future in self._finished if (done := future.result())]
+        found = {tracklet.key: tracklet for tracklet, _ in finished}
+        views = {tracklet.key: view for tracklet, view in finished}
+        edges_s = (self._span.start_s, self._span.end_s)
+        seams_s = [edge_s for edge_s in edges_s if 0 < edge_s < self._duration_s]
+        with self._costs.of("track"):
+            objects = likely_objects(list(found.values()), self._shots, seams_s, self._vocabulary)
+        painted = self._pool.map(
+            lambda track: portray(track, views, self._encoder, self._namer, self._costs), objects
+        )
+        portraits = {portrait.tracklet.key: portrait for some in painted for portrait in some}
+        return [portraits.get(key) or sketch(found[key], views[key]) for key in found]
+
+    def _portray_scene(self, picture: Image) -> tuple[bytes, Look]:
+        with self._costs.of("embed"):
+            return encode_jpeg(picture), scene_look(self._encoder, picture)
+
+    def _result(self) -> SpanResult:
+        end_s = self._span.end_s
+        scenes = {key: future.result() for key, future in self._scenes.items()}
+        portraits = {portrait.tracklet.key: portrait for portrait in self._portraits()}
+        self._motion.end_background(end_s)
+        if self._reader.next_opening:
+            self._shots.append(Shot(end_s, end_s, False, self._reader.next_opening))
+        analysis = Analysis(
+            frame_times_s=np.array(self._reader.frame_times_s),
+            shots=tuple(self._shots),
+            gaps=tuple(self._reader.gaps),
+            tracklets=tuple(portrait.tracklet for portrait in portraits.values()),
+            keyframes=tuple(self._keyframes.keyframes),
+            backgrounds=tuple(self._motion.backgrounds),
+            still_blobs=tuple(self._motion.still.finished),
+            signals=self._signals.signals(),
+        )
+        return SpanResult(
+            analysis,
+            thumbnails={key: jpeg for key, (jpeg, _) in scenes.items()}
+            | {key: portrait.thumbnail for key, portrait in portraits.items()},
+            masks={key: portrait.mask for key, portrait in portraits.items() if portrait.mask},
+            looks={key: look for key, (_, look) in scenes.items()}
+            | {key: portrait.look for key, portrait in portraits.items() if portrait.look},
+            cost_s=self._costs.totals_s(),
+        )
