@@ -52,6 +52,12 @@ def test_it_reads_as_its_original(name, pictures, tmp_path, monkeypatch):
     assert_shows(sought, pictures, variant.grey)
 
 
+def test_seeking_is_not_misled_by_false_key_packets(shared):
+    video = probe(shared / "clips/mall-corridor/video.avi")
+    in_order = next(frame for frame in frames_between(video, 0, 9) if frame.time_s >= 4)
+    assert np.array_equal(next(frames_between(video, 4, 9)).bgr(), in_order.bgr())
+
+
 def test_ultra_hd(pictures, tmp_path):
     video = probe(make("4k.mp4", tmp_path, pictures[:2], ULTRA_HD))
     first, second = read_frames(video)

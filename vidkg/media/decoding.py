@@ -2,6 +2,7 @@
 
 import math
 import re
+from bisect import bisect_left
 from collections.abc import Iterator
 from fractions import Fraction
 from itertools import chain, groupby, islice
@@ -28,7 +29,7 @@ _BLANKED = re.compile(rb"\0{64}[^\0\1]")  # padding would be followed by a start
 
 
 def decode(info: VideoInfo, entry: EntryPoint) -> Iterator[Timed]:
-    for form, pictures in groupby(_timed(info, entry), key=_interlaced_form):
+    for form, pictures in groupby(_from_true_entry(info, entry), key=_interlaced_form):
         yield from (_deinterlaced if form else iter)(pictures)
 
 
@@ -44,6 +45,22 @@ def needs_and_bears_strictness(path: Path, codec: str) -> bool:
         except av.FFmpegError:
             return False
     return True
+
+
+def _from_true_entry(info: VideoInfo, entry: EntryPoint) -> Iterator[Timed]:
+    """An index may call any packet a key. Decoding from one that is not gives grey mush."""
+    entries, step = info.timeline.entry_points, 1
+    number = bisect_left(entries, entry.index, key=lambda each: each.index)
+    while True:
+        timed = _timed(info, entries[number])
+        first = next(timed, None)
+        if number == 0 or (first and _stands_alone(first[1])):
+            return chain([first] if first else [], timed)
+        number, step = max(number - step, 0), 2 * step
+
+
+def _stands_alone(frame: av.VideoFrame) -> bool:
+    return frame.key_frame or frame.pict_type == PictureType.I
 
 
 def _timed(info: VideoInfo, entry: EntryPoint) -> Iterator[Timed]:
@@ -65,7 +82,7 @@ def _sound_frames(info: VideoInfo, entry: EntryPoint) -> Iterator[tuple[int, av.
     A decoder paints over damage, and later frames inherit the paint. So after damage there are no
     frames until a key packet.
     """
-    first_index, damaged, loss_at = entry.index, False, -1
+    first_index, damaged, resuming, loss_at = entry.index, False, False, -1
     held: list[av.VideoFrame] = []  # they depend on a frame that has yet to come out
     for index, (stream, packet) in enumerate(_packets_from(info, entry), entry.index):
         codec = stream.codec_context
@@ -73,7 +90,7 @@ def _sound_frames(info: VideoInfo, entry: EntryPoint) -> Iterator[tuple[int, av.
             if packet is None or not packet.is_keyframe:
                 continue
             codec.flush_buffers()
-            first_index, damaged, held = index, False, []
+            first_index, damaged, resuming, held = index, False, True, []
         if packet is not None:
             packet.pts = packet.dts = index
             damaged = (index == loss_at and not packet.is_keyframe) or _is_blanked(
@@ -86,9 +103,12 @@ def _sound_frames(info: VideoInfo, entry: EntryPoint) -> Iterator[tuple[int, av.
         except av.FFmpegError:
             frames, damaged = [], True
         for frame in frames:
+            if resuming and not _stands_alone(frame):  # it depends on what was lost
+                continue
             if frame.is_corrupt:
                 damaged, held = True, []
                 break
+            resuming = False
             held.append(frame)
             if frame.pict_type != PictureType.B or len(held) > REORDER:
                 yield from ((first_index, each) for each in held)
