@@ -114,11 +114,23 @@ class Library:
     def _ingest(
         self, found: Found, options: IngestOptions, progress: Progress | None
     ) -> IngestReport:
+        from vidkg.ingest.worker import start_early
+
+        if not options.cluster and self._has_new(found):
+            start_early("vidkg.perception.span")
         from vidkg.ingest.run import ingest
 
         report = ingest(self.folder, found, options, progress or Progress())
         self._apply_learned()
         return report
+
+    def _has_new(self, found: Found) -> bool:
+        if not self.folder.exists():
+            return bool(found.files)
+        with self.folder.reading() as catalogue:
+            failed = catalogue.failures()
+            files = (file for file in found.files.items() if file[0] not in failed)
+            return not all(catalogue.video_in(*file) for file in files)
 
     def _apply_learned(self) -> None:
         if self.folder.exists():

@@ -1,3 +1,4 @@
+import os
 import shutil
 import threading
 from datetime import timedelta
@@ -8,7 +9,7 @@ from tests.builders import quads, write_quiet_video
 from vidkg import Library, VidkgError
 from vidkg.ingest import recording, spans, workers
 from vidkg.ingest.report import Progress
-from vidkg.ingest.worker import Worker
+from vidkg.ingest.worker import Worker, WorkerCrashed
 from vidkg.media import Span, VideoWriter, frames_between, probe
 from vidkg.perception.span import analyse_span
 
@@ -116,6 +117,23 @@ def test_a_resumed_run_gives_the_graph_of_an_unbroken_one(library, tmp_path, ana
     unbroken = Library(tmp_path / "unbroken")
     unbroken.ingest(tmp_path / "gate" / "b.mp4", tmp_path / "gate" / "a.mp4", jobs=3)
     assert quads(library) == quads(unbroken)
+
+
+def test_check_after_a_kill_keeps_the_work_of_an_unrecorded_video(
+    library, tmp_path, analysed, monkeypatch
+):
+    file = write_quiet_video(tmp_path / "a.mp4")
+    with monkeypatch.context() as killed:
+        killed.setattr(recording.Recorder, "publish", lambda _: None)
+        library.ingest(file)
+    library.check()
+    assert (len(library.ingest(file).indexed), len(analysed)) == (1, 1)
+
+
+def test_a_file_that_crashes_the_worker_is_named(library, tmp_path, monkeypatch, in_this_process):
+    file = write_quiet_video(tmp_path / os.fsdecode(b"not utf-8 \xb6\xab.mp4"))
+    break_span(monkeypatch, file.name, 0, WorkerCrashed("signal 11"))
+    assert "crashed twice after 0 s (signal 11)" in library.ingest(file).failed[file]
 
 
 def test_a_fault_in_one_file_does_not_end_the_batch(

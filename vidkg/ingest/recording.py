@@ -1,5 +1,6 @@
 """Entering finished videos in the catalogue, in batches that each make one index generation."""
 
+import shutil
 import time
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -80,6 +81,9 @@ class Recorder:
             if after and sighting.analysed:
                 self._report.indexed.append(after)
                 self._delete_replaced(before, after)
+                # Not sooner: `check` deletes a layer that the catalogue does not name.
+                spans = self._folder.spans_dir(self._folder.layer_file(after.layers[ANALYSIS]))
+                shutil.rmtree(spans, ignore_errors=True)
             elif after:
                 (self._report.unchanged if after == before else self._report.updated).append(after)
 

@@ -128,7 +128,7 @@ class _Ingest:
         with self._report.timing("prepare models"):
             layer_file = self._folder.layer_file_for(video_id, ANALYSIS, recipe.key)
         self._copies[sighting.sha256] = []
-        work_dir = self._folder.work_dir / layer_file.stem
+        work_dir = self._folder.spans_dir(layer_file)
         return Job(info, state, sighting.sha256, recipe, layer_file, work_dir)
 
     def _take_turn(self, job: Job | None) -> None:

@@ -139,7 +139,7 @@ class SpanRunner:
                     write_merged(job.layer_file, merge_spans(map(read_analysis, files)), files)
             except DamagedLayer:
                 job.error = f"{job.info.path}: its saved spans were damaged; ingest it again"
-            shutil.rmtree(job.work_dir, ignore_errors=True)
+                shutil.rmtree(job.work_dir, ignore_errors=True)
         return job
 
 

@@ -12,6 +12,7 @@ import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from importlib import import_module
 from itertools import count
 from queue import SimpleQueue
 from typing import IO, Any, TypeVar
@@ -96,6 +97,22 @@ def borrowed_worker() -> Iterator[Worker]:
     _idle.append(worker)
 
 
+def start_early(module: str) -> None:
+    """Has a worker import a module while this process does its own slow imports."""
+    if not _idle:
+        _idle.append(worker := Worker())
+        threading.Thread(target=_warm_up, args=(worker, module), daemon=True).start()
+
+
+def _warm_up(worker: Worker, module: str) -> None:
+    with suppress(Exception):  # the first real call meets the same error, and reports it
+        worker.call(_load, module)
+
+
+def _load(module: str) -> None:
+    import_module(module)
+
+
 @atexit.register
 def stop_idle_workers() -> None:
     while _idle:
@@ -103,7 +120,8 @@ def stop_idle_workers() -> None:
 
 
 def _take_environment(variables: dict[str, str]) -> None:
-    os.environ.clear()
+    for name in [name for name in os.environ if name.startswith("VIDKG_")]:
+        del os.environ[name]  # only these: the worker's refusals of telemetry must stay
     os.environ.update(variables)
 
 

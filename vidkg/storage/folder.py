@@ -98,5 +98,8 @@ class LibraryFolder:
     def layer_file(self, layer: Layer) -> Path:
         return self.layer_file_for(layer.video_id, layer.stage, layer.key)
 
+    def spans_dir(self, layer_file: Path) -> Path:
+        return self.work_dir / layer_file.stem
+
     def layer_file_for(self, video_id: str, stage: str, key: str) -> Path:
         return self.layers_dir / f"{video_id}.{stage}.{key}.sqlar"

@@ -67,6 +67,7 @@ def delete_leftovers(folder: LibraryFolder) -> list[Path]:
         named = set(map(folder.layer_file, layers))
         leftovers = [path for path in folder.layers_dir.glob("*.sqlar") if path not in named]
         leftovers += [*folder.layers_dir.glob(".*.tmp"), *folder.work_dir.glob("*/.*.tmp")]
+        leftovers += set(folder.work_dir.glob("*")) & set(map(folder.spans_dir, named))
         for path in leftovers:
             _delete(path)
         for path in catalogue.failures():
