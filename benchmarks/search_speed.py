@@ -93,7 +93,7 @@ def pad(library: Library) -> None:
 def report(name: str, search) -> None:
     """The first run warms up."""
     walls_ms, cpus_ms = [], []
-    for _ in range(6):
+    for _ in range(4):
         began = time.perf_counter(), time.process_time()
         total = search()
         walls_ms.append(1000 * (time.perf_counter() - began[0]))

@@ -209,7 +209,8 @@ def _scene_rows(judge: Judge, shot: NamedNode, time_s: float, look: Look) -> Row
     rows = _rows_of([shot] * len(embeddings), embeddings)
     rows.numbers["time_s"] = time_s
     rows.numbers["ordinary"] = judge.ordinary(unit(embeddings), scenes=True)
-    rows.numbers["ordinary"][1:] += TILE_MARGIN
+    tiles = rows.numbers["ordinary"][1:]  # a tile may well show one everyday object
+    tiles[:] = np.logaddexp(tiles, judge.ordinary(unit(embeddings[1:]), scenes=False)) + TILE_MARGIN
     return rows
 
 

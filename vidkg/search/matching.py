@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from functools import cache
 
 import numpy as np
-from pyoxigraph import NamedNode, QuerySolutions, Store
+from pyoxigraph import QuerySolutions, Store
 
 from vidkg.graph.terms import PREFIXES
 from vidkg.recognition.judge import ABSENT, PRESENT
@@ -17,7 +17,9 @@ from vidkg.search.facets import HitTable
 from vidkg.search.likeness import Embeddings, Rows, Scores
 from vidkg.search.plans import HIT, Plan
 
-FEW = 20_000  # up to this many pictures that fit are looked up one by one in the graph
+# Pictures that fit are looked up in the graph in batches, since Oxigraph's time for VALUES is
+# quadratic. With more batches than this, listing the pattern's own solutions is quicker.
+BATCH, MOST_BATCHES = 250, 100
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,19 +79,23 @@ class Matcher:
             own = self._table.rows[positions]
             kept, scores, rows = self._judge(plan, len(own), lambda each, _: (each.at(own), own))
             return Matches(scores, rows, self._table.iris[positions[kept]].tolist(), partners)
-        pattern, first = plan.pattern, plan.scored_by
+        patterns, first = [plan.pattern], plan.scored_by
         if first and first.use == "require":
             fitting = of_rows(
                 self._chances(first.phrase, first.plain), PRESENT, plan.kind == "shot"
             )
             if not len(fitting.rows) or (plan.is_unconditional and len(plan.checks) == 1):
                 return fitting
-            if len(fitting.rows) <= FEW:
+            is_plain = all(line.startswith("?") for line in plan.pattern)  # else each batch is dear
+            if len(fitting.rows) <= BATCH * (MOST_BATCHES if is_plain else 1):
                 names = fitting.iris(self._embeddings, np.arange(len(fitting.rows)))
-                listed = " ".join(str(NamedNode(name)) for name in names)
-                pattern = [f"VALUES {first.variable} {{ {listed} }}", *pattern]
+                batches = (names[at : at + BATCH] for at in range(0, len(names), BATCH))
+                lists = (" ".join(f"<{name}>" for name in batch) for batch in batches)
+                patterns = [
+                    [f"VALUES {first.variable} {{ {each} }}", *plan.pattern] for each in lists
+                ]
         variables = [HIT, *(check.variable for check in plan.checks), plan.partner or HIT]
-        columns = self._select(list(dict.fromkeys(variables)), pattern)
+        columns = self._select(list(dict.fromkeys(variables)), patterns)
         kept, scores, rows = self._judge(
             plan, len(columns[HIT]), lambda each, variable: each.of(columns[variable])
         )
@@ -112,9 +118,11 @@ class Matcher:
                 rows = at
         return np.flatnonzero(passed), scores[passed], rows[passed]
 
-    def _select(self, variables: list[str], pattern: list[str]) -> dict[str, list[str]]:
-        query = f"SELECT {' '.join(variables)} {{ {' '.join(pattern)} }}"
-        solutions = self._store.query(query, prefixes=PREFIXES, use_default_graph_as_union=True)
-        assert isinstance(solutions, QuerySolutions)
-        cells = [term.value for solution in solutions for term in solution]
+    def _select(self, variables: list[str], patterns: list[list[str]]) -> dict[str, list[str]]:
+        cells: list[str] = []
+        for pattern in patterns:
+            query = f"SELECT {' '.join(variables)} {{ {' '.join(pattern)} }}"
+            solutions = self._store.query(query, prefixes=PREFIXES, use_default_graph_as_union=True)
+            assert isinstance(solutions, QuerySolutions)
+            cells += (term.value for solution in solutions for term in solution)
         return {name: cells[at :: len(variables)] for at, name in enumerate(variables)}
