@@ -18,9 +18,12 @@ OFFLINE = [
 ]
 # Sets `firstFrame` to a promise of the first frame that the next player presents.
 WATCH_FIRST_FRAME = """() => {
-  window.firstFrame = new Promise((done) => new MutationObserver(() =>
-    document.querySelector("video")?.requestVideoFrameCallback((_, frame) => done(frame))
-  ).observe(document.querySelector("main"), { childList: true }));
+  window.firstFrame = new Promise((done) => {
+    const watch = (video) => video?.requestVideoFrameCallback((_, frame) =>
+      getComputedStyle(video).opacity === "0" ? watch(video) : done(frame));
+    const main = document.querySelector("main");
+    new MutationObserver(() => watch(main.querySelector("video"))).observe(main, {childList: true});
+  });
 }"""
 
 

@@ -1,5 +1,7 @@
 """Running a user's SPARQL: read-only, with no network, and with errors that help."""
 
+import csv
+import io
 import os
 from collections import defaultdict
 from collections.abc import Callable, Sequence
@@ -8,7 +10,15 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from pyoxigraph import Literal, NamedNode, QueryBoolean, QuerySolutions, QueryTriples, Store
+from pyoxigraph import (
+    Literal,
+    NamedNode,
+    QueryBoolean,
+    QueryResultsFormat,
+    QuerySolutions,
+    QueryTriples,
+    Store,
+)
 
 from vidkg.errors import VidkgError
 from vidkg.graph.index import noticing_damage
@@ -97,6 +107,17 @@ def _graphs(iris: Sequence[str]) -> list[Any]:
         return [NamedNode(iri) for iri in iris]
     except ValueError as error:
         raise VidkgError(f"a graph is named by its whole IRI ({error})") from None
+
+
+def text_rows(store: Store, query: str) -> list[list[str]]:
+    """The rows of one of our own SELECT queries, as IRIs and the text of literals.
+
+    They are fetched in one call: each step through them would wait for its turn among threads.
+    """
+    solutions = store.query(query, prefixes=PREFIXES, use_default_graph_as_union=True)
+    assert isinstance(solutions, QuerySolutions)
+    table = solutions.serialize(format=QueryResultsFormat.CSV) or b""
+    return list(csv.reader(io.StringIO(table.decode(), newline="")))[1:]
 
 
 def python_results(results: Results) -> bool | list[dict[str, Any]] | list[tuple[Any, ...]]:

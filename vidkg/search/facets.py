@@ -11,11 +11,12 @@ from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
-from pyoxigraph import NamedNode, QuerySolutions, Store
+from pyoxigraph import NamedNode, Store
 
 from vidkg.errors import VidkgError
 from vidkg.graph import iris
-from vidkg.graph.terms import PREFIXES, VK
+from vidkg.graph.sparql import text_rows
+from vidkg.graph.terms import VK
 from vidkg.memo import Memo
 from vidkg.records import Flags
 from vidkg.search.likeness import Embeddings, Rows
@@ -125,7 +126,7 @@ class HitTable:
     def _fitting(
         self, store: Store, pattern: str, partner: str | None
     ) -> tuple[Flags, dict[str, str]]:
-        rows = list(_select(store, f"{HIT} {partner or ''}", pattern))
+        rows = _select(store, f"{HIT} {partner or ''}", pattern)
         flags = self._flags(self.positions([row[0] for row in rows], np.empty(0, np.intp)))
         return flags, {row[0]: row[1] for row in rows if partner}
 
@@ -195,11 +196,8 @@ def _terms(store: Store) -> dict[str, list[tuple[str, str]]]:
     }
 
 
-def _select(store: Store, variables: str, pattern: str) -> Iterator[list[str]]:
-    query = f"SELECT {variables} {{ {pattern} }}"
-    solutions = store.query(query, prefixes=PREFIXES, use_default_graph_as_union=True)
-    assert isinstance(solutions, QuerySolutions)
-    return ([term.value for term in solution] for solution in solutions)
+def _select(store: Store, variables: str, pattern: str) -> list[list[str]]:
+    return text_rows(store, f"SELECT {variables} {{ {pattern} }}")
 
 
 def _label(facet: str, value: str, name_of: NameOf) -> str:

@@ -8,9 +8,9 @@ from dataclasses import dataclass, field
 from functools import cache
 
 import numpy as np
-from pyoxigraph import QuerySolutions, Store
+from pyoxigraph import Store
 
-from vidkg.graph.terms import PREFIXES
+from vidkg.graph.sparql import text_rows
 from vidkg.recognition.judge import ABSENT, PRESENT
 from vidkg.records import Floats
 from vidkg.search.facets import HitTable
@@ -119,10 +119,6 @@ class Matcher:
         return np.flatnonzero(passed), scores[passed], rows[passed]
 
     def _select(self, variables: list[str], patterns: list[list[str]]) -> dict[str, list[str]]:
-        cells: list[str] = []
-        for pattern in patterns:
-            query = f"SELECT {' '.join(variables)} {{ {' '.join(pattern)} }}"
-            solutions = self._store.query(query, prefixes=PREFIXES, use_default_graph_as_union=True)
-            assert isinstance(solutions, QuerySolutions)
-            cells += (term.value for solution in solutions for term in solution)
-        return {name: cells[at :: len(variables)] for at, name in enumerate(variables)}
+        queries = (f"SELECT {' '.join(variables)} {{ {' '.join(each)} }}" for each in patterns)
+        rows = [row for query in queries for row in text_rows(self._store, query)]
+        return {name: [row[at] for row in rows] for at, name in enumerate(variables)}

@@ -6,11 +6,12 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
-from pyoxigraph import NamedNode, QuerySolutions, Store
+from pyoxigraph import NamedNode, Store
 
 from vidkg.derivation.stored import Stored
 from vidkg.graph import iris
-from vidkg.graph.terms import PREFIXES, VK
+from vidkg.graph.sparql import text_rows
+from vidkg.graph.terms import VK
 from vidkg.library import Library
 from vidkg.memo import Memo
 from vidkg.records import Floats, Track
@@ -92,7 +93,7 @@ class VideoTracks:
         return self._tracks.get((video.id, layers, *(each.id for each in video.corrections)), load)
 
 
-_Periods = dict[tuple[NamedNode, NamedNode], list[tuple[float, float]]]  # by thing and class
+_Periods = dict[tuple[str, NamedNode], list[tuple[float, float]]]  # by thing and class
 
 
 def _timed(store: Store, video: Video, pattern: str) -> _Periods:
@@ -112,18 +113,16 @@ def _appearances(store: Store, video: Video) -> _Periods:
 
 
 def _periods(store: Store, query: str) -> _Periods:
-    rows = store.query(query, prefixes=PREFIXES)
-    assert isinstance(rows, QuerySolutions)
     periods = defaultdict(list)
-    for thing, kind, start, end in rows:
-        periods[thing, kind].append((float(start.value), float(end.value)))
+    for thing, kind, start, end in text_rows(store, query):
+        periods[thing, NamedNode(kind)].append((float(start), float(end)))
     return dict(periods)
 
 
 def _lanes(kind: Literal["object", "event"], periods: _Periods, namer: Namer) -> list[Lane]:
     by_class: defaultdict[NamedNode, list[tuple[float, float, str]]] = defaultdict(list)
     for (thing, concept), spans in periods.items():
-        by_class[concept] += [(*span, thing.value) for span in spans]
+        by_class[concept] += [(*span, thing) for span in spans]
     lanes = (Lane(kind, namer.label(concept), sorted(spans)) for concept, spans in by_class.items())
     return sorted(lanes, key=lambda lane: (-len(lane.spans), lane.label))
 

@@ -4,6 +4,7 @@ import os
 import re
 import secrets
 import socket
+import sys
 from collections.abc import Sequence
 
 import uvicorn
@@ -18,6 +19,7 @@ TOKEN_VARIABLE = "VIDKG_TOKEN"
 MIN_TOKEN_LENGTH = 16
 MAX_HEADER_BYTES = 1_000_000  # a query may come in the URL
 SHUTDOWN_S = 2
+SWITCH_S = 0.001
 
 
 def access_for(host: str, other_names: Sequence[str]) -> Access:
@@ -63,6 +65,8 @@ class Server:
 
     def run(self) -> None:
         """Until Ctrl-C, or `stop`."""
+        # A request hands over at every read, and would wait 5 ms each time behind a busy one.
+        sys.setswitchinterval(SWITCH_S)
         self._server.run([self._socket])
 
     def stop(self) -> None:

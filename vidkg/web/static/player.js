@@ -7,13 +7,14 @@ import { streamPieces } from "./stream.js";
 
 const SPEEDS = [0.25, 0.5, 1, 2, 4, 8];
 const JUMP_S = 5;
+const FIRST_FRAME_S = 0.5;
 
 /** Emits "frame" whenever it has drawn, and "rest" when the user has paused or moved it. */
 export class Player extends EventTarget {
   constructor(playable, startSeconds, signal, onPick) {
     super();
     const video = (this.video = playable.video);
-    this.media = h("video", { muted: true, playsinline: true, preload: "auto" });
+    this.media = h("video.opening", { muted: true, playsinline: true, preload: "auto" });
     this.media.muted = true;
     const canvas = h("canvas", { onclick: (event) => this.#clicked(event, onPick) });
     this.overlay = new Overlay(canvas, video, signal, (error) => (error && !signal.aborted ? toast(error.message) : this.draw()));
@@ -74,15 +75,19 @@ export class Player extends EventTarget {
     const on = (names, listener) => names.forEach((name) => media.addEventListener(name, listener, { signal }));
     // Boxes follow the time of the frame on the screen, which the playback clock runs ahead of.
     const onFrame = (_, frame) => {
+      media.requestVideoFrameCallback(onFrame);
+      // A browser may present a file's first frame on its way to the moment that was asked for.
+      if (media.classList.contains("opening") && frame.mediaTime === 0 && media.currentTime > FIRST_FRAME_S) return;
+      media.classList.remove("opening");
       this.time = frame.mediaTime;
       this.draw();
-      media.requestVideoFrameCallback(onFrame);
     };
     media.requestVideoFrameCallback(onFrame);
     on(["play", "pause"], () => {
       fill(this.button, icon(media.paused ? "play" : "pause"));
       this.button.title = this.button.ariaLabel = media.paused ? "Play" : "Pause";
     });
+    on(["timeupdate"], () => media.seeking || media.classList.remove("opening"));
     on(["pause", "seeked"], () => this.dispatchEvent(new Event("rest")));
     on(["loadstart", "waiting", "seeking"], () => this.screen.classList.add("stalled"));
     on(["canplay", "playing", "seeked"], () => this.screen.classList.remove("stalled"));
