@@ -117,7 +117,7 @@ class Library:
         from vidkg.ingest.worker import start_early
 
         if not options.cluster and self._has_new(found):
-            start_early("vidkg.perception.span")
+            start_early("vidkg.perception.stages")
         from vidkg.ingest.run import ingest
 
         report = ingest(self.folder, found, options, progress or Progress())
