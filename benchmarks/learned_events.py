@@ -1,6 +1,6 @@
 """Learned events: python -m benchmarks.learned_events --cache DIR
 
-The first run describes 48 minutes of video, which takes about six minutes of one core.
+The first run describes an hour of video, which takes about ten minutes of one core.
 """
 
 import argparse
@@ -158,9 +158,11 @@ def joined_video(data, order, path):
     counts = [source.info.frame_count for source in (data.sources[k] for k in order)]
     if not path.exists():
         frames = (f for k in order for f in frames_between(data.sources[k].info, 0, np.inf))
-        with VideoWriter(path, (320, 240)) as writer:
+        unfinished = path.with_stem("unfinished")
+        with VideoWriter(unfinished, (320, 240)) as writer:
             for number, frame in enumerate(frames):
                 writer.write(frame.bgr((320, 240)), number / JOINED_FPS)
+        unfinished.replace(path)
     return np.cumsum([0, *counts]) / JOINED_FPS
 
 

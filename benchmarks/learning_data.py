@@ -2,6 +2,7 @@
 
 import csv
 import zipfile
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from vidkg.learning.features.supervectors import Supervectors
 from vidkg.learning.features.words import Codebook
 from vidkg.media import decode_image
 from vidkg.models import ModelChoice, load_encoder
+from vidkg.models.runtime import core_count
 
 LEARNING = DATA / "learning"
 
@@ -48,7 +50,8 @@ def pictures(name, cache: Path):
             return [decode_image(images.read(row["file"])) for row in rows]
 
     def embeddings():
-        return np.stack(list(map(load_encoder(ModelChoice()).embed_image, decoded())))
+        with ThreadPoolExecutor(core_count()) as pool:
+            return np.stack(list(pool.map(load_encoder(ModelChoice()).embed_image, decoded())))
 
     def supervectors():
         every = decoded()

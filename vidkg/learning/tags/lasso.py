@@ -10,7 +10,7 @@ from vidkg.records import Floats
 BATCH = 512
 NEW_ATOMS = 48  # that one round may add to a vector's working set
 MAX_ROUNDS = 12
-MAX_SWEEPS = 200
+MAX_SWEEPS = 60
 SLACK = 0.02  # of the penalty: how far from optimal a coefficient may be left
 
 

@@ -12,13 +12,14 @@ from sklearn.metrics import f1_score
 from sklearn.utils.extmath import randomized_svd
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from vidkg.learning.folds import grouped_folds
+from vidkg.learning.folds import Rows, grouped_folds
 from vidkg.learning.tags.embedding import label_embedding
 from vidkg.learning.tags.lasso import sparse_codes
 from vidkg.models.encoder import unit
 from vidkg.records import Flags, Floats
 
 VARIANTS = "none", "huang", "wang"  # of the label embedding
+ENOUGH_HELD_OUT = 1500  # pictures; further folds would only cost time
 COMPONENTS = 768
 EMBEDDED_COMPONENTS = 256  # that the label embedding starts from, given three examples for each
 EMBEDDED_SHARE = 0.6  # of those that it keeps
@@ -43,7 +44,7 @@ class SparseTagger(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self,
         blocks: Sequence[Sequence[float]] | None = None,
         label_embedding: str = "auto",
-        penalty: float = 0.02,
+        penalty: float = 0.05,
         ridge_share: float = 0.75,
         n_labels: int | None = None,
         rarity: float = 0.2,
@@ -76,27 +77,34 @@ class SparseTagger(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
         apart = groups is None or len(set(groups)) > 1
         folds = grouped_folds(groups if apart and groups is not None else range(len(labels)))
+        held_out = np.cumsum([len(held) for _, held in folds])
+        score = self._tune(reduced, labels, folds[: held_out.searchsorted(ENOUGH_HELD_OUT) + 1])
+        self.cv_score_ = score if apart else np.nan
+        self._remember(reduced, labels)
+        self._embed_labels(self.label_embedding_)
+        return self
+
+    def _tune(self, reduced: Floats, labels: Flags, folds: Sequence[tuple[Rows, Rows]]) -> float:
+        """Chooses the label embedding and the thresholds, and returns their micro-F1."""
         variants = VARIANTS if self.label_embedding == "auto" else (self.label_embedding,)
-        scores = {variant: np.zeros(labels.shape, np.float32) for variant in variants}
-        nearest = np.zeros(len(labels))
+        scores: dict[str, list[Floats]] = {variant: [] for variant in variants}
         for train, held in folds:
             self._remember(reduced[train], labels[train])
             smooth = self._smooth_scores(reduced[held])
             for variant in variants:
                 self._embed_labels(variant)
-                scores[variant][held] = smooth + self._sparse_scores(reduced[held])
-            nearest[held] = _nearest(self.originals_[held], self.originals_[train])
-        tried = {variant: _best_threshold(scores[variant], labels) for variant in variants}
-        best = max(variants, key=lambda variant: tried[variant][0])
+                scores[variant].append(smooth + self._sparse_scores(reduced[held]))
+        truth = np.concatenate([labels[held] for _, held in folds])
+        tried = {v: _best_threshold(np.concatenate(scores[v]), truth) for v in variants}
+        self.label_embedding_ = best = max(variants, key=lambda variant: tried[variant][0])
         _, self.slope_, self.threshold_ = tried[best]
-        self.cv_scores_ = scores[best]
-        self._remember(reduced, labels)
-        self._embed_labels(best)
+        nearest = np.concatenate(
+            [_nearest(self.originals_[b], self.originals_[a]) for a, b in folds]
+        )
         usual = float(np.quantile(nearest, FAMILIAR_QUANTILE)) - FAMILIAR_MARGIN
         self.familiar_ = min(usual, ALWAYS_FAMILIAR)
-        given = self.choose(self.cv_scores_) & (nearest >= self.familiar_)[:, None]
-        self.cv_score_ = float(f1_score(labels.ravel(), given.ravel())) if apart else np.nan
-        return self
+        given = self.choose(np.concatenate(scores[best])) & (nearest >= self.familiar_)[:, None]
+        return float(f1_score(truth.ravel(), given.ravel()))
 
     def decision_function(self, X: ArrayLike) -> Floats:
         """About 1 for a label that the picture surely has, and about 0 for one that it has not."""
@@ -150,7 +158,6 @@ class SparseTagger(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             self.dual_ = cho_solve(factor, (labels - labels.mean(0)).astype(np.float32))
 
     def _embed_labels(self, variant: str) -> None:
-        self.label_embedding_ = variant
         self.projection_: Floats = np.empty((0, 0))
         if variant != "none":
             start = self.examples_[:, : min(EMBEDDED_COMPONENTS, max(len(self.labels_) // 3, 2))]
