@@ -35,7 +35,7 @@ RELATIONS = {
 def event_parts(watch: CameraWatch, footage: Footage) -> dict[str, Part]:
     """Split so that a new line, or a change in the day's flow, derives little again."""
     tracks, layout, limits = watch.inputs(footage), watch.layout(footage), watch.setup.thresholds
-    everything = tracks, limits, layout.zones, layout.calibration
+    everything = tracks, watch.thresholds_stamp, layout.zones, layout.calibration
     watched = partial(watch.watched, footage)
     flow = watch.flow(footage)
 

@@ -65,6 +65,7 @@ class CameraWatch:
 
     def __init__(self, footage: Sequence[Footage], setup: Setup) -> None:
         self.setup = setup
+        self.thresholds_stamp = fingerprint(setup.thresholds)  # slow to write out for each video
         self.watched = lru_cache(1)(self._watched)
         views = by_view(footage)
         self._layouts = {name: layout_of(view, setup) for name, view in views.items()}

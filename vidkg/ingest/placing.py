@@ -48,7 +48,7 @@ def place(
     """What the library knows of a video stays, unless the user says otherwise."""
     read = name_pattern(options.name_pattern).read(path) if options.name_pattern else Reading()
     name = options.camera or read.camera or (known.camera.name if known else camera_in(path))
-    camera = _camera(name, known and known.camera, options.timezone, catalogue)
+    camera = _camera(name, known.camera if known else None, options.timezone, catalogue)
     placed = Placement(camera, options.timezone or (known.zone_on(camera) if known else None))
     if isinstance(options.start, datetime):
         return replace(placed, clock=with_fixed_offset(options.start), time_source="option")

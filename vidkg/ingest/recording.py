@@ -98,7 +98,7 @@ class Recorder:
             return Change(None, None)
         if camera not in catalogue.cameras():
             camera = catalogue.save_camera(camera)
-        video = replace(video, **vars(placed) | {"camera": camera, "path": path})
+        video = replace(video, path=path, **vars(replace(placed, camera=camera)))
         if video != known:
             catalogue.put_video(video)
         if known and known.id != video.id:

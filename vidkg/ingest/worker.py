@@ -22,6 +22,8 @@ from vidkg.errors import VidkgError
 Result = TypeVar("Result")
 Tell = Callable[[float], None]
 
+_ENDED: tuple[str, Any] = ("ended", None)
+
 
 class WorkerCrashed(Exception):
     """The process died, or was stopped, during a call."""
@@ -164,7 +166,7 @@ class _Process:
         replies = self._replies[number] = SimpleQueue()
         try:
             self._channel.send(number, "call", (function, given, tell is not None))
-            kind, value = ("ended", None) if self.ended else replies.get()
+            kind, value = _ENDED if self.ended else replies.get()
             while kind == "told" and tell:
                 tell(value)
                 kind, value = replies.get()
@@ -195,7 +197,7 @@ class _Process:
                 self.ended = True
                 self.end()
                 for replies in list(self._replies.values()):
-                    replies.put(("ended", None))
+                    replies.put(_ENDED)
 
 
 def serve() -> None:

@@ -31,8 +31,8 @@ def local_workers(slots: int) -> Iterator[Workers]:
         info: VideoInfo, span: Span, recipe: Recipe, advance: Advance
     ) -> Future[SpanResult]:
         given = info, span, recipe.settings, load_vocabulary()
-        return pool.submit(worker.call, analyse_span, *given, tell=advance)
+        return pool.submit(lambda: worker.call(analyse_span, *given, tell=advance))
 
     with ThreadPoolExecutor(slots) as pool, borrowed_worker() as worker:
-        probe, cpu_s = (partial(worker.call, each) for each in (media.probe, time.process_time))
-        yield Workers(slots, analyse, probe, cpu_s)
+        probe = partial(worker.call, media.probe)
+        yield Workers(slots, analyse, probe, partial(worker.call, time.process_time))

@@ -29,7 +29,7 @@ def strays(times_s: Floats) -> Flags:
     found = np.zeros(len(times_s), bool)
     far_s = max(1.0, 2 * REORDER * usual_step(times_s))
     leaps = np.abs(np.diff(times_s)) > far_s
-    for index in np.flatnonzero(leaps[:-1] & leaps[1:]) + 1:
+    for index in (np.flatnonzero(leaps[:-1] & leaps[1:]) + 1).tolist():
         first = max(index - 2 * REORDER, 0)
         around = np.delete(times_s[first : index + 2 * REORDER], index - first)
         beyond_s = np.abs(times_s[index] - np.clip(times_s[index], around.min(), around.max()))
