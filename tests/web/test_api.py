@@ -4,6 +4,7 @@ import av
 import cv2
 import numpy as np
 import pytest
+from PIL import Image
 
 from tests.builders import add_video, analysis, tracklet
 from tests.web.footage import DURATION_S, MARKUP, add_footage
@@ -130,6 +131,8 @@ def test_corrections_reach_the_overlay_and_can_be_undone(own_site, library, http
     assert sorted(drawn()) == ["Car", "Car", "Truck"]
     http.delete(f"{own_site}/api/corrections/{rejection['id']}")
     assert len(drawn()) == 4
+    merged = correct(blue, "merge", others=[red])
+    assert (merged["iri"], get("search", own_site, camera="gate")["total"]) == (red, 3)
     assert "split it between" in correct(red, "split", at_s=99)["error"]
 
 
@@ -145,6 +148,11 @@ def test_a_layer_marks_where_the_feet_of_its_class_went(site, http, layer):
     rows = np.flatnonzero(trucks[:, trucks.shape[1] // 2] > 100)
     assert rows.mean() / len(trucks) == pytest.approx(0.85, abs=0.015)
     assert not opacity("Person").any()
+
+
+def test_a_huge_picture_is_refused_before_it_is_decoded(site, http):
+    Image.new("1", (9000, 9000)).save(png := io.BytesIO(), "PNG")
+    assert "megapixels" in http.post(f"{site}/api/pictures", content=png.getvalue()).json()["error"]
 
 
 def test_a_bad_parameter_is_named(site, http):

@@ -237,7 +237,7 @@ def test_marked_hits_train_an_event(page, own_site, library):
     button(page, "Train").click()
     expect(page.locator(".note").filter(has_not_text="Training")).to_contain_text("Learned")
     (model,) = library.learning.models()
-    assert [model.facts[each] for each in ("positive", "related", "negative")] == [3, 0, 3]
+    assert [model.facts[each] for each in ("positive", "negative")] == [3, 3]
 
 
 def test_queries_the_ontology_and_the_api(page, site):

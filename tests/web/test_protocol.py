@@ -1,8 +1,11 @@
 import csv
 import io
+import signal
+import sys
 import time
 from contextlib import closing
 from http.client import HTTPConnection
+from subprocess import PIPE, Popen
 from urllib.parse import urlencode
 
 import psutil
@@ -208,3 +211,25 @@ def eventually(condition):
     while not (value := condition()) and time.monotonic() < deadline:
         time.sleep(0.05)
     return value
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="it sends a POSIX signal")
+def test_ctrl_c_ends_the_command_and_its_query_quietly(site_library):
+    command = [sys.executable, "-m", "vidkg", "serve", "--port", "0", "--query-timeout", "3600"]
+    command += ["--library", site_library.folder.path]
+    with Popen(command, stdout=PIPE, stderr=PIPE, text=True) as server:
+        try:
+            address = server.stdout.readline().strip().removeprefix("http://")
+            assert address.startswith("127.0.0.1:")
+            with closing(HTTPConnection(address)) as client:
+                client.request("GET", f"/sparql?{urlencode({'query': 'ASK {}'})}")
+                client.getresponse().read()
+                (worker,) = psutil.Process(server.pid).children()
+                idle_s = worker.cpu_times().user
+                client.request("GET", f"/sparql?{urlencode({'query': ENDLESS})}")
+                assert eventually(lambda: worker.cpu_times().user > idle_s + 0.05)
+                server.send_signal(signal.SIGINT)
+                # The worker shares the pipe, so this returns only when it has ended too.
+                assert "Traceback" not in server.communicate(timeout=120)[1]
+        finally:
+            server.kill()

@@ -1,6 +1,6 @@
 """`vidkg serve`."""
 
-from contextlib import suppress
+import signal
 from typing import Annotated
 from urllib.parse import urlencode
 
@@ -46,5 +46,6 @@ def serve(
         source = "in that link" if access.is_new else f"${TOKEN_VARIABLE}; give it as the password"
         tell(f"The token is {source}. Plain HTTP shows it, and the footage, to the network.")
     tell(f"Serving {opened.folder.path}, with SPARQL at {server.url}/sparql. Ctrl-C stops it.")
-    with suppress(KeyboardInterrupt):
-        server.run()
+    # The server passes Ctrl-C on once it has shut down. Python would then wait for a training.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    server.run()

@@ -1,5 +1,6 @@
 """Listening: on loopback, or with a token."""
 
+import logging
 import os
 import re
 import secrets
@@ -18,7 +19,7 @@ from vidkg.web.workers import Limits
 TOKEN_VARIABLE = "VIDKG_TOKEN"
 MIN_TOKEN_LENGTH = 16
 MAX_HEADER_BYTES = 1_000_000  # a query may come in the URL
-SHUTDOWN_S = 2
+SHUTDOWN_S = 1
 SWITCH_S = 0.001
 
 
@@ -67,7 +68,15 @@ class Server:
         """Until Ctrl-C, or `stop`."""
         # A request hands over at every read, and would wait 5 ms each time behind a busy one.
         sys.setswitchinterval(SWITCH_S)
-        self._server.run([self._socket])
+        log = logging.getLogger("uvicorn.error")
+        log.addFilter(self._is_running)  # requests that the shutdown cuts off are no faults
+        try:
+            self._server.run([self._socket])
+        finally:
+            log.removeFilter(self._is_running)
+
+    def _is_running(self, _: logging.LogRecord) -> bool:
+        return not self._server.should_exit
 
     def stop(self) -> None:
         self._server.should_exit = True

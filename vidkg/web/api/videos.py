@@ -29,7 +29,6 @@ class Status:
     videos: int
     cameras: int
     duration_s: float
-    ingesting: bool
 
 
 @dataclass(frozen=True)
@@ -76,8 +75,7 @@ def status(site: TheSite) -> Status:
     """What the library holds. `version` changes whenever the library does."""
     videos = site.videos()
     cameras, duration_s = {each.camera for each in videos}, sum(each.duration_s for each in videos)
-    ingesting = not site.library.folder.ingest_is_idle()
-    return Status(site.version(), len(videos), len(cameras), duration_s, ingesting)
+    return Status(site.version(), len(videos), len(cameras), duration_s)
 
 
 @router.get("/videos")

@@ -72,8 +72,7 @@ async function watch() {
   if (!document.hidden) {
     try {
       const status = await get("status");
-      const held = `${counted(status.videos, "video")} · ${length(status.duration_s)}`;
-      fill(shown, status.ingesting ? `Indexing · ${held}` : held).dataset.state = status.ingesting ? "busy" : "";
+      fill(shown, `${counted(status.videos, "video")} · ${length(status.duration_s)}`).dataset.state = "on";
       if (version && version !== status.version) onLibraryChange?.();
       version = status.version;
     } catch {
