@@ -43,7 +43,8 @@ def test_a_cached_model_runs_without_torch_or_any_connection():
     program = """
 import sys
 used = []
-sys.addaudithook(lambda event, _: event in ("socket.connect", "socket.getaddrinfo") and used.append(event))
+watched = "socket.connect", "socket.getaddrinfo"
+sys.addaudithook(lambda event, _: event in watched and used.append(event))
 import numpy
 from vidkg.models import *
 prepare(ModelChoice())

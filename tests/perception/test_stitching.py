@@ -74,3 +74,21 @@ def test_broken_traffic_is_put_together_in_any_order(seed):
     assert [(t.start_s, t.end_s) for t in objects(*parts)] == [
         (1.5 * c, 1.5 * c + 6) for c in range(30)
     ]
+
+
+def test_a_driver_is_no_pedestrian_but_someone_who_walks_past_a_car_is():
+    driver = tracklet(1, 3, (0.2, 0.48), (0.4, 0.48), "Person", 0.03, look=1)
+    walker = tracklet(0, 3, (0.25, 0.3), (0.25, 0.7), "Person", 0.03, look=2)
+    assert {track.key for track in objects(FIRST, driver, walker)} == {FIRST.key, walker.key}
+
+
+def test_a_trailer_seen_apart_for_a_moment_is_not_a_second_vehicle():
+    trailer = tracklet(1, 2.4, (0.12, 0.5), (0.26, 0.5), "Truck", look=1)
+    beside = tracklet(0, 3, (0.1, 0.58), (0.4, 0.58), look=2)
+    assert {track.key for track in objects(FIRST, trailer, beside)} == {FIRST.key, beside.key}
+
+
+def test_a_vehicle_that_dwindles_away_does_not_come_back_on_the_other_carriageway():
+    going = tracklet(0, 4, (0.1, 0.8), (0.36, 0.47), size=0.03)
+    coming = tracklet(8, 11, (0.59, 0.42), (0.9, 0.8), size=0.03)
+    assert len(objects(going, coming)) == 2

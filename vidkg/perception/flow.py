@@ -12,7 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from vidkg.jit import compiled
-from vidkg.perception.boxes import AT_EDGE, WHOLE_PICTURE
+from vidkg.perception.boxes import AT_EDGE, WHOLE_PICTURE, travel
 from vidkg.perception.samples import Sample
 from vidkg.records import Flags, Floats, Image
 
@@ -28,6 +28,7 @@ SCALE_DAMPING = 0.05
 IDENTICAL, UNCHANGED, STILL_THERE, RECOGNISED = 0.97, 0.92, 0.8, 0.55
 STANDING_FOREGROUND = 0.1
 ENTERING_FOREGROUND = 0.3
+AWAY_TRAVEL = 0.2  # box sizes
 LOST_STEPS = 3  # after these, the box goes straight on
 LEAST_VISIBLE = 0.3
 NO_FOREGROUND = np.ones((1, 1), np.uint8)
@@ -48,6 +49,11 @@ class Path:
 
     def __getitem__(self, part: slice) -> "Path":
         return Path(self.boxes[part], self.supported[part])
+
+    @property
+    def gets_away(self) -> bool:
+        """The object itself was followed out of its place."""
+        return bool(self.supported.all()) and travel(self.boxes) > AWAY_TRAVEL
 
 
 def template_at(sample: Sample, box: Floats) -> Template:

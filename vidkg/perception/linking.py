@@ -47,7 +47,8 @@ def link(samples: Sequence[Sample], starts: Sequence[Sighting], ends: Sequence[S
     plausible **= 1 - trust * np.minimum(along / 0.6, 1) * held
     affinity = np.maximum(along, _nearness(starts, ends)) * plausible
     for index, start in enumerate(starts):
-        if start.parked:  # the flow may have followed a passer-by, and the light may have changed
+        # The flow may have followed a passer-by, and the light may have changed.
+        if start.parked and not forwards[index].gets_away:
             overlap = boxes.iou(start.box, np.array([end.box for end in ends]))
             affinity[index] = overlap * (overlap > PARKED_OVERLAP)
     affinity *= _kinship(starts, ends)

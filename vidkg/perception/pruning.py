@@ -9,7 +9,7 @@ import shapely
 from vidkg.perception import boxes
 from vidkg.perception.continuity import seen_s
 from vidkg.perception.parked import PARKED_MIN_S
-from vidkg.records import UNKNOWN, Concept, Flags, Track, Vocabulary
+from vidkg.records import UNKNOWN, Concept, Flags, Floats, Track, Vocabulary
 
 # The detector's scores run high. What stands still, or is seen once, has no other support.
 SURE_MOVING, SURE_STANDING, SURE_AT_ONCE = 0.97, 0.98, 0.993
@@ -20,6 +20,7 @@ DRIVING_TRAVEL, DRIVING_DETECTIONS = 1.5, 5
 DOUBLE_OVERLAP, DOUBLE_INSIDE = 0.5, 0.85
 DOUBLE_SHARE = 0.7  # of its time
 ATTACHED_TRAVEL, ATTACHED_INSIDE, ATTACHED_SHARE = 1.0, 0.33, 0.8
+GLIMPSES, TOWED_INSIDE = 3, 0.1  # a car and its trailer are seen apart only now and then
 PART_SHARE = 0.4
 VAST = 50  # something that stands and is this much larger is only the backdrop
 BORROWED_OVERLAP = 0.35
@@ -121,24 +122,33 @@ def _is_attached(track: Track, others: Sequence[Track]) -> bool:
     """A lorry's load or a windscreen overlaps one vehicle all the way. Near views count most."""
     if boxes.travel(track.boxes_xyxy) < ATTACHED_TRAVEL:
         return False
-    share = ATTACHED_SHARE if _detections(track) > 1 else ATTACHED_SHARE / 2
+    glimpsed = _detections(track) <= GLIMPSES
+    share = ATTACHED_SHARE * (0.6 if glimpsed else 1)
     weights = boxes.areas(track.boxes_xyxy) * ~boxes.at_border(track.boxes_xyxy)
     for other in others:
-        inside = boxes.share_inside(track.boxes_xyxy, other.boxes_at(track.times_s))
-        attached = _present(other, track) & (inside > ATTACHED_INSIDE)
+        path = other.boxes_at(track.times_s)
+        least = (
+            TOWED_INSIDE if glimpsed and _keeps_pace(track.boxes_xyxy, path) else ATTACHED_INSIDE
+        )
+        attached = _present(other, track) & (boxes.share_inside(track.boxes_xyxy, path) > least)
         if weights[attached].sum() > share * weights.sum():
             return True
     return False
 
 
+def _keeps_pace(path: Floats, other: Floats) -> bool:
+    own, others = (boxes.centres(each[-1] - each[len(each) // 2]) for each in (path, other))
+    return bool(np.hypot(*(own - others)) < 0.35 * np.hypot(*own))
+
+
 def _is_aboard(track: Track, vehicles: Sequence[Track]) -> bool:
-    """A driver behind the windscreen is not a pedestrian. A rider's box rises above the cycle's."""
+    """A driver behind the windscreen is not a pedestrian. A rider is as large as the cycle."""
+    seen = np.isin(track.times_s, np.concatenate([seen_s(part) for part in track.parts]))
     for vehicle in vehicles if boxes.travel(track.boxes_xyxy) > ATTACHED_TRAVEL else ():
         path = vehicle.boxes_at(track.times_s)
-        inside = _present(vehicle, track) & (
-            boxes.share_inside(track.boxes_xyxy, path) > DOUBLE_INSIDE
-        )
-        if inside.mean() > ATTACHED_SHARE and boxes.travel(path) > MOVING_TRAVEL:
+        inside = boxes.share_inside(track.boxes_xyxy, boxes.grown(path, 0.2)) > DOUBLE_INSIDE
+        inside &= _present(vehicle, track) & (4 * boxes.areas(track.boxes_xyxy) < boxes.areas(path))
+        if inside[seen].all() and inside.mean() > 0.3 and boxes.travel(path) > MOVING_TRAVEL:
             return True
     return False
 

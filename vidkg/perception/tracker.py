@@ -93,7 +93,7 @@ class Tracker:
             elif (match := links.pairs.get(index)) is not None:
                 path = linking.blend(times_s, forward.boxes, links.backwards[match].boxes)
                 trail.extend(times_s[1:], path[1:], len(path) - 1)
-                _note_standing(trail, times_s, path)
+                _note_standing(trail, times_s, forward.boxes if forward.gets_away else path)
                 seen.append((trail, sightings[match]))
             elif _carry(trail, times_s, forward, anchor, sightings):
                 going.append(trail)
@@ -154,7 +154,7 @@ def _carry(
         anchor.region is not None
         and boxes.share_inside(path.boxes[-1].clip(0, 1), boxes.grown(anchor.region, 0.001)) > 0.99
     )
-    if trail.head.parked:
+    if trail.head.parked and not path.gets_away:
         # Whatever moves through a parked object's box is passing in front of it.
         in_place = boxes.iou(path.boxes, trail.head.box) > 0.8
         count = len(times_s) if in_place[-1] and path.supported[-1] else 1
