@@ -70,9 +70,9 @@ def report(costs: dict[str, Cost]) -> None:
 
 
 def peer(library: Library, scratch: Path) -> None:
-    """The same text on the same triples: two days of one camera, in a store of their own."""
+    """The same text on the same triples: three days of one camera, in a store of their own."""
     file = scratch / "million.nq"
-    library.export(file, **ONE_DAY | {"until": FIRST_DAY + timedelta(days=2)})
+    library.export(file, **ONE_DAY | {"until": FIRST_DAY + timedelta(days=3)})
     ours, theirs, terms = Store(scratch / "million"), rdflib.Graph(), {}
     ours.bulk_load(path=file)
     ours.optimize()

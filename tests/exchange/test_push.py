@@ -10,7 +10,7 @@ from tests.builders import add_video, analysis
 from tests.exchange.towns import AWKWARD_NAME, LONG_STOP, the
 from tests.servers import Oxigraph, Virtuoso
 from vidkg import Library, VidkgError
-from vidkg.exchange import contents, remote
+from vidkg.exchange import contents, push, remote
 from vidkg.graph import iris
 from vidkg.resources import named_queries
 
@@ -172,6 +172,16 @@ def test_wrong_addresses_and_passwords_are_one_line(town, store, vidkg, monkeypa
         outcome = vidkg("push", store.graph_url)
         assert "401" in outcome.err
         assert "not-this-one" not in outcome.err
+
+
+def test_a_store_with_no_query_address_is_counted_by_download(town, tmp_path, monkeypatch):
+    monkeypatch.setattr(push, "_QUERY_PATHS", {"/store": "/nothing-here"})
+    with Oxigraph(tmp_path) as store:
+        town.push(store.graph_url)
+        town.remove("2.mp4")
+        assert len(town.push(store.graph_url).removed) == 1
+        assert in_step(town, store)
+        assert not town.push(store.graph_url).sent
 
 
 def test_a_store_without_a_union_graph_is_named(town, tmp_path):

@@ -15,7 +15,7 @@ from pyoxigraph import (
 )
 
 from vidkg.errors import VidkgError
-from vidkg.exchange.remote import Remote, checked_url, shown
+from vidkg.exchange.remote import PASSING_STATUSES, Refused, Remote, checked_url, shown
 from vidkg.graph.sparql import Results, check_term
 from vidkg.graph.syntax import check_query, plain_spaces, tokens, vk_names
 from vidkg.graph.terms import ONTOLOGY, PREFIXES, VK
@@ -49,10 +49,8 @@ class Endpoint:
             answer.load(response.content, RdfFormat.TURTLE, base_iri=shown(self._url))
             return answer.query("CONSTRUCT WHERE { ?s ?p ?o }")
         except SyntaxError:
-            raise VidkgError(
-                f"{shown(self._url)} did not answer with SPARQL results; "
-                "give the store's query URL with --endpoint"
-            ) from None
+            problem = f"{shown(self._url)} did not answer with SPARQL results"
+            raise Refused(f"{problem}; give the store's query URL", response.status_code) from None
 
     def triple_counts(self, graphs: Sequence[str]) -> dict[str, int]:
         counts = dict.fromkeys(graphs, 0)
@@ -117,7 +115,7 @@ def query_endpoint(url: str, text: str) -> Results:
     check_query(text)
     if "similarity" in vk_names(text):
         raise VidkgError("vk:similarity needs the library's embeddings; leave out --endpoint")
-    with Remote() as remote:
+    with Remote(PASSING_STATUSES - {500}) as remote:  # 500 is for a query that cannot be run
         endpoint = Endpoint(remote, checked_url(url))
         endpoint.require_graph(text)
         return endpoint.results(_with_prefixes(text))

@@ -11,12 +11,14 @@ from vidkg.errors import VidkgError
 from vidkg.exchange.annotations import write_annotations, write_webvtt
 from vidkg.exchange.contents import reading_contents
 from vidkg.exchange.links import Links
-from vidkg.exchange.output import RDF_FORMATS, TABLES, Destination, writing_to
+from vidkg.exchange.output import RDF_FORMATS, Destination, writing_to
 from vidkg.exchange.rdf import write_rdf
 from vidkg.exchange.things import Things
 from vidkg.reasoning.ontologies import Ontologies
 from vidkg.storage.folder import LibraryFolder
 from vidkg.storage.selection import Portion, Selection
+
+_TABLES = {"object": "objects", "event": "events", "trajector": "trajectories"}
 
 
 @dataclass(frozen=True)
@@ -74,13 +76,13 @@ def _check(request: ExportRequest) -> None:
 
 def _table(request: ExportRequest, destination: Destination) -> str:
     """As given, else as the file's name says: gate-events.csv holds events."""
-    if request.table is None:
-        stem = Path(destination).stem.lower() if isinstance(destination, str | Path) else ""
-        return next((table for table in TABLES if table in stem), TABLES[0])
-    for table in TABLES:
-        if table.startswith(request.table.lower().rstrip("y") or "?"):
+    stem = Path(destination).stem if isinstance(destination, str | Path) else ""
+    for root, table in _TABLES.items():
+        if root in (request.table or stem).lower():
             return table
-    raise VidkgError(f"{request.table!r} is not a table; use {', '.join(TABLES)}")
+    if request.table:
+        raise VidkgError(f"{request.table!r} is not a table; use {', '.join(_TABLES.values())}")
+    return "objects"
 
 
 def _class_iris(folder: LibraryFolder, request: ExportRequest, table: str) -> list[str]:

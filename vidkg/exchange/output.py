@@ -26,7 +26,6 @@ FORMATS = RDF_FORMATS | {
     "coco": ("coco",),
     "mot": ("mot",),
 }
-TABLES = ("objects", "events", "trajectories")
 
 
 def format_for(destination: Destination, format: str | None) -> str:

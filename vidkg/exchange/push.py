@@ -1,13 +1,13 @@
 """`vidkg push`: keeps a triple store in step with the library, by the Graph Store Protocol."""
 
 import hashlib
+import logging
 import re
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from dataclasses import dataclass, field
 
 import httpx2 as httpx
-from pyoxigraph import NamedNode
+from pyoxigraph import NamedNode, RdfFormat, parse
 
 from vidkg.errors import VidkgError
 from vidkg.exchange.contents import Contents, reading_contents
@@ -19,6 +19,8 @@ from vidkg.storage.files import fingerprint
 from vidkg.storage.folder import LibraryFolder
 from vidkg.storage.pushes import Ledger, Pushed, open_ledger
 
+log = logging.getLogger(__name__)
+
 PushProgress = Callable[[int, int], None]  # told the graphs done, and how many there are
 
 _QUERY_PATHS = {  # how a store's path for graphs ends -> how its path for queries does
@@ -28,6 +30,7 @@ _QUERY_PATHS = {  # how a store's path for graphs ends -> how its path for queri
     "/sparql-graph-crud-auth": "/sparql-auth",  # Virtuoso
     "/sparql-graph-crud": "/sparql",
 }
+_NO_ENDPOINT_STATUSES = {200, 204, 400, 404, 405, 415, 501}
 _TURTLE = {"Content-Type": "text/turtle"}  # N-Triples is Turtle, which more stores take
 
 
@@ -52,7 +55,7 @@ def push(
 ) -> PushReport:
     graph_url = checked_url(url)
     graph_url = graph_url.copy_with(path=graph_url.path.rstrip("/"))
-    query_url = checked_url(endpoint) if endpoint else _query_url(graph_url)
+    query_url = checked_url(endpoint) if endpoint else None
     with (
         open_ledger(folder, fingerprint(str(graph_url))) as ledger,
         reading_contents(folder) as contents,
@@ -60,7 +63,7 @@ def push(
     ):
         with folder.reading() as catalogue:
             links = Links(media_base, catalogue.videos() if media_base else ())
-        store = _Store(remote, graph_url, Endpoint(remote, query_url))
+        store = _Store(remote, graph_url, query_url)
         store.check()
         return _Push(contents, links, ledger, store, dry_run).run(progress)
 
@@ -74,20 +77,50 @@ def _query_url(graph_url: httpx.URL) -> httpx.URL:
 
 
 class _Store:
-    def __init__(self, remote: Remote, url: httpx.URL, endpoint: Endpoint) -> None:
-        self.triple_counts = endpoint.triple_counts
+    def __init__(self, remote: Remote, url: httpx.URL, query_url: httpx.URL | None) -> None:
         self._remote = remote
         self._url = url
+        self._is_guess = query_url is None
+        self._endpoint: Endpoint | None = Endpoint(remote, query_url or _query_url(url))
+
+    def triple_counts(self, graphs: list[str]) -> dict[str, int]:
+        if self._endpoint:
+            try:
+                return self._endpoint.triple_counts(graphs)
+            except Refused as error:
+                if not self._is_guess or error.status not in _NO_ENDPOINT_STATUSES:
+                    raise
+                self._endpoint = None
+                log.warning(
+                    "Counting by download, which is slow; give the query URL with --endpoint"
+                )
+        return {graph: self._count_by_download(graph) for graph in graphs}
+
+    def _count_by_download(self, graph: str) -> int:
+        try:
+            text = self._remote.request("GET", self._of(graph), {"Accept": "text/turtle"}).content
+            return sum(1 for _ in parse(text, RdfFormat.TURTLE, base_iri=graph))
+        except Refused as error:
+            if error.status != httpx.codes.NOT_FOUND:
+                raise
+            return 0
+        except SyntaxError:
+            raise VidkgError(
+                f"{shown(self._url)} did not answer in Turtle; check the URL"
+            ) from None
 
     def check(self) -> None:
         """Virtuoso never answers a PUT to its query page, so we look before we write."""
-        with suppress(Refused):  # as it should be, since there is no such graph
+        try:
             found = self._remote.request("GET", self._of(f"{iris.BASE}nothing"))
-            if "html" in found.headers.get("Content-Type", ""):
-                raise VidkgError(
-                    f"{shown(self._url)} is a web page; give the store's Graph Store Protocol URL, "
-                    f"which ends in one of {', '.join(_QUERY_PATHS)}"
-                )
+            understood = "html" not in found.headers.get("Content-Type", "")
+        except Refused as error:  # 404 is right, and a refused password shows again later
+            understood = error.status != httpx.codes.BAD_REQUEST
+        if not understood:
+            raise VidkgError(
+                f"{shown(self._url)} does not serve graphs; give the store's Graph Store Protocol "
+                f"URL, which usually ends in one of {', '.join(_QUERY_PATHS)}"
+            )
 
     def replace(self, graph: str, pieces: Iterator[bytes], triples: int) -> None:
         for number, piece in enumerate(pieces):

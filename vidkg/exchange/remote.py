@@ -3,7 +3,7 @@
 import os
 import time
 from base64 import b64encode
-from collections.abc import Generator, Mapping
+from collections.abc import Generator, Mapping, Set
 from typing import Self
 
 import httpx2 as httpx
@@ -14,7 +14,9 @@ USER, PASSWORD, TOKEN = "VIDKG_STORE_USER", "VIDKG_STORE_PASSWORD", "VIDKG_STORE
 RETRY_AFTER_S: tuple[float, ...] = (0.5, 2.0, 5.0, 15.0)
 LONGEST_WAIT_S = 120.0  # of what a server asks for with Retry-After
 TIMEOUT = httpx.Timeout(600.0, connect=10.0)
-PASSING_STATUSES = {408, 429, 502, 503, 504}
+PASSING_STATUSES = frozenset({408, 429, 500, 502, 503, 504})
+
+_NO_CONNECTION = httpx.ConnectError, httpx.ConnectTimeout
 
 
 class Refused(VidkgError):
@@ -26,7 +28,8 @@ class Refused(VidkgError):
 
 
 class Remote:
-    def __init__(self) -> None:
+    def __init__(self, passing: Set[int] = PASSING_STATUSES) -> None:
+        self._passing = passing
         self._client = httpx.Client(auth=_credentials(), timeout=TIMEOUT)
         self._has_answered = False
 
@@ -52,26 +55,20 @@ class Remote:
             except httpx.HTTPError as error:
                 cause = _safe(str(error)) or type(error).__name__
                 fault = VidkgError(f"{shown(url)} does not answer ({cause}); check that it runs")
-                may_pass = self._has_answered  # a mistyped address is reported at once
+                # A mistyped address is reported at once.
+                may_pass = self._has_answered or not isinstance(error, _NO_CONNECTION)
             else:
                 self._has_answered = True
                 if response.is_success:
                     return response
                 fault = Refused(_refusal(url, response), response.status_code)
-                may_pass = response.status_code in PASSING_STATUSES or (
-                    response.status_code == 500 and method != "GET" and not _is_query(headers)
-                )
+                may_pass = response.status_code in self._passing
                 asked = response.headers.get("Retry-After", "")
                 asked_s = min(float(asked), LONGEST_WAIT_S) if asked.isdecimal() else 0.0
             pause_s = next(pauses_s, None)
             if pause_s is None or not may_pass:
                 raise fault
             time.sleep(max(pause_s, asked_s))
-
-
-def _is_query(headers: Mapping[str, str] | None) -> bool:
-    """Stores answer 500 to a query that they cannot run, and to a write that met a lock."""
-    return "Accept" in (headers or {})
 
 
 def checked_url(text: str) -> httpx.URL:

@@ -11,7 +11,7 @@ from itertools import count
 
 from vidkg.errors import VidkgError
 from vidkg.graph import iris
-from vidkg.graph.syntax import tokens
+from vidkg.graph.syntax import MAX_LENGTH, tokens
 from vidkg.graph.terms import VK
 from vidkg.storage.selection import Portion
 
@@ -34,6 +34,10 @@ def limited(text: str, portions: Sequence[Portion]) -> str:
         raise VidkgError(
             "the query does not say which patterns a camera, video or time limits; put them in a "
             "group that opens with `{ # limited`, as the named queries do"
+        )
+    if len(result) > MAX_LENGTH:
+        raise VidkgError(
+            f"{len(portions):,} videos are too many to limit a query to; shorten the time range"
         )
     return result
 
