@@ -3,6 +3,7 @@
 Reading it takes seconds for 100,000 objects, so only a process that searches often does.
 """
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -32,6 +33,7 @@ FACETS = ("class", "colour", "event", "camera", "day", "hour")
 PATTERNS_KEPT = 256
 
 _IN_ORDER = ("day", "hour")  # the others list their commonest values first
+_COLOUR = re.compile(r"\?hit vk:colour (?:vk:(\w+)|\[\]) \.")
 _TERMS = ("class", "colour", "event")
 
 
@@ -126,6 +128,9 @@ class HitTable:
     def _fitting(
         self, store: Store, pattern: str, partner: str | None
     ) -> tuple[Flags, dict[str, str]]:
+        if colour := _COLOUR.fullmatch(pattern):  # the table has these already
+            chosen = [VK[colour[1]].value] if colour[1] else self._facets["colour"].values
+            return self._having("colour", chosen), {}
         rows = _select(store, f"{HIT} {partner or ''}", pattern)
         flags = self._flags(self.positions([row[0] for row in rows], np.empty(0, np.intp)))
         return flags, {row[0]: row[1] for row in rows if partner}
