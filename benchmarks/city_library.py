@@ -1,4 +1,4 @@
-"""A made-up library of several cameras and days: 300,000 objects, eleven million triples."""
+"""A made-up library of several cameras and days: some 280,000 objects, ten million triples."""
 
 from dataclasses import replace
 from datetime import datetime, timedelta
@@ -14,10 +14,11 @@ from vidkg.records import UNKNOWN, Analysis, Gap
 CAMERAS = ("north", "east", "south", "west", "centre", "bridge", "harbour", "airport")
 FIRST_DAY = datetime(2026, 3, 14)
 DAYS = 5
+LAST_CAMERA_DAYS = 2
 FILES_PER_DAY = 16  # which hold about 7,500 objects, once the doubtful tracks are dropped
 
 
-def city_library(path: Path, cameras: int = len(CAMERAS), days: int = DAYS) -> Library:
+def city_library(path: Path) -> Library:
     """Builds it, unless it is there. The first camera has a line, a zone and a calibration."""
     library = Library(path)
     if not library.folder.exists():
@@ -26,9 +27,10 @@ def city_library(path: Path, cameras: int = len(CAMERAS), days: int = DAYS) -> L
         setup.add_zone("shoulder", SHOULDER, "no-stopping")
         setup.add_line("gantry", (0.4, 1), (0.4, 0))
         setup.calibrate([(0, 0), (1, 0), (1, 1), (0, 1)], [(0, 0), (90, 0), (90, 50), (0, 50)])
-    for seed, camera in enumerate(CAMERAS[:cameras]):
+    for seed, camera in enumerate(CAMERAS):
         with library.graph.editing() as catalogue:
             known = {video.name for video in catalogue.videos()}
+            days = LAST_CAMERA_DAYS if camera == CAMERAS[-1] else DAYS
             for number in range(days * FILES_PER_DAY):
                 if (name := f"{camera}-{number:03}.mp4") not in known:
                     made = street(np.random.default_rng([seed, number]))

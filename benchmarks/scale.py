@@ -2,6 +2,7 @@
 
 import argparse
 import itertools
+import logging
 import os
 import shutil
 import signal
@@ -190,10 +191,11 @@ def main() -> None:
     parser.add_argument("--library", type=Path, help="keep the made-up library here between runs")
     parser.add_argument("--scratch", type=Path, help="keep the fifty million here between runs")
     options = parser.parse_args()
+    logging.disable(logging.WARNING)  # each limited query notes the one undated video
     with tempfile.TemporaryDirectory() as scratch:
         library = city_library(options.library or Path(scratch) / "city")
         objects, size_gb = count(library, "?o a vk:Object"), size_bytes(library.folder.path) / 1e9
-        print(f"{objects:,} objects, {size_gb:.1f} GB")
+        print(f"{objects:,} objects, {count(library, '?s ?p ?o'):,} triples, {size_gb:.1f} GB")
         for name in options.parts:
             PARTS[name](library, options.scratch or Path(scratch))
 
