@@ -15,7 +15,7 @@ import sys
 import threading
 import time
 from collections import Counter
-from itertools import count
+from itertools import count, takewhile
 from pathlib import Path
 
 from benchmarks.common import DATA
@@ -55,7 +55,7 @@ def write_forever(
         "SELECT ?car { ?video rdfs:label 'noted' . ?car a vk:Car ; vk:video ?video }"
     )
     ready.set()
-    for number in count():
+    for number in takewhile(lambda _: multiprocessing.parent_process().is_alive(), count()):
         held = [video.name for video in library.videos() if video.name != "noted"]
         step = choice.choice(["ingest"] * 4 + ["correct"] * 2 + ["remove"] * 3 + ["check"])
         if step == "remove" and held:
@@ -163,7 +163,7 @@ def _run(folder: Path, files: list[Path], kills: int, options: dict, choice: ran
             (ready := processes.Event()),
             number % 5 == 0,
         )
-        (writer := processes.Process(target=write_forever, args=given)).start()
+        (writer := processes.Process(target=write_forever, args=given, daemon=True)).start()
         while writer.is_alive() and not ready.wait(1):
             pass
         writer.join(choice.uniform(0, 1.5 * round_s))

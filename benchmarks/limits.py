@@ -54,7 +54,7 @@ def cases(folder: Path) -> dict[str, list]:
         return folder / name
 
     many = "".join(f":c{number} a owl:Class .\n" for number in range(200_000))
-    nested = ":a owl:equivalentClass " + "[ owl:complementOf " * 5000 + ":b" + " ]" * 5000 + " ."
+    nested = ":a owl:equivalentClass " + "[ owl:unionOf (:c " * 5000 + ":b" + ") ]" * 5000 + " ."
     return {
         "video of 256 megapixels": ["ingest", giant_video(folder / "giant.avi")],
         "raw stream of 256 megapixels": ["ingest", giant_video(folder / "giant.mjpeg")],
