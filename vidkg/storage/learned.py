@@ -34,8 +34,10 @@ class Findings:
 def models(db: sqlite3.Connection) -> list[LearnedModel]:
     query = "SELECT name, kind, stamp, classes, facts, trained_at FROM models ORDER BY name"
     return [
-        LearnedModel(*names, json.loads(classes), json.loads(facts), datetime.fromisoformat(at))
-        for *names, classes, facts, at in db.execute(query)
+        LearnedModel(
+            name, kind, stamp, json.loads(classes), json.loads(facts), datetime.fromisoformat(at)
+        )
+        for name, kind, stamp, classes, facts, at in db.execute(query)
     ]
 
 

@@ -59,8 +59,8 @@ def find_verdicts(
     rank = {video.id: index for index, video in enumerate(videos)}
     found: defaultdict[str, list[_Found]] = defaultdict(list)
     for video in videos:
-        for correction_id, *track in _located(video, stored):
-            found[correction_id].append(_Found(video, *track))
+        for correction_id, key, start_s, end_s, concept in _located(video, stored):
+            found[correction_id].append(_Found(video, key, start_s, end_s, concept))
     if not found:
         return {}
     corrections = {each.id: each for video in videos for each in video.corrections}
