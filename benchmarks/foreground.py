@@ -1,6 +1,7 @@
 """`segment` and ingest's masks on fixed cameras.
 
-`python -m benchmarks.foreground [score] [speed] [stored] [terms] [noise] [shake] [shadows] [taught]`
+`python -m benchmarks.foreground [PART...]`: score, speed, stored, terms, noise, shake, shadows or
+taught.
 """
 
 import json

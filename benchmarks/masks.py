@@ -13,7 +13,9 @@ from vidkg.media import frames_between, probe
 
 def truth(folder: Path) -> list[np.ndarray]:
     with zipfile.ZipFile(folder / "masks.zip") as archive:
-        encoded = (np.frombuffer(archive.read(name), np.uint8) for name in sorted(archive.namelist()))
+        encoded = (
+            np.frombuffer(archive.read(name), np.uint8) for name in sorted(archive.namelist())
+        )
         return [cv2.imdecode(data, cv2.IMREAD_GRAYSCALE) for data in encoded]
 
 

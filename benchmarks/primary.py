@@ -96,7 +96,9 @@ def terms(_scratch: Path) -> None:
                 scores["default, GrabCut's frames"].append(
                     mean_j(masks[::GRABCUT_EVERY], folder, every=GRABCUT_EVERY)
                 )
-        starts = list(zip(frames_between(info, 0, outlook.stretch.end_s), outlook.saliency, strict=True))
+        starts = list(
+            zip(frames_between(info, 0, outlook.stretch.end_s), outlook.saliency, strict=True)
+        )
         started_s = time.process_time()
         masks = [grabcut(frame.bgr(), salient) for frame, salient in starts[::GRABCUT_EVERY]]
         cpu_s["GrabCut"].append((time.process_time() - started_s) / len(masks))
