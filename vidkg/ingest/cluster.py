@@ -110,7 +110,7 @@ def _connect(address: str) -> Any:
     try:
         from distributed import Client
     except ImportError:
-        raise VidkgError("--cluster needs Dask; install vidkg[cluster]") from None
+        raise VidkgError('--cluster needs Dask; install vidkg with its "cluster" extra') from None
     try:
         return Client(address, timeout=CONNECT_TIMEOUT_S, set_as_default=False)
     except (OSError, ValueError):
