@@ -45,7 +45,8 @@ def test_a_relabelled_object_has_its_new_class_everywhere_until_undone(library):
     before = quads(library)
     library.corrections.relabel(car, "delivery van", author="desk 3")
     assert objects(library)[car][0] == "Van"
-    assert members(library, "Truck") == [car] and not members(library, "Car")
+    assert members(library, "Van") == [car] and not members(library, "Car")
+    assert car in members(library, "MotorVehicle")
     assert counts(library) == {"Van": 1, "Bus": 1}
     assert library.query(f'ASK {{ <{car}> vk:correction [ vk:author "desk 3" ; vk:madeAt ?t ] }}')
     library.corrections.undo()

@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import signal
 import subprocess
 import sys
 import threading
@@ -28,7 +27,7 @@ def test_ctrl_c_keeps_finished_videos(library, tmp_path):
     class Impatient(Progress):
         def analysing(self, path):
             if path == files[1]:
-                signal.raise_signal(signal.SIGINT)
+                raise KeyboardInterrupt  # a real signal is ignored in a shell's background job
 
     files = [write_quiet_video(tmp_path / f"{n}.mp4", 1 + 20 * n, view=n) for n in range(2)]
     threads = threading.active_count()

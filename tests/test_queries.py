@@ -75,7 +75,7 @@ OBJECT_ANSWERS = {
         [("left", "Car", 1), ("right", "Car", 1), ("right", "Truck", 1)],
     ),
     "busiest-minutes": ("slot objects", [("20260314T0059Z", 3), ("20260314T0100Z", 3), ("0", 1)]),
-    "doubtful-objects": ("confidence", [(0.98,)] * 5 + [(0.999,)]),
+    "doubtful-objects": ("confidence", [(0.99,)] * 5 + [(0.999,)]),
     "people-with-trucks": ("link", [("t=2.000,7.000",)]),
     "unknown-objects": ("name start seconds", [("yard.mp4", 1, 1)]),
     "objects-across-files": ("class seconds files", [("Truck", 8, 2)]),
