@@ -14,6 +14,8 @@ from vidkg.models.store import StoredModel
 
 Run = Callable[..., list[NDArray[Any]]]
 
+KERNELS_KEPT = 200  # every crop size compiles its own, and the default keeps thousands
+
 _loading = threading.Lock()
 _spent = threading.local()
 
@@ -69,6 +71,7 @@ def _on_openvino(model: StoredModel, part: str, _device: str) -> Run:
                 "NUM_STREAMS": cores,
                 "INFERENCE_NUM_THREADS": cores,
                 "ENABLE_CPU_PINNING": False,
+                "CPU_RUNTIME_CACHE_CAPACITY": KERNELS_KEPT,
             },
         )
     )

@@ -29,9 +29,12 @@ class Sample:
     # With a moving camera instead: the pictures before and after.
     neighbours: tuple[Image, Image] | None = None
 
-    @property
-    def time_s(self) -> float:
-        return self.frame.time_s
+    def __post_init__(self) -> None:
+        self.time_s = self.frame.time_s
+
+    def let_frame_go(self) -> None:
+        """For a sample that the detector will not see. Its pyramid stays."""
+        del self.frame
 
     @cached_property
     def full(self) -> Image:

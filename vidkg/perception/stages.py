@@ -78,6 +78,8 @@ class SpanJob:
                     upcoming.samples, upcoming.anchors, self._tracker.tracked
                 )
             planned = replace(upcoming, anchors=anchors)
+            for index in set(range(len(planned.samples))) - {anchor.index for anchor in anchors}:
+                planned.samples[index].let_frame_go()
 
     def _plan(self, window: Window, before: _Planned | None) -> _Planned:
         before = None if window.opening else before
