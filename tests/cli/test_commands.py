@@ -164,9 +164,13 @@ def interrupted(process):
 
 
 def test_ctrl_c_stops_an_endless_query(street):
-    endless = "SELECT * { ?a ?b ?c . ?d ?e ?f . ?g ?h ?i . ?j ?k ?l FILTER (RAND() < 0) }"
+    # The filter needs all four patterns, or the optimiser applies it first and the query ends.
+    never = "FILTER (CONCAT(STR(?a), STR(?d), STR(?g), STR(?j)) = '')"
+    endless = f"SELECT * {{ ?a ?b ?c . ?d ?e ?f . ?g ?h ?i . ?j ?k ?l {never} }}"
     process = started(street, "query", endless, "--format", "csv")
     assert process.stdout.readline().startswith("a,b,c")
+    with pytest.raises(subprocess.TimeoutExpired):
+        process.wait(timeout=0.5)
     assert interrupted(process) == ""
     assert process.returncode == -signal.SIGINT
 
