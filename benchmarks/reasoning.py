@@ -27,8 +27,8 @@ from tests.reasoning.worlds import (
 )
 from vidkg import Library
 from vidkg.errors import VidkgError
+from vidkg.graph.resources import named_queries
 from vidkg.reasoning.hermit import HermitFailed, java_is_installed, run_hermit
-from vidkg.resources import named_queries
 
 SEEDS = 200
 PER_HERMIT_RUN = 8

@@ -34,8 +34,8 @@ from vidkg import Library
 from vidkg.exchange.contents import reading_contents
 from vidkg.graph import iris
 from vidkg.graph.limiting import limited
+from vidkg.graph.resources import named_queries
 from vidkg.graph.sparql import run_query
-from vidkg.resources import named_queries
 from vidkg.storage.selection import Selection
 
 ONE_DAY = {"camera": CAMERAS[0], "since": FIRST_DAY, "until": FIRST_DAY + timedelta(days=1)}

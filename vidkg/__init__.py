@@ -1,19 +1,31 @@
-"""Turns video archives into a knowledge graph."""
+"""Turns video archives into a knowledge graph. docs/python.md describes the public names."""
 
+from importlib import import_module
 from typing import TYPE_CHECKING
 
 from vidkg.errors import VidkgError
 
 if TYPE_CHECKING:
+    from vidkg.counting.request import Count
+    from vidkg.ingest.report import IngestReport, Progress
     from vidkg.library import Library
+    from vidkg.storage.entries import Camera, Video
+else:  # hidden from type checkers, which would take any misspelt name for one of these
 
-__all__ = ["Library", "VidkgError"]
+    def __getattr__(name: str) -> object:
+        """Imports on first use, so that `vidkg --help` need not."""
+        if name not in _HOMES:
+            raise AttributeError(f"module 'vidkg' has no attribute {name!r}")
+        return getattr(import_module(f"vidkg.{_HOMES[name]}"), name)
 
 
-def __getattr__(name: str) -> object:
-    """Imports the library on first use, so that `vidkg --help` need not."""
-    if name == "Library":
-        from vidkg.library import Library
+__all__ = ["Camera", "Count", "IngestReport", "Library", "Progress", "Video", "VidkgError"]
 
-        return Library
-    raise AttributeError(f"module 'vidkg' has no attribute {name!r}")
+_HOMES = {
+    "Camera": "storage.entries",
+    "Count": "counting.request",
+    "IngestReport": "ingest.report",
+    "Library": "library",
+    "Progress": "ingest.report",
+    "Video": "storage.entries",
+}

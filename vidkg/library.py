@@ -4,25 +4,21 @@ import logging
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from datetime import datetime
-from functools import cached_property, partial
+from datetime import datetime, timedelta
+from functools import cached_property
 from pathlib import Path
 from threading import Event
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 from vidkg.derivation.live import LiveGraph
-from vidkg.errors import VidkgError
 from vidkg.exchange.output import Destination, format_for
-from vidkg.graph.limiting import limited
+from vidkg.graph.limiting import limited_to
 from vidkg.graph.sparql import Query, Results, python_results, query_text, run_query
 from vidkg.graph.terms import VK
-from vidkg.ingest.finding import Found, find_files
-from vidkg.ingest.options import IngestOptions
-from vidkg.ingest.patterns import name_pattern
+from vidkg.ingest.options import IngestKeywords
 from vidkg.ingest.report import IngestReport, Progress
 from vidkg.storage import learned
-from vidkg.storage.entries import Camera, Video
-from vidkg.storage.files import absolute
+from vidkg.storage.entries import Camera, Video, VideoName
 from vidkg.storage.folder import LibraryFolder
 from vidkg.storage.selection import Selection, Time
 from vidkg.storage.upkeep import CheckReport
@@ -30,20 +26,19 @@ from vidkg.storage.upkeep import CheckReport
 if TYPE_CHECKING:
     from rdflib import Dataset
 
-    from vidkg.cameras import CameraSetup
-    from vidkg.corrections import Corrections
     from vidkg.counting.request import Count
     from vidkg.derivation.footage import Footage
+    from vidkg.editing.cameras import CameraSetup
+    from vidkg.editing.corrections import Corrections
+    from vidkg.editing.ontologies import Ontologies
     from vidkg.exchange.clip import Excerpt
     from vidkg.exchange.merge import MergeReport
     from vidkg.exchange.push import PushProgress, PushReport
     from vidkg.ingest.plan import PlannedFile
+    from vidkg.ingest.request import Request
     from vidkg.learning.trainer import Learning
-    from vidkg.reasoning.ontologies import Ontologies
     from vidkg.search.results import Results as SearchResults
     from vidkg.search.searcher import Searcher
-
-VideoName = str | Path | Video  # a path, a file name, an id or the record itself
 
 
 class Library:
@@ -60,23 +55,23 @@ class Library:
     @cached_property
     def ontology(self) -> "Ontologies":
         """The user's own concepts."""
-        from vidkg.reasoning.ontologies import Ontologies
+        from vidkg.editing.ontologies import Ontologies
 
-        return Ontologies(self.folder, self.graph)
+        return Ontologies(self.graph)
 
     @cached_property
     def corrections(self) -> "Corrections":
         """What people have said about objects and events. It outranks the models."""
-        from vidkg.corrections import Corrections
+        from vidkg.editing.corrections import Corrections
 
-        return Corrections(self)
+        return Corrections(self.graph)
 
     @cached_property
     def learning(self) -> "Learning":
         """Tags and events learned from the user's examples."""
         from vidkg.learning.trainer import Learning
 
-        return Learning(self)
+        return Learning(self.graph)
 
     def __repr__(self) -> str:
         return f"Library({str(self.folder.path)!r})"
@@ -84,53 +79,38 @@ class Library:
     # Adding and removing footage
 
     def ingest(
-        self, *paths: str | Path, progress: Progress | None = None, **options: Any
+        self,
+        *paths: str | Path,
+        progress: Progress | None = None,
+        **options: Unpack[IngestKeywords],
     ) -> IngestReport:
-        """Indexes files and folders. `options` are the fields of `IngestOptions`.
+        """Indexes files and folders. One that cannot be read is in the report's `failed`."""
+        from vidkg.ingest.request import request_for
 
-        A file that cannot be read does not raise: it is in the report's `failed`.
-        """
-        return self._ingest(*self._request(paths, options), progress)
+        return self._ingest(request_for(self.folder, paths, options), progress)
 
     def watch(
         self,
         *paths: str | Path,
         stop: Event | None = None,
         progress: Progress | None = None,
-        **options: Any,
+        **options: Unpack[IngestKeywords],
     ) -> Iterator[IngestReport]:
         """Indexes files as a recorder finishes them, with a report for each batch, until `stop`."""
-        from vidkg.ingest.watch import arrivals
+        from vidkg.ingest.request import arriving_requests
 
-        checked = IngestOptions(**options).checked()
-        if checked.start:
-            raise VidkgError("--start is the time of one file, so it cannot go with --watch")
-        if missing := [path for path in map(absolute, paths) if not path.is_dir()]:
-            raise VidkgError(f"{missing[0]} is not a folder; --watch follows folders")
-        self.folder.create()
-        look = partial(find_files, paths, self.folder.path, may_be_empty=True)
-        return (self._ingest(found, checked, progress) for found in arrivals(look, stop or Event()))
+        requests = arriving_requests(self.folder, paths, options, stop or Event())
+        return (self._ingest(request, progress) for request in requests)
 
-    def _ingest(
-        self, found: Found, options: IngestOptions, progress: Progress | None
-    ) -> IngestReport:
-        from vidkg.ingest.worker import start_early
+    def _ingest(self, request: "Request", progress: Progress | None) -> IngestReport:
+        from vidkg.ingest.request import warm_up
 
-        if not options.cluster and self._has_new(found):
-            start_early("vidkg.perception.stages")
+        warm_up(self.folder, request)
         from vidkg.ingest.run import ingest
 
-        report = ingest(self.folder, found, options, progress or Progress())
+        report = ingest(self.graph, *request, progress or Progress())
         self._apply_learned()
         return report
-
-    def _has_new(self, found: Found) -> bool:
-        if not self.folder.exists():
-            return bool(found.files)
-        with self.folder.reading() as catalogue:
-            failed = catalogue.failures()
-            files = (file for file in found.files.items() if file[0] not in failed)
-            return not all(catalogue.video_in(*file) for file in files)
 
     def _apply_learned(self) -> None:
         if self.folder.exists():
@@ -139,37 +119,20 @@ class Library:
             for failure in self.learning.apply() if any_learned else ():
                 logging.getLogger(__name__).warning(failure)
 
-    def plan(self, *paths: str | Path, **options: Any) -> "list[PlannedFile]":
+    def plan(self, *paths: str | Path, **options: Unpack[IngestKeywords]) -> "list[PlannedFile]":
         """What `ingest` would do."""
-        request = self._request(paths, options)
         from vidkg.ingest.plan import plan
+        from vidkg.ingest.request import request_for
 
-        return list(plan(self.folder, *request))
-
-    def _request(self, paths: Iterable[str | Path], given: Any) -> tuple[Found, IngestOptions]:
-        options, found = IngestOptions(**given).checked(), find_files(paths, self.folder.path)
-        if options.start and len(found.files) > 1:
-            raise VidkgError(
-                f"--start is the time of one file, and there are {len(found.files)}; "
-                "ingest them one by one, or put the times in their names"
-            )
-        if options.name_pattern and found.files:
-            name_pattern(options.name_pattern).require_match(found.files)
-        return found, options
+        return list(plan(self.folder, *request_for(self.folder, paths, options)))
 
     def remove(
         self, *videos: VideoName, before: str | datetime | None = None, camera: str | None = None
     ) -> list[Video]:
         """Takes out the named videos, or all that ended `before`. Their source files stay."""
-        from vidkg.removal import ended_before, remove
+        from vidkg.editing.removal import remove
 
-        if bool(videos) == (before is not None) or (videos and camera):
-            raise VidkgError("either name the videos, or give --before DATE and perhaps --camera")
-        chosen = list({video.id: video for video in map(self.video, videos)}.values())
-        if before is not None:
-            chosen = ended_before(self.videos(camera), before)
-        remove(self.folder, chosen, expired=before is not None)
-        return chosen
+        return remove(self.graph, videos, before, camera)
 
     def retime(
         self,
@@ -178,28 +141,24 @@ class Library:
         shift: str | float | None = None,
     ) -> list[Video]:
         """Says when one video begins, or moves videos in time by seconds or such as "-1h"."""
-        from vidkg.arranging import retime
+        from vidkg.editing.arranging import retime
 
-        ids = dict.fromkeys(self.video(name).id for name in videos)
         with self.graph.editing() as catalogue:
-            retime(catalogue, list(map(catalogue.video, ids)), start, shift)
-        return list(map(self.video, ids))
+            return retime(catalogue, videos, start, shift)
 
     def check(self) -> CheckReport:
         """Verifies what is stored, and rebuilds what is derived."""
         from vidkg.derivation.check import check
 
-        return check(self.folder)
+        return check(self.graph)
 
     # What it holds
 
     def videos(self, camera: str | None = None) -> list[Video]:
-        with self.folder.reading() as catalogue:
-            return catalogue.videos(None if camera is None else catalogue.camera(camera))
+        return self.folder.videos(camera)
 
     def video(self, name: VideoName) -> Video:
-        with self.folder.reading() as catalogue:
-            return catalogue.video(name.id if isinstance(name, Video) else name)
+        return self.folder.video(name)
 
     def failures(self) -> dict[Path, str]:
         """The files that could not be indexed, and why."""
@@ -212,9 +171,9 @@ class Library:
 
     def camera(self, name: str | None = None) -> "CameraSetup":
         """A camera's lines, zones, calibration and thresholds. The only one needs no name."""
-        from vidkg.cameras import CameraSetup
+        from vidkg.editing.cameras import CameraSetup
 
-        return CameraSetup(self, name)
+        return CameraSetup(self.graph, name)
 
     def rename_camera(self, name: str, new_name: str) -> None:
         with self.graph.editing() as catalogue:
@@ -224,13 +183,13 @@ class Library:
         self, camera: str, timezone: str | None = None, offset: str | float | None = None
     ) -> Camera:
         """Corrects a camera's zone, or says what to add to its clock, for all its footage."""
-        from vidkg.arranging import set_clock
+        from vidkg.editing.arranging import set_clock
 
         with self.graph.editing() as catalogue:
             return set_clock(catalogue, catalogue.camera(camera), timezone, offset)
 
     def merge_cameras(self, *names: str, into: str) -> None:
-        from vidkg.arranging import merge_cameras
+        from vidkg.editing.arranging import merge_cameras
 
         with self.graph.editing() as catalogue:
             for name in dict.fromkeys(names):
@@ -246,20 +205,11 @@ class Library:
         until: str | datetime | None = None,
     ) -> list[Video]:
         """Moves the named videos, or their whole views, or a period's, to another camera."""
-        from vidkg.arranging import split_camera
+        from vidkg.editing.arranging import split_camera, videos_to_split
 
-        if bool(videos) == bool(since or until):
-            raise VidkgError("either name the videos that move, or give --since or --until")
-        ids = {self.video(video).id for video in videos}
-        if whole_views:
-            with self.footage(name) as footage:
-                views = {each.view for each in footage if each.video.id in ids}
-                ids |= {each.video.id for each in footage if each.view in views}
+        chosen = videos_to_split(self.folder, name, videos, whole_views, since, until)
         with self.graph.editing() as catalogue:
-            period = [] if ids else Selection(None, name, since, until).portions(catalogue)
-            chosen = [*map(catalogue.video, sorted(ids)), *(each.video for each in period)]
-            split_camera(catalogue, catalogue.camera(name), new_name, chosen)
-        return list(map(self.video, chosen))
+            return split_camera(catalogue, catalogue.camera(name), new_name, chosen)
 
     @contextmanager
     def footage(self, camera: str) -> "Iterator[list[Footage]]":
@@ -271,13 +221,24 @@ class Library:
 
     # Asking
 
-    def query(self, query: str | Path, **where: Any) -> Any:
+    def query(
+        self,
+        query: str | Path,
+        *,
+        endpoint: str | None = None,
+        video: VideoName | None = None,
+        camera: str | None = None,
+        since: Time = None,
+        until: Time = None,
+    ) -> Any:
         """Runs SPARQL, given as text, a file or a built-in query's name.
 
         SELECT gives a list of dicts of Python values, ASK a bool, and the others a list of triples.
-        `where` is as for `results`.
+        With `endpoint`, a triple store answers. The others limit a named query to some footage.
         """
-        with self.results(query, **where) as results:
+        with self.results(
+            query, endpoint=endpoint, video=video, camera=camera, since=since, until=until
+        ) as results:
             return python_results(results)
 
     @contextmanager
@@ -291,15 +252,9 @@ class Library:
         since: Time = None,
         until: Time = None,
     ) -> Iterator[Results]:
-        """As `query`, but streamed, as pyoxigraph's terms. Read them inside the block.
-
-        With `endpoint`, a triple store answers. The others limit a named query to some footage.
-        """
+        """As `query`, but streamed, as pyoxigraph's terms. Read them inside the block."""
         query = query if isinstance(query, Query) else Query(query_text(query))
-        text, selection = query.text, self._selection(video, camera, since, until)
-        if not selection.is_everything:
-            with self.folder.reading() as catalogue:
-                text = limited(text, selection.portions(catalogue))
+        text = limited_to(self.folder, Selection(video, camera, since, until), query.text)
         if endpoint is not None:
             from vidkg.exchange.endpoint import query_endpoint
 
@@ -329,19 +284,13 @@ class Library:
         With `narrow`, which gives the allowed values by facet and may be empty, the results count
         their facets, no text means every object, and pictures come from `thumbnail`.
         """
-        if sheet is None:
-            return self._searcher.search(text, like, order, limit, offset, now, narrow)
-        from vidkg.exchange.export import refuse_to_overwrite
-        from vidkg.search.sheet import check_sheet, write_sheet
+        if sheet is not None:
+            from vidkg.search.sheet import check_sheet, write_sheet
 
-        check_sheet(Path(sheet), limit, like)
-        refuse_to_overwrite(self.folder, sheet)
+            check_sheet(self.folder, Path(sheet), limit, like)
         results = self._searcher.search(text, like, order, limit, offset, now, narrow)
-        jpegs = [
-            hit.thumbnail.read_bytes() if hit.thumbnail else self.thumbnail(hit.iri)
-            for hit in results.hits
-        ]
-        write_sheet(Path(sheet), results.hits, jpegs, first=offset + 1)
+        if sheet is not None:
+            write_sheet(Path(sheet), results.hits, self.thumbnail, first=offset + 1)
         return results
 
     def suggest(self, prefix: str, limit: int = 10) -> list[tuple[str, str]]:
@@ -359,13 +308,25 @@ class Library:
         return Searcher(self.folder, self.graph)
 
     def count(
-        self, *, classes: Iterable[str] = (), plot: str | Path | None = None, **request: Any
+        self,
+        *,
+        line: str | None = None,
+        zone: str | None = None,
+        origin: str | None = None,
+        destination: str | None = None,
+        camera: str | None = None,
+        every: str | timedelta | None = None,
+        since: Time = None,
+        until: Time = None,
+        classes: Iterable[str] = (),
+        plot: str | Path | None = None,
     ) -> "list[Count]":
-        """Counts by class, direction and interval. `request` holds the fields of `CountRequest`."""
+        """Counts at a line, in a zone or between two places, by class, direction and interval."""
         from vidkg.counting.request import CountRequest
         from vidkg.counting.tally import count
 
-        rows = count(self.folder, CountRequest(**request, classes=tuple(classes)))
+        where = line, zone, origin, destination, camera
+        rows = count(self.folder, CountRequest(*where, every, since, until, tuple(classes)))
         if plot is not None:
             from vidkg.counting.plot import plot_counts
 
@@ -376,7 +337,8 @@ class Library:
         self, iri: str, path: str | Path, pad_s: float = 2.0, overlay: bool = False
     ) -> "list[Excerpt]":
         """Cuts an object or an event out as an MP4, and notes its sources in `path`.json."""
-        from vidkg.exchange.clip import find_moment, write_clip
+        from vidkg.exchange.clip import write_clip
+        from vidkg.graph.moments import find_moment
 
         with self.graph.reading() as store:
             moment = find_moment(store, iri)
@@ -407,7 +369,7 @@ class Library:
 
         request = ExportRequest(
             format_for(destination, format),
-            self._selection(video, camera, since, until),
+            Selection(video, camera, since, until),
             list(classes),
             table,
             media_base,
@@ -438,8 +400,3 @@ class Library:
         )
         self._apply_learned()
         return report
-
-    def _selection(
-        self, video: VideoName | None, camera: str | None, since: Time, until: Time
-    ) -> Selection:
-        return Selection(None if video is None else self.video(video), camera, since, until)

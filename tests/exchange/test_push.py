@@ -12,7 +12,7 @@ from tests.servers import Oxigraph, Virtuoso
 from vidkg import Library, VidkgError
 from vidkg.exchange import contents, push, remote
 from vidkg.graph import iris
-from vidkg.resources import named_queries
+from vidkg.graph.resources import named_queries
 
 COUNTS = """SELECT ?g (COUNT(*) AS ?n) { GRAPH ?g { ?s ?p ?o }
     FILTER (STRSTARTS(STR(?g), "https://w3id.org/vidkg/")) } GROUP BY ?g"""

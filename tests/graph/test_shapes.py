@@ -1,8 +1,8 @@
 import pyshacl
 import rdflib
 
+from vidkg.graph.resources import SHAPES_FILE
 from vidkg.graph.terms import PREFIXES
-from vidkg.resources import SHAPES_FILE
 
 VK = rdflib.Namespace(PREFIXES["vk"])
 

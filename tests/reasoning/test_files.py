@@ -10,12 +10,12 @@ from hypothesis import strategies as st
 
 from tests.reasoning.worlds import HEADER, both, defined, document, either, some, value, within
 from vidkg.errors import VidkgError
+from vidkg.graph.resources import ONTOLOGY_FILE
 from vidkg.reasoning import files
 from vidkg.reasoning.checking import checked_program
 from vidkg.reasoning.files import read_file
 from vidkg.reasoning.hermit import java_is_installed
 from vidkg.reasoning.program import Program
-from vidkg.resources import ONTOLOGY_FILE
 
 SAMPLES = Path(__file__).with_name("samples")
 RDF_ROOT = '<rdf:RDF xmlns:rdf="http://www.w3.org/1999/02/22-rdf-syntax-ns#" xmlns:x="http://x/">'

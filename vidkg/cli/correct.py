@@ -8,7 +8,7 @@ from vidkg.cli.options import FormatOption, LibraryOption, open_library
 from vidkg.cli.output import Format, print_rows, say
 
 if TYPE_CHECKING:
-    from vidkg.corrections import Listed
+    from vidkg.editing.corrections import Listed
     from vidkg.storage.corrections import Correction
 
 app = typer.Typer(help="Correct objects and events. Corrections outrank the models.")

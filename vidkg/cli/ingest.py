@@ -70,8 +70,9 @@ def ingest(
     Content that is already indexed is skipped, and an interrupted run resumes.
     """
     from vidkg.cli.ingesting import ingest_and_report, print_plan, watch_and_report
+    from vidkg.ingest.options import IngestKeywords
 
-    options = {
+    options: IngestKeywords = {
         "camera": camera,
         "start": start,
         "timezone": timezone,

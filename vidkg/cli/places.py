@@ -11,7 +11,7 @@ from vidkg.cli.output import Format, print_rows, say
 from vidkg.errors import VidkgError
 
 if TYPE_CHECKING:
-    from vidkg.cameras import CameraSetup
+    from vidkg.editing.cameras import CameraSetup
 
 line_app = typer.Typer(help="Draw lines whose crossings are counted.")
 zone_app = typer.Typer(help="Draw zones, such as a crossing or a no-stopping zone.")

@@ -19,7 +19,7 @@ from vidkg.cli.options import (
 )
 from vidkg.cli.output import Format, print_rows
 from vidkg.errors import VidkgError
-from vidkg.resources import named_queries, query_description
+from vidkg.graph.resources import named_queries, query_description
 
 app = typer.Typer()
 

@@ -9,7 +9,6 @@ from itertools import pairwise, product
 
 import numpy as np
 
-from vidkg.cameras import named
 from vidkg.counting.intervals import clock_edges, parse_every, plain_edges, seconds_within
 from vidkg.counting.request import Count, CountRequest
 from vidkg.derivation.footage import Footage, camera_footage
@@ -20,7 +19,7 @@ from vidkg.events.geometry import Line
 from vidkg.events.passages import find_movements
 from vidkg.graph.ontology import concepts_under
 from vidkg.records import Floats
-from vidkg.storage.drawings import Drawing
+from vidkg.storage.drawings import Drawing, named
 from vidkg.storage.entries import Camera, Video
 from vidkg.storage.folder import LibraryFolder
 from vidkg.times import parse_time

@@ -7,15 +7,13 @@ from filelock import Timeout
 from vidkg.derivation.live import LiveGraph
 from vidkg.storage import upkeep
 from vidkg.storage.entries import ANALYSIS
-from vidkg.storage.folder import LibraryFolder
 
 
-def check(folder: LibraryFolder) -> upkeep.CheckReport:
+def check(graph: LiveGraph) -> upkeep.CheckReport:
+    folder = graph.folder
     upkeep.verify_catalogue(folder)
-    with folder.reading() as catalogue:
-        videos = catalogue.videos()
-    damaged = list(upkeep.damaged_layers(folder, videos))  # slow, so before taking the lock
-    with LiveGraph(folder).editing(rebuild=True) as catalogue:
+    damaged = list(upkeep.damaged_layers(folder, folder.videos()))  # slow, so before the lock
+    with graph.editing(rebuild=True) as catalogue:
         for layer in damaged:
             upkeep.forget_layer(folder, catalogue, layer)
         videos = catalogue.videos()

@@ -10,10 +10,10 @@ from typing import Any, NamedTuple
 
 from pyoxigraph import NamedNode
 
-from vidkg.derivation.corrections.verdicts import Place, Verdict, find_verdicts
 from vidkg.derivation.joins import Chain, Joins, Link, find_joins
 from vidkg.derivation.overlaps import Share
 from vidkg.derivation.stored import Stored
+from vidkg.derivation.verdicts import Place, Verdict, find_verdicts
 from vidkg.derivation.views import assign_views
 from vidkg.graph import iris
 from vidkg.graph.facts import Timeline

@@ -21,7 +21,7 @@ log = logging.getLogger(__name__)
 
 class LiveGraph:
     def __init__(self, folder: LibraryFolder) -> None:
-        self._folder = folder
+        self.folder = folder
         self._index = Index(folder.index_dir)
         self._opened: Memo | None = None
 
@@ -38,14 +38,14 @@ class LiveGraph:
     @contextmanager
     def snapshot(self) -> Iterator[tuple[Store, Generation]]:
         """As `reading`, with the generation, whose folder also holds the embeddings."""
-        with self._folder.reading() as catalogue:
+        with self.folder.reading() as catalogue:
             revision = catalogue.revision()
         stamp = self._usable_stamp()
         if stamp is None or stamp.revision != revision:  # a writer is at work, or was killed
             # On a full or read-only disk, the generation that there is serves on.
             passing = (DiskFull, OSError, sqlite3.OperationalError) if stamp else ()
-            with suppress(Timeout, *passing), self._folder.write_lock.acquire(blocking=not stamp):
-                self._refresh()
+            with suppress(Timeout, *passing), self.folder.write_lock.acquire(blocking=not stamp):
+                self.refresh()
         with ExitStack() as leases:
             leases.callback(self._delete_outlived)
             try:
@@ -64,9 +64,9 @@ class LiveGraph:
         commit and the publishing, the next reader derives again. With `scrub`, nothing that was
         deleted stays in the new generation's files, which takes a pass over the whole graph.
         """
-        self._folder.require()
-        with noticing_full_disk(self._folder.path), self._folder.write_lock, ExitStack() as cleanup:
-            with self._folder.writing() as catalogue:
+        self.folder.require()
+        with noticing_full_disk(self.folder.path), self.folder.write_lock, ExitStack() as cleanup:
+            with self.folder.writing() as catalogue:
                 yield catalogue
                 stamp, published = Stamp(code_version(), catalogue.revision()), self._usable_stamp()
                 if stamp == published and not rebuild:
@@ -76,6 +76,11 @@ class LiveGraph:
                 if scrub:
                     draft.scrub()
             draft.publish()
+
+    def refresh(self) -> None:
+        """Publishes whatever the catalogue holds and the index does not yet show."""
+        with self.editing():
+            pass
 
     def rebuild(self) -> None:
         with self.editing(rebuild=True):
@@ -91,23 +96,19 @@ class LiveGraph:
     def _delete_outlived(self) -> None:
         """A generation that only a reader kept may hold footage that has since been removed."""
         if self._index.has_older():
-            with suppress(Timeout, OSError), self._folder.write_lock.acquire(blocking=False):
+            with suppress(Timeout, OSError), self.folder.write_lock.acquire(blocking=False):
                 self._index.delete_unused()
-
-    def _refresh(self) -> None:
-        with self.editing():
-            pass
 
     def _derive(self, catalogue: Catalogue, afresh: bool) -> Draft:
         from vidkg.derivation.pipeline import derive  # brings numpy, which queries do without
 
         newest = self._index.newest()
         if not afresh:
-            with suppress(DamagedIndex), noticing_damage(), noticing_full_disk(self._folder.path):
-                return derive(self._folder, catalogue, self._index, newest)
+            with suppress(DamagedIndex), noticing_damage(), noticing_full_disk(self.folder.path):
+                return derive(self.folder, catalogue, self._index, newest)
         if newest:
             log.info("Rebuilding the index from the stored analysis")
-        return derive(self._folder, catalogue, self._index, None)
+        return derive(self.folder, catalogue, self._index, None)
 
     def _usable_stamp(self) -> Stamp | None:
         """Of the newest generation, unless there is none that this code made."""

@@ -9,7 +9,6 @@ from math import isfinite
 from pathlib import Path
 
 import numpy as np
-from pyoxigraph import Literal, NamedNode, Store
 
 from vidkg.derivation.footage import Footage, camera_footage
 from vidkg.derivation.joins import NAME_RESOLUTION_S
@@ -19,8 +18,7 @@ from vidkg.errors import VidkgError
 from vidkg.exchange.export import refuse_to_overwrite
 from vidkg.exchange.output import writing_to
 from vidkg.exchange.overlay import Canvas
-from vidkg.graph import iris
-from vidkg.graph.terms import VK
+from vidkg.graph.moments import Moment
 from vidkg.ingest.sources import open_source
 from vidkg.media import Frame, VideoWriter, frames_between
 from vidkg.records import Image
@@ -29,17 +27,6 @@ from vidkg.storage.files import replacing
 from vidkg.storage.folder import LibraryFolder
 
 MAX_PAD_S = 3600.0
-
-
-@dataclass(frozen=True)
-class Moment:
-    """Something timed, as the graph has it."""
-
-    iri: str
-    video_id: str
-    start_s: float
-    end_s: float
-    objects: frozenset[str]
 
 
 @dataclass(frozen=True)
@@ -52,37 +39,6 @@ class Excerpt:
     end_s: float
     clip_start_s: float  # where that begins in the clip
     started_at: datetime | None
-
-
-def find_moment(store: Store, text: str) -> Moment:
-    iri, _, fragment = text.strip().strip("<>").partition("#t=")
-    video_id = iris.video_id(iri)
-    try:
-        facts = [
-            (quad.predicate, quad.object)
-            for quad in store.quads_for_pattern(NamedNode(iri), None, None)
-        ]
-        keyframes = [value for name, value in facts if name == VK.keyframe]
-        for keyframe in keyframes:
-            assert isinstance(keyframe, NamedNode)
-            facts += [
-                (q.predicate, q.object) for q in store.quads_for_pattern(keyframe, VK.time, None)
-            ]
-        marks_s = [float(mark) for mark in fragment.partition("&")[0].split(",") if fragment]
-    except ValueError:
-        facts = []
-    if not facts or not video_id:
-        raise VidkgError(
-            f"{text[:120]!r} is no object or event here; copy an IRI from `vidkg query`"
-        )
-
-    def numbers(*names: NamedNode) -> list[float]:
-        return [float(v.value) for name, v in facts if name in names and isinstance(v, Literal)]
-
-    times_s = marks_s or numbers(VK.start, VK.end, VK.time) or [0.0, *numbers(VK.duration)]
-    roles = VK.participant, VK.depicts
-    objects = {v.value for name, v in facts if name in roles and isinstance(v, NamedNode)}
-    return Moment(iri, video_id, min(times_s), max(times_s), frozenset({iri, *objects}))
 
 
 def write_clip(

@@ -16,10 +16,10 @@ from pyoxigraph import (
 
 from vidkg.errors import VidkgError
 from vidkg.exchange.remote import PASSING_STATUSES, Refused, Remote, checked_url, shown
+from vidkg.graph.resources import ONTOLOGY_FILE
 from vidkg.graph.sparql import Results, check_term
 from vidkg.graph.syntax import check_query, plain_spaces, tokens, vk_names
 from vidkg.graph.terms import ONTOLOGY, PREFIXES, VK
-from vidkg.resources import ONTOLOGY_FILE
 
 GRAPHS_PER_COUNT = 100
 

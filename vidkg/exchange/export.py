@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 
-from vidkg.derivation.live import LiveGraph
 from vidkg.errors import VidkgError
 from vidkg.exchange.annotations import write_annotations, write_webvtt
 from vidkg.exchange.contents import reading_contents
@@ -14,7 +13,9 @@ from vidkg.exchange.links import Links
 from vidkg.exchange.output import RDF_FORMATS, Destination, writing_to
 from vidkg.exchange.rdf import write_rdf
 from vidkg.exchange.things import Things
-from vidkg.reasoning.ontologies import Ontologies
+from vidkg.graph.terms import VK
+from vidkg.reasoning.documents import documents_of
+from vidkg.reasoning.glossary import Glossary
 from vidkg.storage.folder import LibraryFolder
 from vidkg.storage.selection import Portion, Selection
 
@@ -86,14 +87,16 @@ def _table(request: ExportRequest, destination: Destination) -> str:
 
 
 def _class_iris(folder: LibraryFolder, request: ExportRequest, table: str) -> list[str]:
-    ontologies = Ontologies(folder, LiveGraph(folder))
+    with folder.reading() as catalogue:
+        glossary = Glossary.uncounted(documents_of(catalogue.ontologies()))
 
     def iri_of(word: str) -> str:
         if request.format in ("vtt", "annotations"):  # these hold both kinds
             with suppress(VidkgError):
-                return ontologies.subclass("Event", word)
+                return glossary.subclass(VK.Event, word).value
         is_table = request.format in ("csv", "parquet")
-        return ontologies.subclass("Event" if is_table and table == "events" else "Object", word)
+        parent = VK.Event if is_table and table == "events" else VK.Object
+        return glossary.subclass(parent, word).value
 
     return list(map(iri_of, request.classes))
 

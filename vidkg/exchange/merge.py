@@ -45,8 +45,7 @@ def merge(folder: LibraryFolder, other: LibraryFolder) -> MergeReport:
         coming = [video for video in their_videos if _is_wanted(video, known.get(video.id))]
         _copy_layers(other, folder, coming)
         graph = LiveGraph(folder)
-        with graph.editing():  # only an index that is up to date can refuse a new ontology
-            pass
+        graph.refresh()  # only an index that is up to date can refuse a new ontology
         with graph.editing() as catalogue:
             return _Merge(catalogue, tables, their_videos, coming).run()
 

@@ -13,10 +13,18 @@ from vidkg.errors import VidkgError
 from vidkg.graph import iris
 from vidkg.graph.syntax import MAX_LENGTH, tokens
 from vidkg.graph.terms import VK
-from vidkg.storage.selection import Portion
+from vidkg.storage.folder import LibraryFolder
+from vidkg.storage.selection import Portion, Selection
 
 _MARK = re.compile(r"\{[ \t]*#[ \t]*limited\b(?::[ \t]*(\?\w+))?")
 _FAR_S = 1e9  # stands for no limit
+
+
+def limited_to(folder: LibraryFolder, selection: Selection, text: str) -> str:
+    if selection.is_everything:
+        return text
+    with folder.reading() as catalogue:
+        return limited(text, selection.portions(catalogue))
 
 
 def limited(text: str, portions: Sequence[Portion]) -> str:

@@ -13,8 +13,8 @@ from typing import TYPE_CHECKING
 from pyoxigraph import Literal, NamedNode, RdfFormat, Triple, parse
 
 from vidkg.errors import VidkgError
+from vidkg.graph.resources import ONTOLOGY_FILE
 from vidkg.graph.terms import OWL, RDF, RDFS, VK, local_name
-from vidkg.resources import ONTOLOGY_FILE
 
 if TYPE_CHECKING:
     from vidkg.records import Vocabulary

@@ -22,6 +22,7 @@ from pyoxigraph import (
 
 from vidkg.errors import VidkgError
 from vidkg.graph.index import noticing_damage
+from vidkg.graph.resources import named_queries
 from vidkg.graph.syntax import (
     MAX_LENGTH,
     UPDATE_WORDS,
@@ -31,7 +32,6 @@ from vidkg.graph.syntax import (
     vk_names,
 )
 from vidkg.graph.terms import PREFIXES, RDFS, SKOS, VK, XSD, local_name
-from vidkg.resources import named_queries
 
 Results = QuerySolutions | QueryBoolean | QueryTriples
 Functions = dict[NamedNode, Callable[..., Any]]

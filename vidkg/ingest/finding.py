@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from vidkg.stills import numbered_stills
 from vidkg.storage.files import FileState, absolute
+from vidkg.storage.stills import numbered_stills
 
 # In a folder we pass over what is plainly not footage and try all the rest. A list of video
 # extensions would silently miss some recorder's own.

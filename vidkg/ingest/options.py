@@ -3,7 +3,7 @@
 import os
 from dataclasses import dataclass, replace
 from datetime import datetime
-from typing import Self
+from typing import Self, TypedDict
 
 from vidkg.errors import VidkgError
 from vidkg.ingest.patterns import name_pattern
@@ -14,6 +14,24 @@ EFFORTS = ("fast", "standard", "thorough")
 FPS_RANGE = (0.001, 1000.0)
 AUTO = "auto"
 MAX_DEFAULT_JOBS = 8  # each span in progress holds its own frames
+
+
+class IngestKeywords(TypedDict, total=False):
+    """The fields of `IngestOptions`, as keyword arguments."""
+
+    camera: str | None
+    start: datetime | str | None
+    timezone: str | None
+    effort: str | None
+    detector: str | None
+    encoder: str | None
+    device: str
+    jobs: int | None
+    fps: float | None
+    rotate: int | str | None
+    name_pattern: str | None
+    since: datetime | str | None
+    cluster: str | None
 
 
 @dataclass(frozen=True)

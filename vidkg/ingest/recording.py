@@ -16,7 +16,6 @@ from vidkg.storage.analysis import read_gaps
 from vidkg.storage.catalogue import Catalogue
 from vidkg.storage.entries import ANALYSIS, Camera, Layer, Unanalysed, Video
 from vidkg.storage.files import FileState, printable
-from vidkg.storage.folder import LibraryFolder
 from vidkg.storage.upkeep import delete_files_of
 
 MIN_BATCH_S = 5.0
@@ -43,10 +42,8 @@ def video_id_of(sha256: str) -> str:
 
 
 class Recorder:
-    def __init__(
-        self, folder: LibraryFolder, graph: LiveGraph, options: IngestOptions, report: IngestReport
-    ) -> None:
-        self._folder = folder
+    def __init__(self, graph: LiveGraph, options: IngestOptions, report: IngestReport) -> None:
+        self._folder = graph.folder
         self._graph = graph
         self._options = options
         self._report = report

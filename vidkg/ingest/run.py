@@ -17,14 +17,14 @@ from vidkg.ingest.spans import UNSTEADY, Job, SpanRunner, is_unchanged
 from vidkg.ingest.workers import Workers, local_workers
 from vidkg.storage.entries import ANALYSIS, OVERRIDES, Layer
 from vidkg.storage.files import FileState, file_sha256, noticing_full_disk
-from vidkg.storage.folder import LibraryFolder
 
 log = logging.getLogger(__name__)
 
 
 def ingest(
-    folder: LibraryFolder, found: Found, options: IngestOptions, progress: Progress
+    graph: LiveGraph, found: Found, options: IngestOptions, progress: Progress
 ) -> IngestReport:
+    folder = graph.folder
     report = IngestReport(failed=dict(found.failed), passed_over=found.passed_over)
     for message in found.failed.values():
         progress.failed(message)
@@ -38,26 +38,26 @@ def ingest(
             else local_workers(options.job_count)
         )
         with noticing_full_disk(folder.path), folder.ingest_lock, pool as workers:
-            _Ingest(folder, options, workers, progress, report).run(found.files)
+            _Ingest(graph, options, workers, progress, report).run(found.files)
     return report
 
 
 class _Ingest:
     def __init__(
         self,
-        folder: LibraryFolder,
+        graph: LiveGraph,
         options: IngestOptions,
         workers: Workers,
         progress: Progress,
         report: IngestReport,
     ) -> None:
-        self._folder = folder
+        self._folder = graph.folder
         self._options = options
         self._workers = workers
         self._progress = progress
         self._report = report
-        self._recipes = Recipes(folder, options)
-        self._recorder = Recorder(folder, LiveGraph(folder), options, report)
+        self._recipes = Recipes(graph.folder, options)
+        self._recorder = Recorder(graph, options, report)
         self._copies: dict[str, list[Sighting]] = {}  # of the videos now being analysed, by hash
 
     def run(self, files: dict[Path, FileState]) -> None:

@@ -6,16 +6,14 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import cache
 from pathlib import Path, PureWindowsPath
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
+from vidkg.derivation.live import LiveGraph
 from vidkg.errors import VidkgError
-from vidkg.exchange.clip import find_moment
 from vidkg.graph import iris
+from vidkg.graph.moments import find_moment
 from vidkg.learning.features.sources import Source
 from vidkg.storage.entries import Video
-
-if TYPE_CHECKING:
-    from vidkg.library import Library
 
 END_SLACK_S = 1.0  # people round an end up
 
@@ -29,8 +27,8 @@ class Located(NamedTuple):
 class Locator:
     """`base` is the folder of the CSV, to which relative paths refer first."""
 
-    def __init__(self, library: "Library", base: Path) -> None:
-        self._library = library
+    def __init__(self, graph: LiveGraph, base: Path) -> None:
+        self._graph = graph
         self._base = base
         self._opened = cache(self._open)
 
@@ -38,9 +36,9 @@ class Locator:
         text = str(name)
         if iris.BASE not in text:
             return Located(self._file(text), start_s, end_s)
-        with self._library.graph.reading() as store:
+        with self._graph.reading() as store:
             moment = find_moment(store, text)
-        video = self._library.video(moment.video_id)
+        video = self._graph.folder.video(moment.video_id)
         if start_s is None and end_s is None:  # an object may run on into later files
             return Located(video, moment.start_s, min(moment.end_s, video.duration_s))
         return Located(video, start_s, end_s)
@@ -61,8 +59,8 @@ class Locator:
     def _open(self, path: Path) -> Source:
         """A file that the library holds is read as it was at ingest, at the same rate."""
         source = Source.of_file(path)
-        if self._library.folder.exists():
-            with self._library.folder.reading() as catalogue:
+        if self._graph.folder.exists():
+            with self._graph.folder.reading() as catalogue:
                 if video := catalogue.video_by_id(source.id):
                     return Source.of_video(replace(video, path=path))
         return source
@@ -75,8 +73,8 @@ class Locator:
         for path in (folder / path for path in paths for folder in (self._base, Path.cwd())):
             if path.is_file():
                 return path
-        if self._library.folder.exists():
-            with self._library.folder.reading() as catalogue:
+        if self._graph.folder.exists():
+            with self._graph.folder.reading() as catalogue:
                 with suppress(VidkgError):
                     return catalogue.video(self._base / paths[1])
                 name = typed.name if typed.drive else text

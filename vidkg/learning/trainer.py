@@ -7,8 +7,9 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
+from vidkg.derivation.live import LiveGraph
 from vidkg.errors import VidkgError
 from vidkg.learning import concepts
 from vidkg.learning.arrays import packed, unpacked, within
@@ -29,9 +30,6 @@ from vidkg.storage.corrections import read_corrections
 from vidkg.storage.entries import ANALYSIS, Video
 from vidkg.storage.files import fingerprint, printable
 from vidkg.storage.learned import Findings, Kind, LearnedModel
-
-if TYPE_CHECKING:
-    from vidkg.library import Library
 
 AMPLE_CODEBOOK_CLIPS = 40
 
@@ -55,12 +53,19 @@ class Training:
     not_scanned: tuple[str, ...] = ()  # one line for each video, which names it and the cause
 
 
+class HasLearning(Protocol):
+    """A `Library`."""
+
+    @property
+    def learning(self) -> "Learning": ...
+
+
 class Learning:
     """A model applies at once to all footage, and `Library.ingest` applies it to what comes."""
 
-    def __init__(self, library: "Library") -> None:
-        self._library = library
-        self._folder = library.folder
+    def __init__(self, graph: LiveGraph) -> None:
+        self._graph = graph
+        self._folder = graph.folder
 
     def train_tags(
         self,
@@ -79,7 +84,7 @@ class Learning:
             file = Path(examples)
             examples, base, name = read_labelled(file), file.parent, name or printable(file.stem)
         name = self._name_for(name or "tags", "tags")
-        pictures = tags.find_pictures(list(examples), Locator(self._library, base))
+        pictures = tags.find_pictures(list(examples), Locator(self._graph, base))
         self._folder.create()
         looker = Looker(
             self._folder.features_dir, None if features == "supervector" else self._encoder()
@@ -102,7 +107,7 @@ class Learning:
         if isinstance(examples, str | os.PathLike):
             file = Path(examples)
             examples, base = read_examples(file), file.parent
-        given = events.find_clips(list(examples), Locator(self._library, base))
+        given = events.find_clips(list(examples), Locator(self._graph, base))
         judged = events.beside(given, self._judged(name))
         window_s = events.window_of([*given, *judged])
         clips = list(events.in_windows([*given, *judged], window_s))
@@ -148,7 +153,7 @@ class Learning:
     def remove(self, name: str) -> LearnedModel:
         """With its classes and all that it found."""
         model = self._model(name)
-        with self._library.graph.editing() as catalogue:
+        with self._graph.editing() as catalogue:
             learned.delete_model(catalogue.db, model.name)
             catalogue.delete_ontology(concepts.document_name(model.name))
             catalogue.mark_stale()
@@ -157,17 +162,17 @@ class Learning:
                 file.unlink(missing_ok=True)
         return model
 
-    def copy(self, name: str, to: "Library", progress: Steps | None = None) -> Training:
+    def copy(self, name: str, to: HasLearning, progress: Steps | None = None) -> Training:
         """Adds the model to another library, and applies it there."""
-        model = self._model(name)
-        there = {each.name.casefold(): each.stamp for each in to.learning._held()}
+        model, other = self._model(name), to.learning
+        there = {each.name.casefold(): each.stamp for each in other._held()}
         if there.get(model.name.casefold(), model.stamp) != model.stamp:
             raise VidkgError(
-                f"{to.folder.path} has another model named {model.name}; remove that first"
+                f"{other._folder.path} has another model named {model.name}; remove that first"
             )
-        to.folder.create()
+        other._folder.create()
         parts = model.name, model.kind, list(model.classes), model.facts, self._arrays(model)
-        return to.learning._add(*parts, progress or Steps(), model.trained_at)
+        return other._add(*parts, progress or Steps(), model.trained_at)
 
     def apply(self, progress: Steps | None = None) -> list[str]:
         """Runs each model on the videos that it has not seen. Returns what could not be read."""
@@ -184,8 +189,7 @@ class Learning:
             if videos:
                 steps.begin(f"Applying {model.name}", sum(video.duration_s for video in videos))
                 failures += self._apply(model, videos, steps)
-        with self._library.graph.editing():  # publishes what was found
-            pass
+        self._graph.refresh()
         return failures
 
     def _apply(self, model: LearnedModel, videos: list[Video], steps: Steps) -> Iterator[str]:
@@ -218,7 +222,7 @@ class Learning:
         trained_at: datetime | None = None,
     ) -> Training:
         stamp, when = hashlib.sha256(arrays).hexdigest()[:16], trained_at or datetime.now(UTC)
-        with self._library.graph.editing() as catalogue:
+        with self._graph.editing() as catalogue:
             held = learned.models(catalogue.db)
             others = [each for each in held if each.name != name]
             classes = concepts.class_names(kind, labels, others)
@@ -234,7 +238,7 @@ class Learning:
         return self.models() if self._folder.exists() else []
 
     def _videos(self) -> list[Video]:
-        return self._library.videos() if self._folder.exists() else []
+        return self._graph.folder.videos() if self._folder.exists() else []
 
     def _model(self, name: str) -> LearnedModel:
         models = {model.name.casefold(): model for model in self.models()}

@@ -14,8 +14,8 @@ from vidkg.media.decoding import Timed
 from vidkg.media.info import VideoInfo
 from vidkg.media.stamps import DEFAULT_FPS, usual_step
 from vidkg.media.timeline import EntryPoint, Timeline
-from vidkg.stills import numbered_stills
 from vidkg.storage.files import file_sha256
+from vidkg.storage.stills import numbered_stills
 
 LARGEST_COUNTER = 10**8  # a larger number is a time of day, whose steps say nothing
 _FORMATS = ("JPEG", "PNG", "BMP", "TIFF", "WEBP")

@@ -12,7 +12,7 @@ from typing import Any
 
 import torch
 
-from vidkg.models.encoder import CANVAS_GREY
+from vidkg.models.choice import CANVAS_GREY
 
 GLOBAL_NORM = 3.0  # a global token ends up this many times as long as the median one
 

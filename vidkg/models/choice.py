@@ -1,5 +1,7 @@
 from dataclasses import dataclass
 
+CANVAS_GREY = 128
+
 
 @dataclass(frozen=True)
 class ModelChoice:

@@ -12,13 +12,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from vidkg.models.choice import ModelChoice
+from vidkg.models.choice import CANVAS_GREY, ModelChoice
 from vidkg.models.runtime import LazyNetwork
 from vidkg.models.store import StoredModel, stored_model
 from vidkg.models.tokenising import TextTokeniser
 from vidkg.records import Floats, Image
 
-CANVAS_GREY = 128
 SQUARENESS = 0.2  # a long, thin picture is stretched a little, so that it has patches across
 TEXTS_IN_MEMORY = 2048
 

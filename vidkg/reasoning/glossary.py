@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
 
@@ -10,7 +10,9 @@ from pyoxigraph import Literal, NamedNode, QuerySolutions, Store
 
 from vidkg.errors import VidkgError
 from vidkg.graph.terms import OWL, RDF, RDFS, SKOS, VK, local_name
+from vidkg.reasoning.documents import Document
 from vidkg.reasoning.expressions import describe
+from vidkg.reasoning.inference import write_ontologies
 from vidkg.reasoning.owl import built_in_axioms
 from vidkg.reasoning.program import Program
 
@@ -57,6 +59,13 @@ class Glossary:
         for narrower, broader in inclusions:
             if (broader, narrower) in inclusions:
                 self._equivalents[narrower].append(describe(broader))
+
+    @classmethod
+    def uncounted(cls, documents: Sequence[Document]) -> "Glossary":
+        """Of the built-in ontology and these, without any footage."""
+        store = Store()
+        write_ontologies(store, documents)
+        return cls(store, Program(documents))
 
     def terms(self, kind: str | None = None, source: str | None = None) -> list[Term]:
         chosen = (

@@ -1,6 +1,6 @@
 """A contact sheet of hits."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from math import ceil
 from pathlib import Path
 
@@ -8,11 +8,13 @@ import cv2
 import numpy as np
 
 from vidkg.errors import VidkgError
+from vidkg.exchange.export import refuse_to_overwrite
 from vidkg.exchange.output import writing_to
 from vidkg.media.images import decode_image, resized
 from vidkg.records import Image
 from vidkg.search.results import Hit
 from vidkg.storage.files import absolute
+from vidkg.storage.folder import LibraryFolder
 
 MAX_HITS = 1000
 COLUMNS = 6
@@ -21,17 +23,21 @@ PAPER, INK = 32, (235, 235, 235)
 SUFFIXES = (".jpg", ".jpeg", ".png")
 
 
-def check_sheet(path: Path, limit: int, example: object) -> None:
+def check_sheet(folder: LibraryFolder, path: Path, limit: int, example: object) -> None:
     if isinstance(example, str | Path) and absolute(example) == absolute(path):
         raise VidkgError(f"{path} is the example; write the sheet elsewhere")
     if path.suffix.lower() not in SUFFIXES:
         raise VidkgError(f"{path} does not name a picture; end it in .jpg or .png")
     if limit > MAX_HITS:
         raise VidkgError(f"a sheet holds up to {MAX_HITS:,} hits; lower --limit")
+    refuse_to_overwrite(folder, path)
 
 
-def write_sheet(path: Path, hits: Sequence[Hit], jpegs: Sequence[bytes | None], first: int) -> None:
+def write_sheet(
+    path: Path, hits: Sequence[Hit], thumbnail: Callable[[str], bytes | None], first: int
+) -> None:
     """Hits are numbered from `first`. With none it says so, and replaces any earlier sheet."""
+    jpegs = [hit.thumbnail.read_bytes() if hit.thumbnail else thumbnail(hit.iri) for hit in hits]
     cells = [
         _cell(jpeg, [f"{number}. {hit.label}", _when(hit), f"{hit.camera}/{hit.video}"])
         for number, (hit, jpeg) in enumerate(zip(hits, jpegs, strict=True), first)

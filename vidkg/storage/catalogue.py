@@ -12,7 +12,7 @@ from typing import Any
 
 from vidkg.errors import VidkgError
 from vidkg.storage.corrections import by_video, read_corrections
-from vidkg.storage.entries import Camera, Layer, Unanalysed, Video
+from vidkg.storage.entries import Camera, Layer, Unanalysed, Video, VideoName
 from vidkg.storage.files import FileState, absolute, printable, replacing, token
 
 FORMAT = 1
@@ -155,8 +155,9 @@ class Catalogue:
         query = "SELECT 1 FROM videos WHERE size_bytes = ?"
         return self.db.execute(query, [size_bytes]).fetchone() is not None
 
-    def video(self, reference: str | Path) -> Video:
+    def video(self, reference: VideoName) -> Video:
         """The video with this path, file name, id (or its beginning) or IRI."""
+        reference = reference.id if isinstance(reference, Video) else reference
         text, path = printable(reference), os.fsencode(absolute(reference))
         prefix = text.rpartition("/")[2] if "://" in text else text
         found = (

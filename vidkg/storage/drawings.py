@@ -1,10 +1,11 @@
 """What users set up on a camera: lines, zones, calibrations and thresholds, as plain values."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from vidkg.errors import VidkgError
 from vidkg.storage.catalogue import Catalogue
 from vidkg.storage.entries import Camera
 from vidkg.storage.files import fingerprint
@@ -30,6 +31,18 @@ def drawings_of(catalogue: Catalogue, camera: Camera) -> list[Drawing]:
         [camera.id],
     )
     return [Drawing(**dict(row) | {"shape": json.loads(row["shape"])}) for row in rows]
+
+
+def named(known: Sequence[Drawing], name: str, kind: str) -> Drawing:
+    """By its exact name or, if that is unambiguous, in another letter case."""
+    name = name.strip()
+    alike = [each for each in known if each.name.casefold() == name.casefold()]
+    exact = [each for each in alike if each.name == name]
+    if exact or len(alike) == 1:
+        return (exact or alike)[0]
+    names = ", ".join(sorted({each.name for each in known})[:12])
+    cure = f"choose from {names}" if known else f"add one with `vidkg {kind.split()[0]} add`"
+    raise VidkgError(f"there is no {kind} named {name!r}; {cure}")
 
 
 def pictures_of(catalogue: Catalogue, camera: Camera) -> dict[str, bytes]:

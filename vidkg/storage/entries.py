@@ -114,6 +114,9 @@ class Video:
         return self.timezone or self.camera.timezone
 
 
+VideoName = str | Path | Video  # a path, a file name, an id or the record itself
+
+
 def in_zone(clock: datetime, zone: str, second_pass: bool = False) -> datetime:
     return clock if clock.tzinfo else clock.replace(tzinfo=zone_named(zone), fold=second_pass)
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from vidkg.errors import VidkgError
-from vidkg.stills import numbered_stills
+from vidkg.storage.stills import numbered_stills
 
 
 @contextmanager

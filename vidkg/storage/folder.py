@@ -9,7 +9,7 @@ from filelock import BaseFileLock, FileLock, Timeout
 
 from vidkg.errors import VidkgError
 from vidkg.storage.catalogue import Catalogue, create_catalogue
-from vidkg.storage.entries import Layer
+from vidkg.storage.entries import Layer, Video, VideoName
 
 
 class LibraryFolder:
@@ -77,7 +77,7 @@ class LibraryFolder:
 
     @contextmanager
     def writing(self) -> Iterator[Catalogue]:
-        """All or nothing. Use `Graph.editing` for whatever the graph should show."""
+        """All or nothing. Use `LiveGraph.editing` for whatever the graph should show."""
         self.require()
         with self.write_lock, self._transaction("BEGIN IMMEDIATE") as catalogue:
             yield catalogue
@@ -94,6 +94,14 @@ class LibraryFolder:
             db.execute(begin)
             yield catalogue
             db.execute("COMMIT")
+
+    def videos(self, camera: str | None = None) -> list[Video]:
+        with self.reading() as catalogue:
+            return catalogue.videos(None if camera is None else catalogue.camera(camera))
+
+    def video(self, name: VideoName) -> Video:
+        with self.reading() as catalogue:
+            return catalogue.video(name)
 
     def layer_file(self, layer: Layer) -> Path:
         return self.layer_file_for(layer.video_id, layer.stage, layer.key)

@@ -7,7 +7,7 @@ from math import inf
 
 from vidkg.errors import VidkgError
 from vidkg.storage.catalogue import Catalogue
-from vidkg.storage.entries import Video, in_zone
+from vidkg.storage.entries import Video, VideoName, in_zone
 from vidkg.times import parse_time
 
 log = logging.getLogger(__name__)
@@ -33,7 +33,7 @@ class Portion:
 
 @dataclass(frozen=True)
 class Selection:
-    video: Video | None = None
+    video: VideoName | None = None
     camera: str | None = None
     since: Time = None
     until: Time = None  # not itself included
@@ -45,7 +45,9 @@ class Selection:
     def portions(self, catalogue: Catalogue) -> list[Portion]:
         """By camera, in order of recording. A choice that leaves nothing is refused."""
         camera = None if self.camera is None else catalogue.camera(self.camera)
-        videos = [self.video] if self.video else catalogue.videos(camera)
+        videos = (
+            [catalogue.video(self.video)] if self.video is not None else catalogue.videos(camera)
+        )
         videos = [video for video in videos if camera in (None, video.camera)]
         since, until = (
             parse_time(time, date_alone=True) if isinstance(time, str) else time

@@ -5,8 +5,8 @@ from typing import Literal
 
 from fastapi import APIRouter, HTTPException, Response
 
+from vidkg.graph.resources import named_queries, query_description
 from vidkg.reasoning.glossary import Term
-from vidkg.resources import named_queries, query_description
 from vidkg.viewing.things import Thing, describe
 from vidkg.web.site import TheSite
 

@@ -6,7 +6,7 @@ from typing import Literal
 
 from fastapi import APIRouter
 
-from vidkg.corrections import Listed
+from vidkg.editing.corrections import Listed
 from vidkg.learning.examples import Example
 from vidkg.storage.corrections import Action
 from vidkg.storage.learned import LearnedModel

@@ -2,18 +2,19 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from datetime import datetime
 from math import isfinite
 
+from vidkg.derivation.footage import camera_footage
 from vidkg.errors import VidkgError
 from vidkg.ingest.placing import with_fixed_offset
 from vidkg.ingest.repeated_hour import settle_repeated_hours
 from vidkg.storage import drawings
 from vidkg.storage.catalogue import Catalogue, checked_name
-from vidkg.storage.entries import Camera, Video
+from vidkg.storage.entries import Camera, Video, VideoName
+from vidkg.storage.folder import LibraryFolder
+from vidkg.storage.selection import Selection, Time
 from vidkg.times import MAX_AGE_S, parse_shift, parse_time, parse_timezone
 
-Time = str | datetime
 Shift = str | float  # seconds, or text such as "-1h5m"
 
 
@@ -36,8 +37,9 @@ def set_clock(
 
 
 def retime(
-    catalogue: Catalogue, videos: Sequence[Video], start: Time | None, shift: Shift | None
-) -> None:
+    catalogue: Catalogue, names: Sequence[VideoName], start: Time, shift: Shift | None
+) -> list[Video]:
+    videos = _distinct(map(catalogue.video, names))
     if (start is None) == (shift is None):
         raise VidkgError("give either --start, the time at which a video begins, or --shift")
     if start is not None and len(videos) != 1:
@@ -52,6 +54,7 @@ def retime(
             _shift(catalogue, video, _seconds(shift or 0))
     for camera in {video.camera for video in videos}:
         settle_repeated_hours(catalogue, camera)
+    return list(map(catalogue.video, videos))
 
 
 def merge_cameras(catalogue: Catalogue, camera: Camera, into: Camera) -> None:
@@ -72,9 +75,9 @@ def merge_cameras(catalogue: Catalogue, camera: Camera, into: Camera) -> None:
 
 def split_camera(
     catalogue: Catalogue, camera: Camera, name: str, videos: Sequence[Video]
-) -> Camera:
+) -> list[Video]:
     """Moves videos, with the shapes drawn on them, to a new or an existing camera."""
-    name = checked_name(name)
+    name, videos = checked_name(name), list(map(catalogue.video, videos))
     if not videos:
         raise VidkgError(f"none of the videos of {camera.name!r} is chosen; see `vidkg videos`")
     if stranger := next((video for video in videos if video.camera.id != camera.id), None):
@@ -90,7 +93,33 @@ def split_camera(
     drawn = [each for each in drawings.drawings_of(catalogue, camera) if each.video_id in moving]
     _move_drawings(catalogue, drawn, camera, into)
     _move_videos(catalogue, videos, into)
-    return into
+    return list(map(catalogue.video, videos))
+
+
+def videos_to_split(
+    folder: LibraryFolder,
+    camera: str,
+    names: Sequence[VideoName],
+    whole_views: bool,
+    since: Time,
+    until: Time,
+) -> list[Video]:
+    if bool(names) == bool(since or until):
+        raise VidkgError("either name the videos that move, or give --since or --until")
+    if not names:
+        with folder.reading() as catalogue:
+            period = Selection(None, camera, since, until).portions(catalogue)
+        return [each.video for each in period]
+    videos = list(map(folder.video, names))
+    if whole_views:
+        with camera_footage(folder, folder.videos(camera)) as footage:
+            views = {each.view for each in footage if each.video in videos}
+            videos += [each.video for each in footage if each.view in views]
+    return _distinct(videos)
+
+
+def _distinct(videos: Iterable[Video]) -> list[Video]:
+    return list({video.id: video for video in videos}.values())
 
 
 def _move_videos(catalogue: Catalogue, videos: Iterable[Video], into: Camera) -> None:

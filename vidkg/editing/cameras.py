@@ -4,7 +4,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from vidkg.derivation.footage import Footage, camera_footage
 from vidkg.derivation.layout import (
@@ -16,6 +15,8 @@ from vidkg.derivation.layout import (
     shape_of,
     showing,
 )
+from vidkg.derivation.live import LiveGraph
+from vidkg.editing.ontologies import Ontologies
 from vidkg.errors import VidkgError
 from vidkg.events.geometry import Calibration, Line, Point, Zone
 from vidkg.events.thresholds import Thresholds
@@ -24,10 +25,7 @@ from vidkg.graph.terms import VK
 from vidkg.storage import drawings
 from vidkg.storage.catalogue import Catalogue
 from vidkg.storage.drawings import Drawing, Kind
-from vidkg.storage.entries import Camera
-
-if TYPE_CHECKING:
-    from vidkg.library import Library, VideoName
+from vidkg.storage.entries import Camera, VideoName
 
 MAX_PLACES = 100  # on one camera
 
@@ -37,9 +35,9 @@ class CameraSetup:
     the view in which that video opens; otherwise to the view with the most footage.
     """
 
-    def __init__(self, library: "Library", name: str | None) -> None:
-        self._library = library
-        with library.folder.reading() as catalogue:
+    def __init__(self, graph: LiveGraph, name: str | None) -> None:
+        self._graph = graph
+        with graph.folder.reading() as catalogue:
             self.name = (only_camera(catalogue) if name is None else catalogue.camera(name)).name
 
     def add_line(
@@ -48,7 +46,7 @@ class CameraSetup:
         start: Point,
         end: Point,
         directions: Sequence[str] | None = None,
-        video: "VideoName | None" = None,
+        video: VideoName | None = None,
     ) -> Line:
         """Adds or replaces a line. The first direction is downwards if it runs left to right."""
         line = Line.between(name.strip(), start, end, directions).checked()
@@ -62,7 +60,7 @@ class CameraSetup:
         type: str = "Zone",
         flow: tuple[Point, Point] | None = None,
         speed_limit_kmh: float | None = None,
-        video: "VideoName | None" = None,
+        video: VideoName | None = None,
     ) -> Zone:
         """Adds or replaces a zone. `type` is the name or label of a class under vk:Zone."""
         zone = Zone(name.strip(), tuple(points), self._lineage(type), flow, speed_limit_kmh)
@@ -72,13 +70,13 @@ class CameraSetup:
     def remove(self, kind: Kind, name: str) -> None:
         with self._editing() as (catalogue, camera):
             known = [each for each in drawings.drawings_of(catalogue, camera) if each.kind == kind]
-            drawings.delete_drawing(catalogue, camera, named(known, name, kind))
+            drawings.delete_drawing(catalogue, camera, drawings.named(known, name, kind))
 
     def calibrate(
         self,
         picture: Sequence[Point],
         ground_m: Sequence[Point],
-        video: "VideoName | None" = None,
+        video: VideoName | None = None,
     ) -> Calibration:
         """Ties four or more points to flat ground, in place of the view's earlier ones."""
         calibration = Calibration(tuple(picture), tuple(ground_m)).checked()
@@ -111,13 +109,13 @@ class CameraSetup:
     def calibrations(self) -> list[Calibration]:
         return [shape for shape in self._shapes() if isinstance(shape, Calibration)]
 
-    def snapshot(self, path: str | Path, video: "VideoName | None" = None) -> None:
+    def snapshot(self, path: str | Path, video: VideoName | None = None) -> None:
         """Draws a coordinate grid, the geometry and its arrows on a picture of the view."""
         with self._view(video) as (view, shown):
             layout = layout_of(view, self._setup())
-            write_snapshot(self._library.folder, Path(path), shown, layout)
+            write_snapshot(self._graph.folder, Path(path), shown, layout)
 
-    def _draw(self, kind: Kind, name: str, shape: Shape, video: "VideoName | None") -> None:
+    def _draw(self, kind: Kind, name: str, shape: Shape, video: VideoName | None) -> None:
         with self._view(video) as (view, shown):
             own_videos, background = {each.video.id for each in view}, opening_background(shown)
         with self._editing() as (catalogue, camera):
@@ -138,10 +136,10 @@ class CameraSetup:
             drawings.put_drawing(catalogue, camera, drawing)
 
     @contextmanager
-    def _view(self, video: "VideoName | None") -> Iterator[tuple[list[Footage], Footage]]:
+    def _view(self, video: VideoName | None) -> Iterator[tuple[list[Footage], Footage]]:
         """A view's videos, and the one that shows it."""
-        wanted = None if video is None else self._library.video(video)
-        with camera_footage(self._library.folder, self._library.videos(self.name)) as footage:
+        wanted = None if video is None else self._graph.folder.video(video)
+        with camera_footage(self._graph.folder, self._graph.folder.videos(self.name)) as footage:
             views = by_view(footage)
             if not footage:
                 raise VidkgError(f"camera {self.name!r} has no footage to draw on; ingest some")
@@ -159,13 +157,12 @@ class CameraSetup:
     @contextmanager
     def _editing(self) -> Iterator[tuple[Catalogue, Camera]]:
         """The change is stored first, so that counts need not wait for its triples."""
-        with self._library.folder.writing() as catalogue:
+        with self._graph.folder.writing() as catalogue:
             yield catalogue, catalogue.camera(self.name)
-        with self._library.graph.editing():
-            pass
+        self._graph.refresh()
 
     def _setup(self) -> Setup:
-        with self._library.folder.reading() as catalogue:
+        with self._graph.folder.reading() as catalogue:
             return Setup.of(catalogue, catalogue.camera(self.name))
 
     def _shapes(self) -> list[Shape]:
@@ -174,7 +171,7 @@ class CameraSetup:
     def _lineage(self, word: str) -> tuple[str, ...]:
         if word == "Zone":
             return ("Zone",)
-        ontology = self._library.ontology
+        ontology = Ontologies(self._graph)
         above = [ontology.subclass("Zone", word)]
         for iri in above:
             if iri != VK.Zone.value:
@@ -189,15 +186,3 @@ def only_camera(catalogue: Catalogue) -> Camera:
         names = ", ".join(camera.name for camera in cameras[:8]) or "none; ingest some footage"
         raise VidkgError(f"name a camera with --camera; the library has {names}")
     return cameras[0]
-
-
-def named(known: Sequence[Drawing], name: str, kind: str) -> Drawing:
-    """By its exact name or, if that is unambiguous, in another letter case."""
-    name = name.strip()
-    alike = [each for each in known if each.name.casefold() == name.casefold()]
-    exact = [each for each in alike if each.name == name]
-    if exact or len(alike) == 1:
-        return (exact or alike)[0]
-    names = ", ".join(sorted({each.name for each in known})[:12])
-    cure = f"choose from {names}" if known else f"add one with `vidkg {kind.split()[0]} add`"
-    raise VidkgError(f"there is no {kind} named {name!r}; {cure}")

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from pyoxigraph import NamedNode
 
@@ -16,10 +16,12 @@ from vidkg.derivation.footage import Footage, SeenObject, camera_footage
 from vidkg.derivation.happenings import detected_events, event_iri
 from vidkg.derivation.layout import Setup
 from vidkg.derivation.learned import detections
+from vidkg.derivation.live import LiveGraph
 from vidkg.derivation.watching import CameraWatch
+from vidkg.editing.ontologies import Ontologies
 from vidkg.errors import VidkgError
-from vidkg.exchange.clip import Moment, find_moment
 from vidkg.graph import iris, ontology
+from vidkg.graph.moments import Moment, find_moment
 from vidkg.graph.terms import RDF, VK, local_name
 from vidkg.storage import learned
 from vidkg.storage.catalogue import Catalogue, checked_name
@@ -33,9 +35,6 @@ from vidkg.storage.corrections import (
     read_corrections,
 )
 from vidkg.storage.files import token
-
-if TYPE_CHECKING:
-    from vidkg.library import Library
 
 MAX_NOTE_LENGTH = 10_000
 MAX_MERGED = 200
@@ -66,13 +65,13 @@ class _Subject:
 class Corrections:
     """Each method takes IRIs from the graph. `author` is the name of this account by default."""
 
-    def __init__(self, library: "Library") -> None:
-        self._library = library
+    def __init__(self, graph: LiveGraph) -> None:
+        self._graph = graph
 
     def relabel(self, iri: str, concept: str, author: str | None = None) -> Correction:
         """`concept` is the name or label of a class under vk:Object, which may be the user's."""
         subject = self._subject(iri, "relabelled", "object")
-        chosen = self._library.ontology.subclass("Object", concept)
+        chosen = Ontologies(self._graph).subclass("Object", concept)
         details = {"class": chosen, "concept": self._built_in(chosen)}
         return self._correct("relabel", subject, details, author)
 
@@ -128,10 +127,10 @@ class Corrections:
 
     def all(self) -> list[Listed]:
         """Oldest first."""
-        with self._library.folder.reading() as catalogue:
+        with self._graph.folder.reading() as catalogue:
             corrections = read_corrections(catalogue.db)
             names = dict(map(tuple, catalogue.db.execute("SELECT id, name FROM videos")))
-        with self._library.graph.reading() as store:
+        with self._graph.reading() as store:
             return [
                 Listed(
                     each,
@@ -150,7 +149,7 @@ class Corrections:
     def undo(self, correction: str | Correction | None = None) -> Correction:
         """Withdraws the correction with this id or IRI, or else the latest."""
         wanted = correction.id if isinstance(correction, Correction) else correction
-        with self._library.graph.editing() as catalogue:
+        with self._graph.editing() as catalogue:
             found = read_corrections(catalogue.db)
             if wanted is not None:
                 key = wanted.strip().strip("<>").rpartition("/")[2].lower()
@@ -167,7 +166,7 @@ class Corrections:
             raise VidkgError(
                 "that event follows from a rule; correct the objects or events on which it rests"
             )
-        with self._library.graph.reading() as store:
+        with self._graph.reading() as store:
             moment = find_moment(store, iri)
             kinds = {
                 q.object for q in store.quads_for_pattern(NamedNode(moment.iri), RDF.type, None)
@@ -188,7 +187,7 @@ class Corrections:
             node = NamedNode(each)
             if node in VK and local_name(node) in ontology.subclasses("Object"):
                 return local_name(node)
-            pending += self._library.ontology.show(each)[0].parents
+            pending += Ontologies(self._graph).show(each)[0].parents
         return "Object"
 
     def _correct(
@@ -207,7 +206,7 @@ class Corrections:
 
     @contextmanager
     def _editing(self, *subjects: _Subject) -> Iterator[tuple[Catalogue, list[Footage]]]:
-        with self._library.graph.editing() as catalogue:
+        with self._graph.editing() as catalogue:
             cameras = {catalogue.video(each.moment.video_id).camera for each in subjects}
             if len(cameras) > 1:
                 names = " and ".join(sorted(camera.name for camera in cameras))
@@ -215,7 +214,7 @@ class Corrections:
                     f"an object belongs to one camera, and these are on {names}; "
                     "link them with a note instead"
                 )
-            with camera_footage(self._library.folder, catalogue.videos(*cameras)) as footage:
+            with camera_footage(self._graph.folder, catalogue.videos(*cameras)) as footage:
                 yield catalogue, footage
 
 

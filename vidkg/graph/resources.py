@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-_PACKAGE = Path(__file__).resolve().parent
+_PACKAGE = Path(__file__).resolve().parents[1]
 # A wheel holds copies under vidkg/data. A checkout has no such folder, so an editable install
 # reads the live files beside the package.
 _ROOT = _PACKAGE / "data" if (_PACKAGE / "data" / "ontology").is_dir() else _PACKAGE.parent

@@ -6,8 +6,6 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from pyoxigraph import Store
-
 from vidkg.derivation.live import LiveGraph
 from vidkg.errors import VidkgError
 from vidkg.graph.terms import VK
@@ -15,10 +13,8 @@ from vidkg.reasoning.checking import Checked, ask_hermit, checked_program, not_r
 from vidkg.reasoning.documents import Document, documents_of
 from vidkg.reasoning.files import read_file
 from vidkg.reasoning.glossary import Glossary, Term
-from vidkg.reasoning.inference import write_ontologies
 from vidkg.reasoning.program import Program
 from vidkg.storage.files import printable
-from vidkg.storage.folder import LibraryFolder
 
 HERMIT_WHEN_ADDING_S = 15.0
 HERMIT_WHEN_CHECKING_S = 300.0
@@ -35,8 +31,8 @@ class Added:
 
 
 class Ontologies:
-    def __init__(self, folder: LibraryFolder, graph: LiveGraph) -> None:
-        self._folder = folder
+    def __init__(self, graph: LiveGraph) -> None:
+        self._folder = graph.folder
         self._graph = graph
 
     def documents(self) -> list[Document]:
@@ -57,7 +53,7 @@ class Ontologies:
             if program.users.skipped:  # only HermiT can tell whether those are contradictory
                 ask_hermit(program.documents, HERMIT_WHEN_ADDING_S)
         self._folder.create()
-        self._refresh()
+        self._graph.refresh()  # only an index that is up to date can refuse a new ontology
         with _blaming(file), self._graph.editing() as catalogue:
             stored = documents_of(catalogue.ontologies())
             if _with(new, stored) != program.documents:  # another process came between
@@ -108,39 +104,25 @@ class Ontologies:
 
     def show(self, term: str | None = None) -> list[Term]:
         """The terms with this name, label or synonym; else all, with their counts."""
-        program = Program(self.documents())
-        with self._reading() as store:
-            glossary = Glossary(store, program)
+        with self._glossary() as glossary:
             return glossary.terms() if term is None else glossary.find(term)
 
     def subclass(self, parent: str, word: str) -> str:
         """The IRI of the class under vk:`parent` that has this name, label or synonym."""
-        return self._uncounted().subclass(VK[parent], word).value
+        return Glossary.uncounted(self.documents()).subclass(VK[parent], word).value
 
     def kinds(self, parent: str) -> dict[str, str]:
         """The labels of vk:`parent` and of the classes under it, by IRI."""
-        glossary = self._uncounted()
+        glossary = Glossary.uncounted(self.documents())
         return {term.value: glossary.label(term) for term in glossary.under(VK[parent])}
 
-    def _uncounted(self) -> Glossary:
-        documents, store = self.documents(), Store()
-        write_ontologies(store, documents)
-        return Glossary(store, Program(documents))
-
-    def _refresh(self) -> None:
-        """Only an index that is up to date shows an ontology as new, and so can refuse it."""
-        with self._graph.editing():
-            pass
-
     @contextmanager
-    def _reading(self) -> Iterator[Store]:
+    def _glossary(self) -> Iterator[Glossary]:
         if self._folder.exists():
             with self._graph.reading() as store:
-                yield store
+                yield Glossary(store, Program(self.documents()))
         else:
-            store = Store()
-            write_ontologies(store, [])
-            yield store
+            yield Glossary.uncounted([])
 
 
 def _replaces(new: Document, old: Document) -> bool:

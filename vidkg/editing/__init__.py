@@ -1,0 +1,1 @@
+"""What users change by hand: cameras, times, corrections, ontologies and removals."""

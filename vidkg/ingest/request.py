@@ -1,0 +1,64 @@
+"""From a user's paths and options to the batches to ingest. It is quick to import."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+from pathlib import Path
+from threading import Event
+from typing import NamedTuple
+
+from vidkg.errors import VidkgError
+from vidkg.ingest.finding import Found, find_files
+from vidkg.ingest.options import IngestKeywords, IngestOptions
+from vidkg.ingest.patterns import name_pattern
+from vidkg.ingest.watch import arrivals
+from vidkg.ingest.worker import start_early
+from vidkg.storage.files import absolute
+from vidkg.storage.folder import LibraryFolder
+
+
+class Request(NamedTuple):
+    found: Found
+    options: IngestOptions
+
+
+def request_for(
+    folder: LibraryFolder, paths: Sequence[str | Path], given: IngestKeywords
+) -> Request:
+    options, found = IngestOptions(**given).checked(), find_files(paths, folder.path)
+    if options.start and len(found.files) > 1:
+        raise VidkgError(
+            f"--start is the time of one file, and there are {len(found.files)}; "
+            "ingest them one by one, or put the times in their names"
+        )
+    if options.name_pattern and found.files:
+        name_pattern(options.name_pattern).require_match(found.files)
+    return Request(found, options)
+
+
+def arriving_requests(
+    folder: LibraryFolder, paths: Sequence[str | Path], given: IngestKeywords, stop: Event
+) -> Iterator[Request]:
+    """A mistake is raised at once, not when the first batch is asked for."""
+    options = IngestOptions(**given).checked()
+    if options.start:
+        raise VidkgError("--start is the time of one file, so it cannot go with --watch")
+    if missing := [path for path in map(absolute, paths) if not path.is_dir()]:
+        raise VidkgError(f"{missing[0]} is not a folder; --watch follows folders")
+    folder.create()
+    look = partial(find_files, paths, folder.path, may_be_empty=True)
+    return (Request(found, options) for found in arrivals(look, stop))
+
+
+def warm_up(folder: LibraryFolder, request: Request) -> None:
+    """Starts the worker, if it will be needed, so that its imports run beside ours."""
+    if not request.options.cluster and _has_new(folder, request.found):
+        start_early("vidkg.perception.stages")
+
+
+def _has_new(folder: LibraryFolder, found: Found) -> bool:
+    if not folder.exists():
+        return bool(found.files)
+    with folder.reading() as catalogue:
+        failed = catalogue.failures()
+        files = (file for file in found.files.items() if file[0] not in failed)
+        return not all(catalogue.video_in(*file) for file in files)
