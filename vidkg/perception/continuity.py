@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vidkg.perception import boxes
+from vidkg.perception.paths import Indices, Paths
 from vidkg.records import UNKNOWN, Flags, Floats, Track, Tracklet, Vocabulary
 
 OCCLUDED_S = 5.0  # how long something that moves may be out of sight
@@ -46,28 +47,30 @@ class Ends:
     families: NDArray[np.str_]
 
     @classmethod
-    def of(cls, tracks: Sequence[Track], end: int, offset_s: float, vocabulary: Vocabulary) -> Self:
+    def of(
+        cls,
+        tracks: Sequence[Track],
+        paths: Paths,
+        end: int,
+        offset_s: float,
+        vocabulary: Vocabulary,
+    ) -> Self:
         times_s = np.array([(seen_s(t.parts[end])[end], t.times_s[end]) for t in tracks])
-        inwards_s = -HEADING_S if end else HEADING_S
-        found, velocities = np.empty((len(tracks), 2, 4)), np.empty((len(tracks), 2, 2))
-        for index, track in enumerate(tracks):
-            inner_s = (times_s[index] + inwards_s).clip(track.start_s, track.end_s)
-            outer_s = (inner_s - inwards_s).clip(track.start_s, track.end_s)
-            found[index], inner, outer = track.boxes_at(
-                np.array([times_s[index], inner_s, outer_s])
-            )
-            elapsed_s = (outer_s - inner_s)[:, None]
-            velocities[index] = boxes.centres(outer - inner) / np.where(elapsed_s, elapsed_s, 1)
+        own, inwards_s = np.arange(len(tracks))[:, None], -HEADING_S if end else HEADING_S
+        inner_s = (times_s + inwards_s).clip(paths.starts_s[own], paths.ends_s[own])
+        outer_s = (inner_s - inwards_s).clip(paths.starts_s[own], paths.ends_s[own])
+        found, inner, outer = paths.boxes_at(own, np.array([times_s, inner_s, outer_s]))
+        elapsed_s = (outer_s - inner_s)[..., None]
         return cls(
             times_s + offset_s,
             found,
-            velocities,
-            np.array([_course(track, end) for track in tracks]),
+            boxes.centres(outer - inner) / np.where(elapsed_s, elapsed_s, 1),
+            _courses(paths, end, tips=found[:, 1]),
             np.array([_appearance(track) for track in tracks]),
             np.array([vocabulary.concepts[track.concept].family for track in tracks]),
         )
 
-    def __getitem__(self, which: NDArray[np.intp]) -> Self:
+    def __getitem__(self, which: Indices) -> Self:
         return type(self)(*(getattr(self, column.name)[which] for column in fields(self)))
 
     @property
@@ -98,16 +101,19 @@ def costs(ends: Ends, starts: Ends, coincidences: Floats) -> Floats:
     return np.asarray(np.minimum(apart_cost, together) + other)
 
 
-def coincidence(earlier: Track, later: Track, offset_s: float) -> float:
-    """How well two tracks' boxes agree while both exist, as when the flow carries each past a
+def coincidences(
+    earlier: Paths, rows: Indices, later: Paths, columns: Indices, offset_s: float
+) -> Floats:
+    """How well each pair's boxes agree while both exist, as when the flow carries each past a
     missed link. One may be only a part, where the picture's edge cut its detection off."""
-    shared = earlier.times_s >= later.start_s + offset_s
-    shared &= earlier.times_s <= later.end_s + offset_s
-    if np.count_nonzero(shared) < 3:
-        return 0.0
-    first, second = earlier.boxes_xyxy[shared], later.boxes_at(earlier.times_s[shared] - offset_s)
+    shared_s = later.starts_s[columns] + offset_s, later.ends_s[columns] + offset_s
+    pairs, times_s = earlier.samples(rows, *shared_s)
+    first = earlier.boxes_at(rows[pairs], times_s)
+    second = later.boxes_at(columns[pairs], times_s - offset_s)
     inside = np.maximum(boxes.share_inside(first, second), boxes.share_inside(second, first))
-    return float(np.mean(inside + boxes.iou(first, second)) / 2)
+    totals = np.bincount(pairs, (inside + boxes.iou(first, second)) / 2, len(rows))
+    counts = np.bincount(pairs, minlength=len(rows))
+    return np.where(counts < 3, 0.0, totals / counts.clip(1))
 
 
 def _motion_costs(ends: Ends, starts: Ends) -> Floats:
@@ -136,11 +142,11 @@ def _motion_costs(ends: Ends, starts: Ends) -> Floats:
     return np.where(unseen_s > OCCLUDED_S, np.inf, cost)
 
 
-def _course(track: Track, end: int) -> Floats:
-    from_s = track.end_s - COURSE_S if end else track.start_s
-    first, last = track.boxes_at(np.array([from_s, from_s + COURSE_S]))
-    moved = boxes.centres(last - first) / np.sqrt(boxes.areas(track.boxes_xyxy[end]))
-    return np.asarray(moved / max(np.hypot(*moved), 0.5))
+def _courses(paths: Paths, end: int, tips: Floats) -> Floats:
+    from_s = paths.ends_s - COURSE_S if end else paths.starts_s
+    first, last = paths.boxes_at(np.arange(len(tips)), np.array([from_s, from_s + COURSE_S]))
+    moved = boxes.centres(last - first) / np.sqrt(boxes.areas(tips))[:, None]
+    return np.asarray(moved / np.maximum(np.hypot(*moved.T), 0.5)[:, None])
 
 
 def _appearance(track: Track) -> Floats:

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 import shapely
@@ -9,7 +11,8 @@ import shapely
 from vidkg.perception import boxes
 from vidkg.perception.continuity import seen_s
 from vidkg.perception.parked import PARKED_MIN_S
-from vidkg.records import UNKNOWN, Concept, Flags, Floats, Track, Vocabulary
+from vidkg.perception.paths import Indices, Paths, ranges
+from vidkg.records import UNKNOWN, Flags, Floats, Track, Vocabulary
 
 # The detector's scores run high. What stands still, or is seen once, has no other support.
 SURE_MOVING, SURE_STANDING, SURE_AT_ONCE = 0.97, 0.98, 0.993
@@ -30,34 +33,74 @@ def prune(tracks: Sequence[Track], vocabulary: Vocabulary) -> list[Track]:
     credible = [track for track in tracks if _credible(track) or _proven(track, vocabulary)]
     if not credible:
         return []
-    # Rectangles in time and x find the few tracks that can touch each other.
-    reach = np.array(
-        [(t.start_s, t.boxes_xyxy[:, 0].min(), t.end_s, t.boxes_xyxy[:, 2].max()) for t in credible]
-    )
-    rectangles = shapely.box(*reach.T)
-    tree = shapely.STRtree(rectangles)
+    crowd = _Crowd(credible)
     concepts = [vocabulary.concepts[track.concept] for track in credible]
-    kept: dict[int, Track] = {}
-
-    def nearby(index: int) -> list[tuple[Track, Concept]]:
-        touching = sorted(tree.query(rectangles[index]).tolist())
-        return [(kept[i], concepts[i]) for i in touching if i in kept and i != index]
+    families = np.array([each.family for each in concepts])
+    mobile, rigid, unnamed = np.array([(c.mobile, c.rigid, c.name == UNKNOWN) for c in concepts]).T
+    kept = np.zeros(len(credible), bool)
 
     for index in sorted(range(len(credible)), key=lambda index: -_strength(credible[index])):
-        track, concept, others = credible[index], concepts[index], nearby(index)
+        track, concept, near = credible[index], concepts[index], crowd.near(index, kept)
         if track.concept == UNKNOWN:
-            drop = _is_part(track, [t for t, c in others if c.mobile or c.name == UNKNOWN])
+            drop = _is_part(track, crowd.beside(track, near[mobile[near] | unnamed[near]]))
         else:
-            kin = [t for t, c in others if c.family == concept.family]
+            kin = crowd.beside(track, near[families[near] == concept.family])
             drop = _is_double(track, kin) or (concept.rigid and _is_attached(track, kin))
             if concept.mobile and not concept.rigid:
-                drop |= _is_aboard(track, [t for t, c in others if c.rigid and c.name != UNKNOWN])
-        if not drop:
-            kept[index] = track
+                drop |= _is_aboard(track, [credible[i] for i in near[rigid[near] & ~unnamed[near]]])
+        kept[index] = not drop
+    movers = kept & mobile
     return [
-        _without_borrowed_ends(kept[index], [t for t, c in nearby(index) if c.mobile])
-        for index in sorted(kept)
+        _without_borrowed_ends(track, crowd.beside(track, crowd.near(index, movers)))
+        for index, track in enumerate(credible)
+        if kept[index]
     ]
+
+
+class _Crowd:
+    """What is known of all the tracks, by column."""
+
+    def __init__(self, tracks: Sequence[Track]) -> None:
+        self.paths = Paths(tracks)
+        self.concepts = np.array([track.concept for track in tracks])
+        self.seen_s = np.array([_seen_from_to_s(track) for track in tracks])
+        self.travel = cache(lambda index: boxes.travel(tracks[index].boxes_xyxy))
+        # Rectangles in time and x find the few tracks that can touch each other.
+        reach = [
+            (t.start_s, t.boxes_xyxy[:, 0].min(), t.end_s, t.boxes_xyxy[:, 2].max()) for t in tracks
+        ]
+        self._rectangles = shapely.box(*np.array(reach).T)
+        self._tree = shapely.STRtree(self._rectangles)
+
+    def near(self, index: int, among: Flags) -> Indices:
+        touching = self._tree.query(self._rectangles[index])
+        return np.asarray(touching[among[touching] & (touching != index)])
+
+    def beside(self, track: Track, others: Indices) -> "_Beside":
+        firsts = np.searchsorted(track.times_s, self.paths.starts_s[others])
+        stops = np.searchsorted(track.times_s, self.paths.ends_s[others], "right")
+        places, samples = ranges(firsts, stops)
+        theirs = self.paths.boxes_at(others[places], track.times_s[samples])
+        return _Beside(self, others, places, samples, track.boxes_xyxy[samples], theirs)
+
+
+class _Beside(NamedTuple):
+    """A track and others, with a row for each of its samples at which one of them is present."""
+
+    crowd: _Crowd
+    others: Indices  # in the crowd
+    places: Indices  # of each row's other track, in `others`
+    samples: Indices
+    own: Floats
+    theirs: Floats
+
+    def share(self, track: Track, rows: Flags) -> float:
+        """Of the track's samples that are in any of these rows."""
+        return len(np.unique(self.samples[rows])) / len(track.times_s)
+
+
+def _seen_from_to_s(track: Track) -> tuple[float, float]:
+    return seen_s(track.parts[0])[0], seen_s(track.parts[-1])[-1]
 
 
 def _detections(track: Track) -> int:
@@ -95,50 +138,40 @@ def _present(other: Track, track: Track) -> Flags:
     return (other.start_s <= track.times_s) & (track.times_s <= other.end_s)
 
 
-def _is_part(track: Track, others: Sequence[Track]) -> bool:
+def _is_part(track: Track, beside: _Beside) -> bool:
     """A limb, a shadow or a piece of something larger."""
-    covered = np.zeros(len(track.times_s), bool)
-    for other in others:
-        around = boxes.grown(other.boxes_at(track.times_s), 0.25)
-        near = boxes.share_inside(track.boxes_xyxy, around) > 0.4
-        holds = boxes.share_inside(around, track.boxes_xyxy) > 0.4
-        vast = boxes.areas(around) > VAST * boxes.areas(track.boxes_xyxy)
-        backdrop = vast & (boxes.travel(other.boxes_xyxy) < 0.1)
-        covered |= _present(other, track) & (near | holds) & ~backdrop
-    return bool(covered.mean() > PART_SHARE)
+    own, around = beside.own, boxes.grown(beside.theirs, 0.25)
+    near, holds = boxes.share_inside(own, around) > 0.4, boxes.share_inside(around, own) > 0.4
+    stands = np.array([beside.crowd.travel(other) < 0.1 for other in beside.others], bool)
+    backdrop = (boxes.areas(around) > VAST * boxes.areas(own)) & stands[beside.places]
+    return beside.share(track, (near | holds) & ~backdrop) > PART_SHARE
 
 
-def _is_double(track: Track, others: Sequence[Track]) -> bool:
-    covered = np.zeros(len(track.times_s), bool)
-    for other in others:
-        path = other.boxes_at(track.times_s)
-        same = boxes.iou(track.boxes_xyxy, path) > DOUBLE_OVERLAP
-        same |= boxes.share_inside(track.boxes_xyxy, path) > DOUBLE_INSIDE
-        covered |= _present(other, track) & same
-    return bool(covered.mean() > DOUBLE_SHARE)
+def _is_double(track: Track, beside: _Beside) -> bool:
+    same = boxes.iou(beside.own, beside.theirs) > DOUBLE_OVERLAP
+    same |= boxes.share_inside(beside.own, beside.theirs) > DOUBLE_INSIDE
+    return beside.share(track, same) > DOUBLE_SHARE
 
 
-def _is_attached(track: Track, others: Sequence[Track]) -> bool:
+def _is_attached(track: Track, beside: _Beside) -> bool:
     """A lorry's load or a windscreen overlaps one vehicle all the way. Near views count most."""
-    if boxes.travel(track.boxes_xyxy) < ATTACHED_TRAVEL:
-        return False
     glimpsed = _detections(track) <= GLIMPSES
-    share = ATTACHED_SHARE * (0.6 if glimpsed else 1)
+    least = np.full(len(beside.others), ATTACHED_INSIDE)
+    if glimpsed:
+        least[_keep_pace(track, beside)] = TOWED_INSIDE
+    attached = boxes.share_inside(beside.own, beside.theirs) > least[beside.places]
     weights = boxes.areas(track.boxes_xyxy) * ~boxes.at_border(track.boxes_xyxy)
-    for other in others:
-        path = other.boxes_at(track.times_s)
-        least = (
-            TOWED_INSIDE if glimpsed and _keeps_pace(track.boxes_xyxy, path) else ATTACHED_INSIDE
-        )
-        attached = _present(other, track) & (boxes.share_inside(track.boxes_xyxy, path) > least)
-        if weights[attached].sum() > share * weights.sum():
-            return True
-    return False
+    by_other = np.bincount(beside.places[attached], weights[beside.samples[attached]])
+    enough = ATTACHED_SHARE * (0.6 if glimpsed else 1) * weights.sum()
+    return bool((by_other > enough).any()) and boxes.travel(track.boxes_xyxy) >= ATTACHED_TRAVEL
 
 
-def _keeps_pace(path: Floats, other: Floats) -> bool:
-    own, others = (boxes.centres(each[-1] - each[len(each) // 2]) for each in (path, other))
-    return bool(np.hypot(*(own - others)) < 0.35 * np.hypot(*own))
+def _keep_pace(track: Track, beside: _Beside) -> Flags:
+    """Over the second half of the track."""
+    ends = [len(track.times_s) // 2, -1]
+    theirs = beside.crowd.paths.boxes_at(beside.others, track.times_s[ends, None])
+    own, others = (boxes.centres(last - first) for first, last in (track.boxes_xyxy[ends], theirs))
+    return np.asarray(np.hypot(*(own - others).T) < 0.35 * np.hypot(*own))
 
 
 def _is_aboard(track: Track, vehicles: Sequence[Track]) -> bool:
@@ -153,18 +186,16 @@ def _is_aboard(track: Track, vehicles: Sequence[Track]) -> bool:
     return False
 
 
-def _without_borrowed_ends(track: Track, others: Sequence[Track]) -> Track:
+def _without_borrowed_ends(track: Track, beside: _Beside) -> Track:
     """Beyond its detections, a box that runs into another object has been caught by it."""
-    borrowed = np.zeros(len(track.times_s), bool)
-    for other in others:
-        path = other.boxes_at(track.times_s)
-        caught = boxes.iou(track.boxes_xyxy, path) > BORROWED_OVERLAP
-        if other.concept == track.concept:
-            caught |= boxes.share_inside(track.boxes_xyxy, path) > DOUBLE_INSIDE
-        first_s, last_s = seen_s(other.parts[0])[0], seen_s(other.parts[-1])[-1]
-        borrowed |= (first_s <= track.times_s) & (track.times_s <= last_s) & caught
-    before_s = track.times_s[borrowed & (track.times_s < seen_s(track.parts[0])[0])]
-    after_s = track.times_s[borrowed & (track.times_s > seen_s(track.parts[-1])[-1])]
+    others, times_s = beside.others[beside.places], track.times_s[beside.samples]
+    caught = boxes.iou(beside.own, beside.theirs) > BORROWED_OVERLAP
+    alike = (beside.crowd.concepts[beside.others] == track.concept)[beside.places]
+    caught |= alike & (boxes.share_inside(beside.own, beside.theirs) > DOUBLE_INSIDE)
+    from_s, to_s = beside.crowd.seen_s[others].T
+    borrowed_s = times_s[caught & (from_s <= times_s) & (times_s <= to_s)]
+    first_s, last_s = _seen_from_to_s(track)
+    before_s, after_s = borrowed_s[borrowed_s < first_s], borrowed_s[borrowed_s > last_s]
     own = (track.times_s > before_s.max(initial=-np.inf)) & (
         track.times_s < after_s.min(initial=np.inf)
     )

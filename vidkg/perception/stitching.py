@@ -11,11 +11,12 @@ import numpy as np
 from vidkg.perception import boxes, continuity, parked, pruning
 from vidkg.perception.assignment import best_pairs
 from vidkg.perception.continuity import Ends, seen_s
+from vidkg.perception.paths import Paths
 from vidkg.records import UNKNOWN, Analysis, Flags, Floats, Shot, Track, Tracklet, Vocabulary
 
 # The sure joins come first, and give the doubtful ones longer tracks to be judged by.
 ROUNDS = (2.0, 4.5)
-PAIRS_AT_ONCE = 20_000
+PAIRS_AT_ONCE = 5_000
 ON_COURSE = 0.6  # overlap of a carried box with the straight line between two detections
 
 
@@ -63,6 +64,8 @@ def chain(tracks: Sequence[Track], offsets_s: Sequence[float]) -> Track:
 
 def assemble(parts: Sequence[Tracklet]) -> Track:
     """Between two parts, carried boxes stay only while they are on course for the other part."""
+    if len(parts) == 1:
+        return _track(parts, parts[0].times_s, parts[0].boxes_xyxy)
     kept = [np.ones(len(part.times_s), bool) for part in parts]
     for index, (before, after) in enumerate(pairwise(parts)):
         last_s, first_s = seen_s(before)[-1], seen_s(after)[0]
@@ -77,7 +80,7 @@ def assemble(parts: Sequence[Tracklet]) -> Track:
 
 
 def _track(parts: Sequence[Tracklet], times_s: Floats, path: Floats) -> Track:
-    rising = np.r_[True, times_s[1:] > np.maximum.accumulate(times_s)[:-1]]
+    rising = np.concatenate([[True], times_s[1:] > np.maximum.accumulate(times_s)[:-1]])
     votes: Counter[str] = Counter()
     for part in parts:
         votes.update(part.votes)
@@ -120,7 +123,10 @@ def _match(
     most_cost: float,
     vocabulary: Vocabulary,
 ) -> dict[int, int]:
-    ends, starts = Ends.of(earlier, -1, 0.0, vocabulary), Ends.of(later, 0, offset_s, vocabulary)
+    before = Paths(earlier)
+    after = before if later is earlier else Paths(later)
+    ends = Ends.of(earlier, before, -1, 0.0, vocabulary)
+    starts = Ends.of(later, after, 0, offset_s, vocabulary)
     order = np.argsort(starts.times_s[:, 0], kind="stable")
     first_seen_s = starts.times_s[order, 0]
     reach_s = np.where(ends.standing, continuity.PARKED_S, continuity.OCCLUDED_S)
@@ -131,10 +137,7 @@ def _match(
     for batch in np.array_split(own, min(1 + (highs - lows).sum() // PAIRS_AT_ONCE, len(own))):
         rows = np.repeat(batch, (highs - lows)[batch])
         columns = np.concatenate([order[lows[row] : highs[row]] for row in batch])
-        coincidences = np.zeros(len(rows))
-        for pair in np.flatnonzero(starts.times_s[columns, 1] < ends.times_s[rows, 1]):
-            first, second = earlier[rows[pair]], later[columns[pair]]
-            coincidences[pair] = continuity.coincidence(first, second, offset_s)
+        coincidences = continuity.coincidences(before, rows, after, columns, offset_s)
         cost = continuity.costs(ends[rows], starts[columns], coincidences)
         edges.append((rows[cost < most_cost], columns[cost < most_cost], cost[cost < most_cost]))
     rows, columns, cost = map(np.concatenate, zip(*edges, strict=True))
