@@ -1,12 +1,22 @@
 """A library of made-up motorway traffic, for timing what grows with the number of tracks."""
 
+import argparse
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from datetime import datetime, timedelta
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 
+from benchmarks.common import DATA, video_in
 from tests.builders import FPS, analysis, put_video, tracklet
 from vidkg import Library
+from vidkg.models.encoder import quantised, unit
+from vidkg.records import Look
+from vidkg.storage.entries import ANALYSIS
+from vidkg.storage.looks import read_looks
 
 CAMERA = "motorway"
 SHOULDER = [(0.05, 0.86), (0.95, 0.86), (0.95, 1.0), (0.05, 1.0)]
@@ -16,16 +26,61 @@ LANES_Y = (0.2, 0.35, 0.55, 0.7)  # the upper two run leftwards
 STOPS_X = (0.25, 0.5, 0.75)
 
 
-def large_library(path: Path, tracks: int = 100_000) -> Library:
-    """Builds it, unless it is there. Three vehicles in each file stop on the SHOULDER."""
+def large_library(path: Path, tracks: int = 100_000, with_looks: bool = False) -> Library:
+    """Builds it, unless it is there. Three vehicles in each file stop on the SHOULDER.
+
+    `with_looks`, the objects wear the embeddings and colours of real vehicles, with noise.
+    """
     library = Library(path)
     library.folder.create()
-    with library.graph.editing() as catalogue:
-        for number in range(len(catalogue.videos()), tracks // TRACKS_PER_FILE):
+    missing = range(len(library.videos()), tracks // TRACKS_PER_FILE)
+    real = _real_looks() if with_looks and missing else {}
+    with library.graph.editing() if missing else nullcontext() as catalogue:
+        for number in missing:
+            random = np.random.default_rng(number)
+            made = analysis(*traffic(random), duration_s=FILE_S)
+            looks = _worn(real, made.tracklets, random) if real else None
             start = datetime(2026, 3, 14, 6) + timedelta(seconds=number * FILE_S)
-            made = analysis(*traffic(np.random.default_rng(number)), duration_s=FILE_S)
-            put_video(library, catalogue, made, f"{number:04}.mp4", CAMERA, start)
+            put_video(library, catalogue, made, f"{number:04}.mp4", CAMERA, start, looks=looks)
     return library
+
+
+def add_library_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--library",
+        type=lambda path: large_library(Path(path), with_looks=True),
+        required=True,
+        help="the made-up library, which is built if it is missing; the run works on a copy",
+    )
+
+
+@contextmanager
+def working_copy(library: Library) -> Iterator[Library]:
+    with library.graph.reading():  # brings the index up to date, once for all copies
+        pass
+    with TemporaryDirectory(dir=library.folder.path.parent) as scratch:
+        yield Library(shutil.copytree(library.folder.path, Path(scratch) / "library"))
+
+
+def noisy(embeddings, level: float, random: np.random.Generator):
+    noise = random.standard_normal(embeddings.shape, np.float32)
+    return quantised(unit(embeddings) + level * unit(noise))
+
+
+def _real_looks() -> dict[str, Look]:
+    with TemporaryDirectory() as scratch:
+        library = Library(scratch)
+        library.ingest(video_in(DATA / "clips" / "motorway-720p"))
+        return read_looks(library.folder.layer_file(library.videos()[0].layers[ANALYSIS]))
+
+
+def _worn(real: dict[str, Look], tracklets, random: np.random.Generator) -> dict[str, Look]:
+    scene = next(look for key, look in real.items() if key.startswith("k"))
+    vehicles = [look for key, look in real.items() if not key.startswith("k")]
+    return {"k0": scene} | {
+        each.key: Look(noisy(look.embedding, 0.1, random), look.swatch)
+        for each, look in zip(tracklets, random.choice(vehicles, len(tracklets)), strict=True)
+    }
 
 
 def traffic(random: np.random.Generator) -> list:

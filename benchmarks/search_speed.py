@@ -1,15 +1,14 @@
 """Search over a million embeddings, beside a float32 scan by NumPy.
 
-python -m benchmarks.search_speed --clips DIR --library DIR [--objects 100000]
+python -m benchmarks.search_speed --library DIR
 
-The library is made-up traffic whose objects wear the looks of real ones from the clips, with noise.
-Its vector index is then padded to a million rows with noisier copies, which are in no graph: every
-search scans them all, but the graph's share of the time is that of `--objects`.
+The library is 100,000 made-up objects. Its vector index is padded to a million rows with noisier
+copies, which are in no graph: every search scans them all, but the graph stays that of 100,000.
 """
 
 import argparse
 import time
-from datetime import datetime, timedelta
+from functools import partial
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
@@ -17,17 +16,11 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 from benchmarks.common import VIDKG, timed
-from benchmarks.large_library import CAMERA, FILE_S, TRACKS_PER_FILE, traffic
-from benchmarks.search import clips_library
-from tests.builders import analysis, put_video
+from benchmarks.large_library import add_library_option, noisy, working_copy
 from vidkg import Library
 from vidkg.graph import vectors
 from vidkg.models import ModelChoice
-from vidkg.models.encoder import quantised, unit
 from vidkg.recognition.judge import judge_for
-from vidkg.records import Look
-from vidkg.storage.entries import ANALYSIS
-from vidkg.storage.looks import read_looks
 
 EMBEDDINGS = 1_000_000
 PADDING_ROWS = 10_000  # a made-up video
@@ -42,32 +35,6 @@ QUERIES = (
     "vehicles that are not white",
     "car",
 )
-
-
-def noisy(embeddings, level: float, random: np.random.Generator):
-    noise = random.standard_normal(embeddings.shape, np.float32)
-    return quantised(unit(embeddings) + level * unit(noise))
-
-
-def build(path: Path, clips: Library, objects: int) -> Library:
-    library = Library(path)
-    library.folder.create()
-    video = next(each for each in clips.videos() if each.path.parent.name == "motorway-720p")
-    real = read_looks(clips.folder.layer_file(video.layers[ANALYSIS]))
-    scene = next(look for key, look in real.items() if key.startswith("k"))
-    vehicles = [look for key, look in real.items() if not key.startswith("k")]
-    with library.graph.editing() as catalogue:
-        for number in range(len(catalogue.videos()), objects // TRACKS_PER_FILE):
-            random = np.random.default_rng(number)
-            made = analysis(*traffic(random), duration_s=FILE_S)
-            worn = random.choice(vehicles, len(made.tracklets))
-            looks = {"k0": scene} | {
-                tracklet.key: Look(noisy(look.embedding, 0.1, random), look.swatch)
-                for tracklet, look in zip(made.tracklets, worn, strict=True)
-            }
-            start = datetime(2026, 3, 14, 6) + timedelta(seconds=number * FILE_S)
-            put_video(library, catalogue, made, f"{number:04}.mp4", CAMERA, start, looks=looks)
-    return library
 
 
 def pad(library: Library) -> None:
@@ -91,41 +58,39 @@ def pad(library: Library) -> None:
 
 
 def report(name: str, search) -> None:
-    """The first run warms up."""
-    walls_ms, cpus_ms = [], []
+    times_ms = []
     for _ in range(4):
-        began = time.perf_counter(), time.process_time()
+        began = time.perf_counter()
         total = search()
-        walls_ms.append(1000 * (time.perf_counter() - began[0]))
-        cpus_ms.append(1000 * (time.process_time() - began[1]))
-    print(
-        f"{name:42} {total:>9,} hits {median(walls_ms[1:]):6.0f} ms, CPU {median(cpus_ms[1:]):.0f}"
-    )
+        times_ms.append(1000 * (time.perf_counter() - began))
+    print(f"| {name} | {total:,} | {times_ms[0]:.0f} | {median(times_ms[1:]):.0f} |", flush=True)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--clips", type=Path, required=True, help="as for benchmarks.search")
-    parser.add_argument("--library", type=Path, required=True, help="made if it is missing")
-    parser.add_argument("--objects", type=int, default=100_000)
-    options = parser.parse_args()
-    library = build(options.library, clips_library(options.clips), options.objects)
-    pad(library)
+def measure(library: Library) -> None:
     encoder = judge_for(ModelChoice().encoder).encoder
 
     def search(*arguments) -> int:
         encoder.embed_text.cache_clear()
         return library.search(*arguments).total
 
+    example = library.search("red bus").hits[0].iri
+    print("| Search | Hits | First, ms | Warm, ms |\n|---|---|---|---|")
     for text in QUERIES:
-        report(text, lambda text=text: search(text))
-    example = library.search("red car").hits[0].iri
-    report("like a red car", lambda: search("", example))
+        report(text, partial(search, text))
+    report("`--like` an object", partial(search, "", example))
     tenth = np.random.default_rng(0).random((EMBEDDINGS // 10, 768), np.float32)
-    report("NumPy float32 scan alone", lambda: sum(len(tenth @ tenth[0]) for _ in range(10)))
-    for text in QUERIES[0], QUERIES[2]:
-        command = [*VIDKG, "search", text, "--library", options.library]
-        print(f"cold `vidkg search {text}`: {min(timed(command) for _ in range(3)):.2f} s")
+    report("NumPy's float32 scan alone", lambda: sum(len(tenth @ tenth[0]) for _ in range(10)))
+    for text in QUERIES[0], QUERIES[2], QUERIES[7]:
+        command = [*VIDKG, "search", text, "--library", library.folder.path]
+        print(f"cold `vidkg search {text}`: {median(timed(command) for _ in range(3)):.2f} s")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    add_library_option(parser)
+    with working_copy(parser.parse_args().library) as library:
+        pad(library)
+        measure(library)
 
 
 if __name__ == "__main__":

@@ -1,10 +1,9 @@
 """The web app on 100,000 objects: answers to 8 clients at once, and the start of playback.
 
-python -m benchmarks.web --clips DIR --library DIR [--visits 10] [--only load|playback]
+python -m benchmarks.web --library DIR [--visits 10] [--only load|playback]
 
-The library is that of benchmarks.search_speed, without its padding. Each client goes through
-visits of four steps: a search drawn at random with its pictures; a facet; a hit's page and player;
-"more like this" and a list. Most searches are new to the server.
+Each client goes through visits of four steps: a search drawn at random with its pictures; a facet;
+a hit's page and player; "more like this" and a list. Most searches are new to the server.
 """
 
 import argparse
@@ -27,15 +26,12 @@ import numpy as np
 import psutil
 
 from benchmarks.common import DATA, VIDKG, video_in
-from benchmarks.large_library import CAMERA, FILE_S
-from benchmarks.search import clips_library
-from benchmarks.search_speed import build
+from benchmarks.large_library import FILE_S, add_library_option, working_copy
 from tests.web.serving import WATCH_FIRST_FRAME, chromium
 from vidkg import Library
 
 CLIENTS = 8
 PAUSES_S = 1.0, 0.0  # between steps, on average: a very quick person, then a program
-OBJECTS = 100_000
 PICTURES_A_VISIT = 12
 COLOURS = "", "", "red", "white", "black", "blue", "grey"
 CLASSES = "car", "truck", "van", "bus", "motorcycle", "vehicle"
@@ -108,26 +104,6 @@ def cpu_s(process: psutil.Process) -> float:
     return sum(process.cpu_times()[:2])
 
 
-def first_requests(url: str, server: psutil.Process) -> None:
-    """What is worked out once for each state of the library."""
-    client = Client(url)
-
-    def first(kind: str, path: str, **parameters):
-        before_s = cpu_s(server)
-        answer = client.get(kind, path, **parameters)
-        wall_s = client.times_ms[-1][1] / 1000
-        print(f"first {kind:22} {wall_s:6.2f} s, server CPU {cpu_s(server) - before_s:.2f} s")
-        return answer
-
-    first("request", "status")
-    first("listing, with facets", "search")
-    first("search by words", "search", q="red car")
-    view = first("camera page", "camera/views", camera=CAMERA)[0]["name"]
-    for layer in ("paths", "heat"):
-        first(f"picture of {layer}", "camera/layer", camera=CAMERA, view=view, layer=layer)
-    first("ontology page", "ontology")
-
-
 def load(url: str, server: psutil.Process, visits: int, pause_s: float) -> None:
     def run(seed: int) -> list[tuple[str, float]]:
         client, draw = Client(url, pause_s), random.Random(f"{seed} {pause_s}")
@@ -144,9 +120,14 @@ def load(url: str, server: psutil.Process, visits: int, pause_s: float) -> None:
     by_kind["all but thumbnails"] = [
         each for kind, times in by_kind.items() if kind != "thumbnail" for each in times
     ]
-    print(f"\n{CLIENTS} clients, {pause_s:g} s a step  requests  median  95th percentile (ms)")
+    print(
+        f"\n| {CLIENTS} clients, {pause_s:g} s a step | Requests | Median, ms | 95th percentile |"
+    )
+    print("|---|---|---|---|")
     for kind, times in by_kind.items():
-        print(f"{kind:22} {len(times):8} {np.median(times):7.0f} {np.percentile(times, 95):7.0f}")
+        print(
+            f"| {kind} | {len(times)} | {np.median(times):.0f} | {np.percentile(times, 95):.0f} |"
+        )
     memory_mb = server.memory_info().rss / 1e6
     print(f"{wall_s:.1f} s, server CPU {used_s:.1f} s, memory {memory_mb:.0f} MB\n")
 
@@ -178,10 +159,9 @@ def attach_sources(library: Library) -> dict[str, str]:
     with library.graph.editing() as catalogue:
         for name, video in chosen.items():
             path = library.folder.path / "footage" / name
-            if video.path != path:
-                path.parent.mkdir(exist_ok=True)
-                write_source(path, SOURCES[name])
-                catalogue.put_video(replace(video, path=path, size_bytes=path.stat().st_size))
+            path.parent.mkdir(exist_ok=True)
+            write_source(path, SOURCES[name])
+            catalogue.put_video(replace(video, path=path, size_bytes=path.stat().st_size))
     return {name: video.id for name, video in chosen.items()}
 
 
@@ -215,20 +195,19 @@ def playback(url: str, server: psutil.Process, videos: dict[str, str]) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--clips", type=Path, required=True, help="as for benchmarks.search")
-    parser.add_argument("--library", type=Path, required=True, help="made if it is missing")
+    add_library_option(parser)
     parser.add_argument("--visits", type=int, default=10, help="of each client")
     parser.add_argument("--only", choices=["load", "playback"])
     options = parser.parse_args()
-    library = build(options.library, clips_library(options.clips), OBJECTS)
-    videos = attach_sources(library)
-    with served(library) as (url, server):
-        if options.only != "playback":
-            first_requests(url, server)
-            for pause_s in PAUSES_S:
-                load(url, server, options.visits, pause_s)
-        if options.only != "load":
-            playback(url, server, videos)
+    with working_copy(options.library) as library:
+        videos = {} if options.only == "load" else attach_sources(library)
+        with served(library) as (url, server):
+            if options.only != "playback":
+                Client(url).get("first", "search", q="red car")  # timed by benchmarks.commands
+                for pause_s in PAUSES_S:
+                    load(url, server, options.visits, pause_s)
+            if videos:
+                playback(url, server, videos)
 
 
 if __name__ == "__main__":

@@ -33,23 +33,28 @@ MAX_BODY_BYTES = 25_000_000
 
 
 def create_app(library: Library, access: Access, limits: Limits) -> ASGIApp:
-    site = Site(library, limits)
+    app = create_api()
+    app.state.site = Site(library, limits)
+    return Guard(RequestBodyLimitMiddleware(app, MAX_BODY_BYTES), access)
 
-    @asynccontextmanager
-    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
-        yield
-        await site.workers.close()
 
+@asynccontextmanager
+async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
+    yield
+    await app.state.site.workers.close()
+
+
+def create_api() -> FastAPI:
+    """The routes alone, with no library and no guard."""
     app = FastAPI(
         title="vidkg",
         version=metadata.version("vidkg"),
         description="Times are seconds from a video's start. Points are fractions of the picture.",
-        lifespan=lifespan,
+        lifespan=_lifespan,
         docs_url=None,  # FastAPI's own pages load their scripts from the internet
         redoc_url=None,
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
-    app.state.site = site
     for group in (search, videos, cameras, graph, teaching):
         app.include_router(group.router, prefix="/api")
     app.include_router(protocol.router)
@@ -66,7 +71,7 @@ def create_app(library: Library, access: Access, limits: Limits) -> ASGIApp:
         Exception,
     ):
         app.add_exception_handler(kind, _refusal)
-    return Guard(RequestBodyLimitMiddleware(app, MAX_BODY_BYTES), access)
+    return app
 
 
 async def _page(_: Request, status: int = 200) -> Response:
