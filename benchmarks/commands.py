@@ -92,7 +92,8 @@ class Subject:
         library, real = self.library, self.library.videos("road")[0]
         video = max(library.videos(), key=lambda each: each.duration_s)
         car, other, *_ = self._things("Car", video)
-        real_cars = [each["o"] for each in self._things("Car", real)]
+        by_time = {(round(e["start"]), round(e["end"])): e["o"] for e in self._things("Car", real)}
+        real_cars = list(by_time.values())
         with library.footage(video.camera.name) as footage:
             view = next(each.view for each in footage if each.video.id == video.id)
         relevances = ["positive", "negative"] * 3

@@ -260,7 +260,7 @@ class Library:
 
             yield query_endpoint(endpoint, text)
         elif "similarity" in text:
-            with self._searcher.with_similarity() as (store, similarity):
+            with self.searcher.with_similarity() as (store, similarity):
                 yield run_query(store, text, {VK.similarity: similarity}, query.dataset)
         else:
             with self.graph.reading() as store:
@@ -288,21 +288,21 @@ class Library:
             from vidkg.search.sheet import check_sheet, write_sheet
 
             check_sheet(self.folder, Path(sheet), limit, like)
-        results = self._searcher.search(text, like, order, limit, offset, now, narrow)
+        results = self.searcher.search(text, like, order, limit, offset, now, narrow)
         if sheet is not None:
             write_sheet(Path(sheet), results.hits, self.thumbnail, first=offset + 1)
         return results
 
     def suggest(self, prefix: str, limit: int = 10) -> list[tuple[str, str]]:
         """Phrases that search knows and that begin so, each with its role."""
-        return self._searcher.suggest(prefix, limit)
+        return self.searcher.suggest(prefix, limit)
 
     def thumbnail(self, iri: str) -> bytes | None:
         """The JPEG that stands for an object, an event, a shot, a region or a keyframe."""
-        return self._searcher.thumbnail(iri)
+        return self.searcher.thumbnail(iri)
 
     @cached_property
-    def _searcher(self) -> "Searcher":
+    def searcher(self) -> "Searcher":
         from vidkg.search.searcher import Searcher
 
         return Searcher(self.folder, self.graph)

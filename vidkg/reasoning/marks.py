@@ -12,6 +12,7 @@ from typing import Any
 from pyoxigraph import NamedNode, Quad, Store, Triple
 
 from vidkg.graph import iris
+from vidkg.graph.sparql import text_rows
 from vidkg.graph.terms import PREFIXES, RDF, VK
 
 _MARKED = (
@@ -44,6 +45,17 @@ def inferred(store: Store, graph: NamedNode) -> set[Triple]:
     queries = (f"CONSTRUCT {{ {each} }} {{ GRAPH {graph} {{ {each} }} }}" for each in _MARKED)
     answers: list[Any] = [store.query(query, prefixes=PREFIXES) for query in queries]
     return set().union(*answers)
+
+
+def inferred_stamps(store: Store) -> dict[str, str]:
+    """For each graph that has inferred triples, a text that changes whenever those do."""
+    said = "CONCAT(STR(?x), ' ', STR(?p), ' ', STR(?o))"
+    query = f"""SELECT ?g (MD5(GROUP_CONCAT({said})) AS ?stamp) {{ GRAPH ?g {{
+        {{ ?x vk:inferredAs ?o BIND (vk:inferredAs AS ?p) }}
+        UNION {{ ?x vk:inferredProperty ?p ; vk:inferredValue ?o }}
+        UNION {{ ?x vk:inferredBy [] ; ?p ?o }}
+    }} }} GROUP BY ?g"""
+    return {row[0]: row[1] for row in text_rows(store, query)}
 
 
 def retract(store: Store, graph: NamedNode | None = None) -> None:

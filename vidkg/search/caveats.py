@@ -1,7 +1,7 @@
 """What a search could not judge, so that an empty answer is not taken for proof of absence."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Set
 from functools import cached_property
 
 from pyoxigraph import Store
@@ -9,7 +9,10 @@ from pyoxigraph import Store
 from vidkg.graph import iris
 from vidkg.graph.sparql import python_results
 from vidkg.graph.terms import PREFIXES
-from vidkg.search.request import Request, Thing
+from vidkg.recognition.judge import LEGIBLE_PX
+from vidkg.search.likeness import Embeddings
+from vidkg.search.plans import Plan
+from vidkg.search.request import Request
 from vidkg.storage.entries import Video
 
 NAMES_SHOWN = 3
@@ -18,24 +21,48 @@ _CASTS = {"grey": "grey or infrared", "tinted": "strongly tinted"}
 Videos = Mapping[str, Video]
 
 
-class BlindSpots:
+class Caveats:
     """Of one generation. Each kind is looked up once, by the first search that needs it."""
 
-    def __init__(self, videos: Videos, embedded: Iterable[str]) -> None:
-        self._videos = videos
+    def __init__(
+        self, videos: Videos, embedded: Iterable[str], embeddings: Embeddings, has_lines: bool
+    ) -> None:
+        self._videos, self._embeddings, self._has_lines = videos, embeddings, has_lines
         self._unembedded = videos.keys() - set(embedded)
         self._found: dict[str, dict[str, set[str]]] = {}
 
-    def of(self, store: Store, request: Request, by_look: bool) -> Iterator[str]:
-        scope = self._scope(request)
-        things = [request.subject, *(link.other for link in request.links)]
-        for template, videos in self._lapses(store, request, things, by_look):
+    def of(self, store: Store, request: Request, plans: list[Plan], by_example: bool) -> list[str]:
+        uses = {check.use for plan in plans if plan.kind != "shot" for check in plan.checks}
+        caveats = [*request.caveats, *self._of_method(request, uses, by_example)]
+        scope, by_look = self._scope(request), by_example or bool(uses - {"rank"})
+        for template, videos in self._lapses(store, request, by_look):
             if found := [self._videos[each] for each in sorted(scope.intersection(videos))]:
-                yield template.replace("{}", _listed(found), 1)
+                caveats.append(template.replace("{}", _listed(found), 1))
+        return caveats
+
+    def _of_method(self, request: Request, uses: Set[str], by_example: bool) -> Iterator[str]:
+        senses = (sense for each in request.happenings for sense in each.kinds.senses)
+        if not self._has_lines and any("LineCrossing" in sense.lineage for sense in senses):
+            yield "no line is drawn, so no crossing is known; draw one with `vidkg line add`"
+        for other in (link.other for link in request.links if link.negated):
+            if other.must_resemble or other.unlike:
+                yield f"any such neighbour rules a hit out, whether or not it is {other.phrase!r}"
+        if "forbid" in uses:
+            yield "absence is judged from one picture of each object; check the hits"
+        if uses - {"rank"} and (small := self._illegible):
+            yield f"the appearance of {small:,} objects under {LEGIBLE_PX} px could not be judged"
+        if by_example and len(self._embeddings.encoders) > 1:
+            yield "a stored example is compared only with videos that were indexed with its encoder"
+
+    @cached_property
+    def _illegible(self) -> int:
+        sizes_px = self._embeddings.sizes_px
+        return int(((sizes_px > 0) & (sizes_px < LEGIBLE_PX)).sum())
 
     def _lapses(
-        self, store: Store, request: Request, things: list[Thing], by_look: bool
+        self, store: Store, request: Request, by_look: bool
     ) -> Iterator[tuple[str, Iterable[str]]]:
+        things = [request.subject, *(link.other for link in request.links)]
         coloured = any(thing.colours for thing in things)
         scenic = any(s.role == "scene" for choice in request.settings for s in choice.senses)
         if coloured:

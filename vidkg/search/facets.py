@@ -1,208 +1,154 @@
-"""Every possible hit of a generation in arrays, for counting and narrowing by facets.
+"""Counting and narrowing a search's matches by class, colour, event, camera, day and hour."""
 
-Reading it takes seconds for 100,000 objects, so only a process that searches often does.
-"""
-
-import re
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from datetime import datetime, tzinfo
-from functools import cache, partial
+from collections.abc import Callable, Iterator, Sequence
+from datetime import datetime
 from typing import NamedTuple
 
 import numpy as np
 from pyoxigraph import NamedNode, Store
+from scipy.sparse import csr_array
 
 from vidkg.errors import VidkgError
-from vidkg.graph import iris
-from vidkg.graph.sparql import text_rows
-from vidkg.graph.terms import VK
-from vidkg.memo import Memo
+from vidkg.graph.ontology import superclasses
+from vidkg.graph.terms import VK, local_name
 from vidkg.records import Flags
-from vidkg.search.likeness import Embeddings, Rows
-from vidkg.search.patterns import Window, conditions_of
-from vidkg.search.plans import HIT, Plan
-from vidkg.search.results import FacetValue
-from vidkg.storage.entries import Video
+from vidkg.search.extracts import Ids, Select
+from vidkg.search.likeness import Rows
+from vidkg.search.matching import Matches
+from vidkg.search.plans import HIT
+from vidkg.search.results import FacetValue, Narrowing
+from vidkg.search.table import HitTable, Times
 
 NameOf = Callable[[NamedNode], str]
-Narrowing = Mapping[str, Sequence[str]]  # by facet, the values of which a hit must have one
 
-FACETS = ("class", "colour", "event", "camera", "day", "hour")
-PATTERNS_KEPT = 256
+QUARTER_HOUR_S = 900  # no time zone's hours begin in between
 
+_PAIR = "?hit", "?value"
+_TERMS = {
+    "class": "?hit a vk:Object ; vk:class ?value",
+    "colour": "?hit vk:colour ?value",
+    "event": f"?hit a vk:Event, ?value FILTER (?value != {VK.Event})",
+}
 _IN_ORDER = ("day", "hour")  # the others list their commonest values first
-_COLOUR = re.compile(r"\?hit vk:colour (?:vk:(\w+)|\[\]) \.")
-_TERMS = ("class", "colour", "event")
 
 
 class _Facet(NamedTuple):
     values: list[str]
-    owners: Rows  # each pair of an owner's position and a value's index comes once
-    codes: Rows
+    holders: csr_array  # (values, places), and 1 where that hit has that value
 
 
-@dataclass(frozen=True)
-class Narrowed:
-    kept: Flags  # for each of the positions given
-    facets: dict[str, list[FacetValue]]
+class Facets:
+    """A hit's place is its index in the table's times, and -1 if its video has just gone."""
 
+    def __init__(self, store: Store, table: HitTable) -> None:
+        self._names, times = table.names, table.times(store)
+        cast = table.things(store, Select("?hit a vk:Event ; vk:participant ?value", _PAIR))
+        terms = {name: table.things(store, Select(each, _PAIR)) for name, each in _TERMS.items()}
+        self._count = len(times.ids)
+        self._is_dated = np.append(np.isfinite(times.starts), False)
+        self._by_id = _inverse(times.ids)
+        self._by_row = _inverse(table.rows(times.ids))
 
-class HitTable:
-    """Objects, events and shots have positions in order of time, undated footage last."""
-
-    def __init__(self, store: Store, videos: Mapping[str, Video], embeddings: Embeddings) -> None:
-        timed = sorted(_timed(store, videos))
-        names = [each.iri for each in timed]
-        self.iris = np.array(names, object)
-        self.is_dated = np.array([bool(each.hour) for each in timed], bool)
-        self.is_object = np.array([each.kind == "Object" for each in timed], bool)
-        self._starts = np.array([each.posix_s for each in timed]).round(3)
-        self._ends = (self._starts + [each.duration_s for each in timed]).round(3)
-        self._positions = {iri: position for position, iri in enumerate(names)}
-        self._patterns = Memo(PATTERNS_KEPT)
-
-        firsts, stops = embeddings.spans(names)
-        self.rows = np.where(stops > 0, firsts, -1)  # of each one's first embedding
-        self._by_row = np.full(len(embeddings.times_s), -1)
-        for position in np.flatnonzero(stops - firsts > 1):
-            self._by_row[firsts[position] : stops[position]] = position
-        self._by_row[firsts[stops > 0]] = np.flatnonzero(stops > 0)
-
-        pairs = {
-            **_terms(store),
-            "camera": [(each.iri, each.camera) for each in timed],
-            "day": [(each.iri, each.hour[:10]) for each in timed if each.hour],
-            "hour": [(each.iri, each.hour[11:]) for each in timed if each.hour],
+        # An event has its participants' classes and colours, and an object its events' classes.
+        takes_part = self._marks(self._places(cast[0]), self._places(cast[1]), self._count)
+        self._facets = {
+            name: self._of_terms(pairs, takes_part if name == "event" else takes_part.T)
+            for name, pairs in terms.items()
         }
-        self._facets = {name: self._facet(pairs[name]) for name in FACETS}
+        self._facets["camera"] = self._of([each.camera.name for each in times.videos], times.homes)
+        hours, which = _local_hours(times)
+        self._facets["day"] = self._of([each[:10] for each in hours], which)
+        self._facets["hour"] = self._of([each[11:] for each in hours], which)
 
-    def positions(self, names: Sequence[str] | None, rows: Rows) -> Rows:
-        """Of hits that are given by name or else by row; -1 for one whose video has just gone."""
-        if names is None:
-            return self._by_row[rows]
-        return np.array([self._positions.get(name, -1) for name in names], np.intp)
+    def ranked(self, matches: Matches) -> tuple[Matches, Rows, Rows]:
+        """With each one's place, and their order: the best first, and among equals the newest."""
+        if matches.names is None:
+            places = _looked_up(self._by_row, matches.rows)
+        else:
+            places = self._places(self._names.ids(matches.names))
+        newest_first = np.where(self._is_dated[places], -places, places)
+        return matches, places, np.lexsort((newest_first, -matches.scores))
 
-    def matching(self, store: Store, plan: Plan) -> tuple[Rows, dict[str, str]] | None:
-        """The positions that fit a plan, and their partners; None if the graph must be asked.
+    def common_facts(self) -> Iterator[str]:
+        """The classes, colours and directions that there are, as plans write them."""
+        classes, colours = (
+            [local_name(NamedNode(each)) for each in self._facets[name].values]
+            for name in ("class", "colour")
+        )
+        for name in sorted({above for each in classes for above in superclasses(each)}):
+            yield f"{HIT} a vk:{name} ."
+        yield from (f"{HIT} vk:colour vk:{name} ." for name in colours)
+        yield from (f'{HIT} vk:direction "{name}" .' for name in ("left", "right", "up", "down"))
 
-        The graph is asked for each fact once, whatever searches it turns up in.
+    def narrowed(
+        self, places: Rows, narrowing: Narrowing, name_of: NameOf
+    ) -> tuple[Flags, dict[str, list[FacetValue]]]:
+        """Which of the places are kept, and the counts.
+
+        A facet is counted under the choices in the others, so that its own can be widened.
         """
-        conditions = conditions_of(plan.pattern)
-        is_ours = plan.kind == "object" and all(each.variable == HIT for each in plan.checks)
-        if conditions is None or not is_ours:
-            return None
-        fits = self.is_object.copy()
-        partners: dict[str, str] = {}
-        for each in conditions:
-            if isinstance(each, Window):
-                fits &= (self._starts < each.stop) & (self._ends >= each.first)
-                continue
-            partner = plan.partner if plan.partner in each.pattern.split() else None
-            ask = partial(self._fitting, store, each.pattern, partner)
-            flags, others = self._patterns.get((each.pattern, partner), ask)
-            fits &= flags != each.negated
-            partners |= others
-        return np.flatnonzero(fits), partners
-
-    def narrowed(self, positions: Rows, narrowing: Narrowing, name_of: NameOf) -> Narrowed:
-        """A facet is counted under the choices in the others, so its own can be widened."""
         if unknown := narrowing.keys() - self._facets.keys():
-            raise VidkgError(f"{min(unknown)!r} is no facet; choose from {', '.join(FACETS)}")
-        found = self._flags(positions)
+            raise VidkgError(f"{min(unknown)!r} is no facet; choose from {', '.join(self._facets)}")
+        found = np.bincount(places[places >= 0], minlength=self._count) > 0
         allowed = {name: self._having(name, values) for name, values in narrowing.items() if values}
         facets = {}
-        for name, (values, owners, codes) in self._facets.items():
+        for name, (values, holders) in self._facets.items():
             others = np.all([found, *(each for by, each in allowed.items() if by != name)], axis=0)
-            counts = np.bincount(codes[others[owners]], minlength=len(values)).tolist()
             listed = [
                 FacetValue(value, _label(name, value, name_of), count)
-                for value, count in zip(values, counts, strict=True)
+                for value, count in zip(values, (holders @ others).tolist(), strict=True)
                 if count or value in narrowing.get(name, ())
             ]
             facets[name] = sorted(listed, key=lambda each: 0 if name in _IN_ORDER else -each.count)
-        kept = np.append(np.all([found, *allowed.values()], axis=0), False)
-        return Narrowed(kept[positions], facets)
-
-    def _fitting(
-        self, store: Store, pattern: str, partner: str | None
-    ) -> tuple[Flags, dict[str, str]]:
-        if colour := _COLOUR.fullmatch(pattern):  # the table has these already
-            chosen = [VK[colour[1]].value] if colour[1] else self._facets["colour"].values
-            return self._having("colour", chosen), {}
-        rows = _select(store, f"{HIT} {partner or ''}", pattern)
-        flags = self._flags(self.positions([row[0] for row in rows], np.empty(0, np.intp)))
-        return flags, {row[0]: row[1] for row in rows if partner}
-
-    def _flags(self, positions: Rows) -> Flags:
-        flags = np.zeros(len(self.iris), bool)
-        flags[positions[positions >= 0]] = True
-        return flags
+        return np.append(np.all([found, *allowed.values()], axis=0), False)[places], facets
 
     def _having(self, name: str, chosen: Sequence[str]) -> Flags:
-        values, owners, codes = self._facets[name]
-        return self._flags(owners[np.array([each in chosen for each in values], bool)[codes]])
+        values, holders = self._facets[name]
+        return np.asarray(np.array([each in chosen for each in values], bool) @ holders > 0)
 
-    def _facet(self, pairs: Iterable[tuple[str, str]]) -> _Facet:
-        known = [(self._positions[iri], value) for iri, value in pairs if iri in self._positions]
-        values = sorted({value for _, value in known})
-        code_of = {value: code for code, value in enumerate(values)}
-        joined = np.array([at * len(values) + code_of[value] for at, value in known], np.intp)
-        return _Facet(values, *np.divmod(np.unique(joined), max(len(values), 1)))
+    def _places(self, ids: Ids) -> Rows:
+        return _looked_up(self._by_id, ids)
 
+    def _of_terms(self, pairs: Ids, shared_with: csr_array) -> _Facet:
+        hits, terms = pairs
+        distinct, which = np.unique(terms, return_inverse=True)
+        values, own = self._of(self._names.of(distinct), which, self._places(hits))
+        return _Facet(values, (own + own @ shared_with).sign())
 
-class _Timed(NamedTuple):
-    posix_s: float
-    video_id: str
-    start_s: float
-    iri: str
-    duration_s: float
-    kind: str
-    camera: str
-    hour: str  # local, as "2026-03-14 08"; empty if it is not known
+    def _of(self, texts: Sequence[str], which: Rows, places: Rows | None = None) -> _Facet:
+        """Each place, or else each in turn, has the text that `which` picks; -1 picks none."""
+        values, codes = np.unique(np.array(texts, str), return_inverse=True)
+        owners = np.arange(self._count) if places is None else places
+        return _Facet(values.tolist(), self._marks(_looked_up(codes, which), owners, len(values)))
 
-
-def _timed(store: Store, videos: Mapping[str, Video]) -> Iterator[_Timed]:
-    by_iri = {iris.video(video.id).value: video for video in videos.values()}
-    starts = {iri: video.started_at for iri, video in by_iri.items()}
-
-    @cache
-    def hour(camera_zone: tzinfo, minute: float) -> str:
-        return f"{datetime.fromtimestamp(minute * 60, camera_zone):%Y-%m-%d %H}"
-
-    zones = {iri: video.camera.zone for iri, video in by_iri.items()}
-    for kind in ("Object", "Event", "Shot"):
-        pattern = f"?hit a vk:{kind} ; vk:video ?video ; vk:start ?start ; vk:duration ?length"
-        for iri, home, start, length in _select(store, "?hit ?video ?start ?length", pattern):
-            if video := by_iri.get(home):
-                origin = starts[home]
-                at = origin.timestamp() + float(start) if origin else np.inf
-                local = hour(zones[home], at // 60) if origin else ""
-                order = at, video.id, float(start), iri
-                yield _Timed(*order, float(length), kind, video.camera.name, local)
+    def _marks(self, rows: Rows, places: Rows, height: int) -> csr_array:
+        known = (rows >= 0) & (places >= 0)
+        ones = np.ones(np.count_nonzero(known), np.int32)
+        return csr_array((ones, (rows[known], places[known])), (height, self._count)).sign()
 
 
-def _terms(store: Store) -> dict[str, list[tuple[str, str]]]:
-    """An event has its participants' classes and colours, and an object its events' classes."""
-    casts, events = defaultdict(list), defaultdict(list)
-    for event, member in _select(store, "?e ?o", "?e a vk:Event ; vk:participant ?o"):
-        casts[event].append(member)
-        events[member].append(event)
-
-    def shared(pattern: str, others: Mapping[str, list[str]]) -> list[tuple[str, str]]:
-        found = _select(store, "?hit ?value", pattern)
-        return [(each, value) for iri, value in found for each in (iri, *others.get(iri, ()))]
-
-    return {
-        "class": shared("?hit a vk:Object ; vk:class ?value", events),
-        "colour": shared("?hit vk:colour ?value", events),
-        "event": shared(f"?hit a vk:Event, ?value FILTER (?value != {VK.Event})", casts),
-    }
+def _inverse(indices: Rows) -> Rows:
+    inverse = np.full(indices.max(initial=-1) + 1, -1)
+    inverse[indices[indices >= 0]] = np.flatnonzero(indices >= 0)
+    return inverse
 
 
-def _select(store: Store, variables: str, pattern: str) -> list[list[str]]:
-    return text_rows(store, f"SELECT {variables} {{ {pattern} }}")
+def _looked_up(values: Rows, indices: Rows) -> Rows:
+    """-1 for an index of -1, and for one past the end."""
+    return np.append(values, -1)[np.minimum(indices, len(values))]
+
+
+def _local_hours(times: Times) -> tuple[list[str], Rows]:
+    """Such as "2026-03-14 08", and which of them each hit begins in."""
+    dated, videos = np.isfinite(times.starts), max(len(times.videos), 1)
+    quarters = (times.starts[dated] // QUARTER_HOUR_S).astype(np.int64)
+    which = np.full(len(dated), -1)
+    distinct, which[dated] = np.unique(quarters * videos + times.homes[dated], return_inverse=True)
+    starts = (
+        datetime.fromtimestamp(quarter * QUARTER_HOUR_S, times.videos[home].camera.zone)
+        for quarter, home in (divmod(each, videos) for each in distinct.tolist())
+    )
+    return [f"{each:%Y-%m-%d %H}" for each in starts], which
 
 
 def _label(facet: str, value: str, name_of: NameOf) -> str:

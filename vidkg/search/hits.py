@@ -26,7 +26,7 @@ class Describer:
         self, folder: LibraryFolder, store: Store, videos: Mapping[str, Video], saving: bool = True
     ) -> None:
         """Without `saving`, hits have no thumbnail files."""
-        self._folder, self._store, self._videos = folder, store, videos
+        self._folder, self._store, self.videos = folder, store, videos
         self._saving = saving
         self._known: dict[tuple[NamedNode, NamedNode], list[NamedNode]] = {}
 
@@ -174,7 +174,7 @@ class Describer:
 
     def _video(self, node: NamedNode) -> Video | None:
         owner = self._one(node, VK.video) or node
-        return self._videos.get(iris.video_id(owner.value) or "")
+        return self.videos.get(iris.video_id(owner.value) or "")
 
     def _value(self, node: NamedNode, predicate: NamedNode) -> Any:
         quad = next(self._store.quads_for_pattern(node, predicate, None), None)

@@ -13,9 +13,9 @@ from pyoxigraph import Store
 from vidkg.graph.sparql import text_rows
 from vidkg.recognition.judge import ABSENT, PRESENT
 from vidkg.records import Floats
-from vidkg.search.facets import HitTable
 from vidkg.search.likeness import Embeddings, Rows, Scores
 from vidkg.search.plans import HIT, Plan
+from vidkg.search.table import HitTable
 
 # Pictures that fit are looked up in the graph in batches, since Oxigraph's time for VALUES is
 # quadratic. With more batches than this, listing the pattern's own solutions is quicker.
@@ -74,26 +74,31 @@ class Matcher:
         return together(self._embeddings, parts, may_overlap=overlap)
 
     def _run(self, plan: Plan) -> Matches:
-        if self._table and (found := self._table.matching(self._store, plan)):
-            positions, partners = found
-            own = self._table.rows[positions]
-            kept, scores, rows = self._judge(plan, len(own), lambda each, _: (each.at(own), own))
-            return Matches(scores, rows, self._table.iris[positions[kept]].tolist(), partners)
-        patterns, first = [plan.pattern], plan.scored_by
+        first, fitting = plan.scored_by, None
         if first and first.use == "require":
-            fitting = of_rows(
-                self._chances(first.phrase, first.plain), PRESENT, plan.kind == "shot"
-            )
+            chances = self._chances(first.phrase, first.plain)
+            fitting = of_rows(chances, PRESENT, plan.kind == "shot")
             if not len(fitting.rows) or (plan.is_unconditional and len(plan.checks) == 1):
                 return fitting
-            is_plain = all(line.startswith("?") for line in plan.pattern)  # else each batch is dear
-            if len(fitting.rows) <= BATCH * (MOST_BATCHES if is_plain else 1):
-                names = fitting.iris(self._embeddings, np.arange(len(fitting.rows)))
-                batches = (names[at : at + BATCH] for at in range(0, len(names), BATCH))
-                lists = (" ".join(f"<{name}>" for name in batch) for batch in batches)
-                patterns = [
-                    [f"VALUES {first.variable} {{ {each} }}", *plan.pattern] for each in lists
-                ]
+        if self._table and (found := self._table.matching(self._store, plan)):
+            ids, partners = found
+            own = self._table.rows(ids)
+            kept, scores, rows = self._judge(plan, len(own), lambda each, _: (each.at(own), own))
+            return Matches(scores, rows, self._table.names.of(ids[kept]), partners)
+        return self._in_graph(plan, self._patterns(plan, fitting))
+
+    def _patterns(self, plan: Plan, fitting: Matches | None) -> list[list[str]]:
+        """The plan's own or, if few pictures fit, one for each batch of those."""
+        is_plain = all(line.startswith("?") for line in plan.pattern)  # else each batch is dear
+        most = BATCH * (MOST_BATCHES if is_plain else 1)
+        if fitting is None or plan.scored_by is None or len(fitting.rows) > most:
+            return [plan.pattern]
+        names = fitting.iris(self._embeddings, np.arange(len(fitting.rows)))
+        batches = (names[at : at + BATCH] for at in range(0, len(names), BATCH))
+        lists = (" ".join(f"<{name}>" for name in batch) for batch in batches)
+        return [[f"VALUES {plan.scored_by.variable} {{ {each} }}", *plan.pattern] for each in lists]
+
+    def _in_graph(self, plan: Plan, patterns: list[list[str]]) -> Matches:
         variables = [HIT, *(check.variable for check in plan.checks), plan.partner or HIT]
         columns = self._select(list(dict.fromkeys(variables)), patterns)
         kept, scores, rows = self._judge(

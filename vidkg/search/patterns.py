@@ -9,6 +9,7 @@ from vidkg.search.plans import HIT
 
 _VARIABLE = re.compile(r"\?\w+")
 _MINUS = re.compile(r"MINUS \{ (.*) \}")
+_ONE_TRIPLE = re.compile(r"(?:VALUES \S+ \{ [^{}]* \} )?\?hit (?:a|vk:\w+) \S+ \.")
 _WINDOW = re.compile(
     r"\?hit vk:startedAt (\?\w+) \. \?hit vk:endedAt (\?\w+) \. "
     r'FILTER \(\1 < "([^"]+)"\^\^xsd:dateTime && \2 >= "([^"]+)"\^\^xsd:dateTime\)'
@@ -18,6 +19,11 @@ _WINDOW = re.compile(
 class Fact(NamedTuple):
     pattern: str
     negated: bool = False
+
+    @property
+    def is_one_triple(self) -> bool:
+        """Then no solution spans two graphs."""
+        return bool(_ONE_TRIPLE.fullmatch(self.pattern))
 
 
 class Window(NamedTuple):

@@ -1,10 +1,13 @@
 """What a search returns."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
 
 from vidkg.search.request import Reading
+
+Narrowing = Mapping[str, Sequence[str]]  # by facet, the values of which a hit must have one
 
 
 @dataclass(frozen=True)

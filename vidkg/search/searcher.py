@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from datetime import UTC, datetime
 from functools import cache, lru_cache
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 from pyoxigraph import Literal, NamedNode, Store
@@ -16,21 +17,25 @@ from vidkg.graph import iris
 from vidkg.graph.index import DamagedIndex, Generation
 from vidkg.graph.vectors import embedded_videos, open_shards
 from vidkg.memo import Memo
-from vidkg.recognition.judge import LEGIBLE_PX, judge_for
-from vidkg.search.caveats import BlindSpots
+from vidkg.recognition.judge import judge_for
+from vidkg.search.caveats import Caveats
 from vidkg.search.examples import Example, alike, rows_of
-from vidkg.search.facets import HitTable, Narrowing
+from vidkg.search.extracts import Extracts, graph_stamps
 from vidkg.search.hits import Describer
 from vidkg.search.lexicon import Lexicon
 from vidkg.search.likeness import Embeddings, Rows
 from vidkg.search.matching import Matcher, Matches
+from vidkg.search.paging import Page
 from vidkg.search.parser import parse
+from vidkg.search.patterns import Fact
 from vidkg.search.plans import HIT, Clock, Plan, plans_for, to_sparql
-from vidkg.search.request import Request
-from vidkg.search.results import FacetValue, Hit, Results
+from vidkg.search.results import FacetValue, Hit, Narrowing, Results
+from vidkg.search.table import HitTable
 from vidkg.storage.folder import LibraryFolder
 
-ORDERS = ("score", "time")
+if TYPE_CHECKING:
+    from vidkg.search.facets import Facets
+
 PHRASES_IN_MEMORY = 8  # in one query; each holds a number for every embedding
 SEARCHES_IN_MEMORY = 32  # of those with facets, which people page through and narrow
 
@@ -40,18 +45,32 @@ _EVERY_OBJECT = Plan("object", [f"{HIT} a vk:Object ."])
 class _Knowledge:
     """What is worth keeping between searches of one generation."""
 
-    def __init__(self, folder: LibraryFolder, store: Store, generation: Generation) -> None:
+    def __init__(
+        self, folder: LibraryFolder, store: Store, generation: Generation, extracts: Extracts
+    ) -> None:
         self.key = generation, generation.stamp()
         with folder.reading() as catalogue:
             self.videos = {video.id: video for video in catalogue.videos()}
             self.zones = {camera.timezone: camera.zone for camera in catalogue.cameras()}
         self.lexicon = Lexicon(store)
         self.embeddings = Embeddings(open_shards(generation.path))
-        self.blind_spots = BlindSpots(self.videos, embedded_videos(generation.path))
-        self._table, self.searches = Memo(1), Memo(SEARCHES_IN_MEMORY)
+        embedded = embedded_videos(generation.path)
+        self.caveats = Caveats(self.videos, embedded, self.embeddings, self.lexicon.has_lines)
+        self.extracts = Extracts() if extracts.is_worn(len(self.videos)) else extracts
+        self.searches = Memo(SEARCHES_IN_MEMORY)
+        self._generation, self._made = generation, Memo(2)
 
     def table(self, store: Store) -> HitTable:
-        return self._table.get((), lambda: HitTable(store, self.videos, self.embeddings))
+        def make() -> HitTable:
+            stamps = graph_stamps(store, self._generation)
+            return HitTable(self.extracts, stamps, self.videos, self.embeddings)
+
+        return self._made.get("table", make)
+
+    def facets(self, store: Store) -> "Facets":
+        from vidkg.search.facets import Facets  # brings SciPy, which a plain search does without
+
+        return self._made.get("facets", lambda: Facets(store, self.table(store)))
 
 
 class Searcher:
@@ -59,6 +78,7 @@ class Searcher:
         self._folder, self._graph = folder, graph
         self._known: _Knowledge | None = None
         self._learning = threading.Lock()
+        self._has_searched = False
 
     def search(
         self,
@@ -70,8 +90,9 @@ class Searcher:
         now: datetime | None,
         narrowing: Narrowing | None = None,
     ) -> Results:
-        if order not in ORDERS or min(limit, offset) < 0:
-            raise VidkgError("order by 'score' or 'time', with a limit and offset of 0 or more")
+        page = Page(order, limit, offset, by_example=like is not None)
+        # A table pays only over several searches, and a command makes one.
+        by_table, self._has_searched = self._has_searched or narrowing is not None, True
         with self._reading() as (store, known):
             clock = Clock((now or datetime.now()).astimezone(UTC), known.zones)
             request = parse(text, known.lexicon, clock.now, next(iter(known.zones.values()), UTC))
@@ -80,42 +101,43 @@ class Searcher:
                 raise VidkgError("say what to look for, as in 'red car', or give --like a picture")
             plans = plans_for(request, clock) if has_words else []
             describer = Describer(self._folder, store, known.videos, saving=narrowing is None)
-            table = None if narrowing is None else known.table(store)
+            matcher = Matcher(store, known.embeddings, known.table(store) if by_table else None)
 
             def find() -> Matches:
-                matcher = Matcher(store, known.embeddings, table)
                 if like is None:
                     return matcher.run([] if request.unanswerable else plans or [_EVERY_OBJECT])
                 by_words = matcher.run([] if request.unanswerable else plans)
                 return alike(like, by_words if plans else None, known.embeddings, describer)
 
-            facets: dict[str, list[FacetValue]] = {}
-            if table is None or narrowing is None:
+            counts: dict[str, list[FacetValue]] = {}
+            if narrowing is None:
                 matches = find()
-                total = len(matches.scores)
-                page = _page(
-                    matches, known.embeddings, describer, order, like is not None, limit, offset
-                )
+                total, chosen = len(matches.scores), page.of(matches, known.embeddings, describer)
             else:
                 # A file may change between searches, so only its bytes or an IRI are a key.
                 is_file = isinstance(like, Path | str) and iris.BASE not in str(like)
                 key = object() if is_file else (repr(plans), request.unanswerable, like)
-                matches, positions, ranked = known.searches.get(key, lambda: _ranked(find(), table))
-                narrowed = table.narrowed(positions, narrowing, describer.name)
-                ranked, facets = ranked[narrowed.kept[ranked]], narrowed.facets
-                total = len(ranked)
-                page = _page_by_position(ranked, positions, order, like is not None, limit, offset)
+                facets = known.facets(store)
+                matches, places, ranked = known.searches.get(key, lambda: facets.ranked(find()))
+                kept, counts = facets.narrowed(places, narrowing, describer.name)
+                total, chosen = int(kept.sum()), page.of_ranked(ranked[kept[ranked]], places)
+            caveats = known.caveats.of(store, request, plans, by_example=like is not None)
+            answerable = plans and not request.unanswerable
             return Results(
-                hits=list(_hits(matches, page, known.embeddings, describer)),
+                hits=list(_hits(matches, chosen, known.embeddings, describer)),
                 total=total,
                 counting=request.counting,
                 readings=request.readings,
-                caveats=list(_caveats(store, known, request, plans, like is not None)),
-                sparql=to_sparql(plans, request.counting)
-                if plans and not request.unanswerable
-                else "",
-                facets=facets,
+                caveats=caveats,
+                sparql=to_sparql(plans, request.counting) if answerable else "",
+                facets=counts,
             )
+
+    def prepare(self) -> None:
+        """Reads what the facets and most searches need, so that the first ones need not wait."""
+        with self._reading() as (store, known):
+            for pattern in known.facets(store).common_facts():
+                known.table(store).fitting(store, Fact(pattern))
 
     def suggest(self, prefix: str, limit: int) -> list[tuple[str, str]]:
         with self._reading() as (_, known):
@@ -163,55 +185,9 @@ class Searcher:
     def _knowledge(self, store: Store, generation: Generation) -> _Knowledge:
         with self._learning:
             if self._known is None or self._known.key != (generation, generation.stamp()):
-                self._known = _Knowledge(self._folder, store, generation)
+                extracts = self._known.extracts if self._known else Extracts()
+                self._known = _Knowledge(self._folder, store, generation, extracts)
             return self._known
-
-
-def _page(
-    matches: Matches,
-    embeddings: Embeddings,
-    describer: Describer,
-    order: str,
-    by_example: bool,
-    limit: int,
-    offset: int,
-) -> Rows:
-    """Likeness has no sharp end, so for an example only the page is put in order of time."""
-    chosen, stop = np.arange(len(matches.scores)), offset + limit
-    if order == "score" or by_example:
-        if 0 < stop < len(chosen):
-            chosen = np.flatnonzero(matches.scores >= np.partition(matches.scores, -stop)[-stop])
-        names = np.array(matches.iris(embeddings, chosen), str)
-        chosen = chosen[np.lexsort((names, -matches.scores[chosen]))][offset:stop]
-    if order == "time":
-        times = dict(
-            zip(chosen.tolist(), map(describer.when, matches.iris(embeddings, chosen)), strict=True)
-        )
-        chosen = np.array(sorted(times, key=times.__getitem__), np.intp)
-        return chosen if by_example else chosen[offset:stop]
-    return chosen
-
-
-def _ranked(matches: Matches, table: HitTable) -> tuple[Matches, Rows, Rows]:
-    """With each one's position, and their order: the best first, and among equals the newest."""
-    positions = table.positions(matches.names, matches.rows)
-    is_dated = np.append(table.is_dated, False)[positions]
-    return (
-        matches,
-        positions,
-        np.lexsort((np.where(is_dated, -positions, positions), -matches.scores)),
-    )
-
-
-def _page_by_position(
-    ranked: Rows, positions: Rows, order: str, by_example: bool, limit: int, offset: int
-) -> Rows:
-    """As `_page`, for matches that a table has placed in time."""
-    if order == "score":
-        return ranked[offset : offset + limit]
-    if by_example:
-        ranked, offset = ranked[offset : offset + limit], 0
-    return ranked[np.argsort(positions[ranked])][offset : offset + limit]
 
 
 def _hits(
@@ -222,25 +198,3 @@ def _hits(
         time_s = float(embeddings.times_s[row]) if row >= 0 else None
         if hit := describer.hit(iri, score, time_s, matches.partners.get(iri)):
             yield hit
-
-
-def _caveats(
-    store: Store, known: _Knowledge, request: Request, plans: list[Plan], by_example: bool
-) -> Iterator[str]:
-    yield from request.caveats
-    uses = {check.use for plan in plans if plan.kind != "shot" for check in plan.checks}
-    by_look = bool(uses - {"rank"})
-    crossing = any("LineCrossing" in s.lineage for h in request.happenings for s in h.kinds.senses)
-    if crossing and not known.lexicon.has_lines:
-        yield "no line is drawn, so no crossing is known; draw one with `vidkg line add`"
-    for link in request.links:
-        if link.negated and (link.other.must_resemble or link.other.unlike):
-            yield f"any such neighbour rules a hit out, whether or not it is {link.other.phrase!r}"
-    if "forbid" in uses:
-        yield "that something is absent is judged from one picture of each object; check the hits"
-    sizes_px = known.embeddings.sizes_px
-    if by_look and (small := np.count_nonzero((sizes_px > 0) & (sizes_px < LEGIBLE_PX))):
-        yield f"the appearance of {small:,} objects under {LEGIBLE_PX} px could not be judged"
-    if by_example and len(known.embeddings.encoders) > 1:
-        yield "a stored example is compared only with videos that were indexed with its encoder"
-    yield from known.blind_spots.of(store, request, by_look or by_example)

@@ -6,7 +6,9 @@ import re
 import secrets
 import socket
 import sys
+import threading
 from collections.abc import Sequence
+from contextlib import suppress
 
 import uvicorn
 
@@ -47,6 +49,7 @@ class Server:
             raise VidkgError(f"serving on {host} needs a token; use `access_for`")
         library.folder.require()
         library.graph.keep_open()
+        self._searcher = library.searcher
         self._socket = _listen(host, port)
         shown = socket.gethostname() if host in ("0.0.0.0", "::") else host
         self.url = (
@@ -70,10 +73,15 @@ class Server:
         sys.setswitchinterval(SWITCH_S)
         log = logging.getLogger("uvicorn.error")
         log.addFilter(self._is_running)  # requests that the shutdown cuts off are no faults
+        threading.Thread(target=self._prepare, daemon=True).start()
         try:
             self._server.run([self._socket])
         finally:
             log.removeFilter(self._is_running)
+
+    def _prepare(self) -> None:
+        with suppress(VidkgError, OSError):  # the first search meets the same, and reports it
+            self._searcher.prepare()
 
     def _is_running(self, _: logging.LogRecord) -> bool:
         return not self._server.should_exit
