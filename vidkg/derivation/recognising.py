@@ -33,6 +33,7 @@ from vidkg.storage.looks import read_looks
 log = logging.getLogger(__name__)
 
 VIDEOS_IN_MEMORY = 3
+OBJECTS_AT_ONCE = 128  # naming the colours of one takes some 80 kB
 _IN_A_SCENE = ("object", "event", "keyframe")
 _PREFIX = iris.video("").value
 
@@ -86,8 +87,10 @@ class Recognition:
             yield from about(shot, *((VK.scene, NamedNode(scene)) for scene in scenes))
             if cast:
                 yield Triple(shot, VK.colourCast, Literal(cast))
-        if not (portraits := self._portraits(footage)):
-            return
+        for batch in _batches(self._portraits(footage)):
+            yield from self._describe_objects(batch, judge)
+
+    def _describe_objects(self, portraits: Sequence["_Portrait"], judge: Judge) -> Iterator[Triple]:
         embeddings = unit(np.stack([each.look.embedding for each in portraits]))
         sizes_px = np.array([each.size_px for each in portraits])
         lineages = [superclasses(each.seen.concept) for each in portraits]
@@ -117,8 +120,7 @@ class Recognition:
                 sight.shots, sight.keyframes, sight.scene_looks, strict=True
             )
         ]
-        if portraits:
-            parts.append(_object_rows(judge, portraits))
+        parts += [_object_rows(judge, batch) for batch in _batches(portraits)]
         if not parts:  # it has looks only of objects that began elsewhere
             width = len(next(iter(sight.looks.values())).embedding)
             parts.append(_rows_of([], np.empty((0, width), np.int8)))
@@ -201,6 +203,11 @@ class _Sight:
 
     def cast_at(self, time_s: float) -> str:
         return self.casts[_stretch(self._starts_s, time_s)] if self.keyframes else ""
+
+
+def _batches(portraits: Sequence[_Portrait]) -> Iterator[Sequence[_Portrait]]:
+    for first in range(0, len(portraits), OBJECTS_AT_ONCE):
+        yield portraits[first : first + OBJECTS_AT_ONCE]
 
 
 def _scene_rows(judge: Judge, shot: NamedNode, time_s: float, look: Look) -> Rows:
