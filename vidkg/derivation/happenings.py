@@ -15,9 +15,9 @@ from vidkg.events.geometry import Line, Zone
 from vidkg.events.relations import farther_in_line
 from vidkg.events.visibility import SHIFTED
 from vidkg.graph import iris
-from vidkg.graph.draft import Part
 from vidkg.graph.facts import Fact, about, double, points, types
 from vidkg.graph.ontology import classes, superproperties
+from vidkg.graph.parts import Part
 from vidkg.graph.terms import RDF, RDFS, VK
 from vidkg.records import Gap
 from vidkg.storage.entries import Camera

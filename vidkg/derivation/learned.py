@@ -12,7 +12,7 @@ from vidkg.derivation.happenings import describe_events, describe_not_assessed
 from vidkg.derivation.watching import CameraWatch
 from vidkg.events.event import Event, NotAssessed
 from vidkg.graph import iris
-from vidkg.graph.draft import Part
+from vidkg.graph.parts import Part
 from vidkg.graph.terms import VK
 from vidkg.storage.learned import Findings, LearnedModel
 

@@ -75,7 +75,8 @@ class LiveGraph:
                 cleanup.enter_context(closing(draft))
                 if scrub:
                     draft.scrub()
-            draft.publish()
+            with noticing_damage():
+                draft.publish()
 
     def refresh(self) -> None:
         """Publishes whatever the catalogue holds and the index does not yet show."""

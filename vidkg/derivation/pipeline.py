@@ -16,8 +16,9 @@ from vidkg.derivation.recognising import Recognition
 from vidkg.derivation.version import code_version
 from vidkg.derivation.watching import CameraWatch
 from vidkg.graph import iris
-from vidkg.graph.draft import Draft, Part
+from vidkg.graph.draft import Draft
 from vidkg.graph.index import Generation, Index, Stamp
+from vidkg.graph.parts import Part
 from vidkg.graph.vectors import VectorDraft
 from vidkg.reasoning.inference import infer
 from vidkg.reasoning.marks import retract

@@ -14,9 +14,9 @@ from vidkg.derivation.footage import Footage, SeenObject
 from vidkg.derivation.watching import CameraWatch
 from vidkg.errors import VidkgError
 from vidkg.graph import iris
-from vidkg.graph.draft import Part
 from vidkg.graph.facts import about, types
 from vidkg.graph.ontology import superclasses
+from vidkg.graph.parts import Part
 from vidkg.graph.terms import RDF, VK, local_name
 from vidkg.graph.vectors import NUMBERS, Rows, VectorDraft
 from vidkg.models.encoder import unit

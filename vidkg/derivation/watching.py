@@ -185,7 +185,7 @@ def _remembered(
 
     def packed() -> str:
         buffer = io.BytesIO()
-        np.savez(buffer, **vars(make()))
+        np.savez_compressed(buffer, **vars(make()))
         return base64.b64encode(buffer.getvalue()).decode()
 
     arrays = np.load(

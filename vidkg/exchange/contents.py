@@ -7,8 +7,9 @@ from itertools import chain, islice
 from pyoxigraph import NamedNode, Quad, RdfFormat, Store, Triple, serialize
 
 from vidkg.derivation.live import LiveGraph
-from vidkg.graph.draft import Parts, manifest_of
+from vidkg.graph.draft import manifest_of
 from vidkg.graph.index import DamagedIndex, Generation, Index
+from vidkg.graph.parts import Parts
 from vidkg.reasoning.marks import inferred
 from vidkg.storage.files import fingerprint
 from vidkg.storage.folder import LibraryFolder

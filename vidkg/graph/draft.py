@@ -6,29 +6,25 @@ changes. Its N-Triples are kept beside the store, so finding what changed is a d
 
 import json
 import shutil
-import zlib
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, field
+from io import BytesIO
 from pathlib import Path
-from typing import NamedTuple
 
-from pyoxigraph import NamedNode, RdfFormat, Store, Triple, serialize
+from pyoxigraph import NamedNode, RdfFormat, Store
 
 from vidkg.graph.index import DamagedIndex, Generation, Index, Stamp
+from vidkg.graph.parts import Part, Parts
 from vidkg.storage.files import fingerprint
 
-LOAD_BATCH = 400_000  # triples held in memory before they are loaded
+LOAD_BATCH = 120_000  # triples; loading takes 1 kB of memory for each
 BULK_LOAD_FROM = 30_000  # fewer triples load faster in a transaction than as new table files
+MAX_LOG_BYTES = 100_000
 COMPACT_AT_SHARE = 0.25  # of the triples written since the last compaction
 COMPACT_AFTER_GENERATIONS = 32
 # Compacting rewrites everything, so a larger store waits longer, and a new video's share of the
 # cost stays the same. Meanwhile RocksDB merges the newest table files by itself.
 COMPACTED_PER_GENERATION = 10_000
-
-
-class Part(NamedTuple):
-    inputs: object  # plain values that change whenever the triples would
-    triples: Callable[[], Iterable[Triple]]
 
 
 @dataclass
@@ -38,30 +34,15 @@ class Manifest:
     parts: dict[str, dict[str, str]] = field(default_factory=dict)  # graph -> part -> fingerprint
     camera_revisions: dict[str, str] = field(default_factory=dict)  # by camera id
     camera_graphs: dict[str, list[str]] = field(default_factory=dict)
-    triples: int = 0
+    triples: int = 0  # one that two parts hold counts twice
     loose_triples: int = 0  # written or deleted since the last compaction
     loose_generations: int = 0
 
-
-class Parts:
-    """The N-Triples of the newest generation's parts, by fingerprint."""
-
-    def __init__(self, index: Index) -> None:
-        self.path = index.path / "parts"
-
-    def file(self, key: str) -> Path:
-        return self.path / key
-
-    def write(self, key: str, triples: Iterable[Triple]) -> list[bytes]:
-        text = serialize(triples, format=RdfFormat.N_TRIPLES) or b""
-        self.file(key).write_bytes(zlib.compress(text, 1))
-        return text.splitlines()
-
-    def read(self, key: str) -> list[bytes]:
-        try:
-            return zlib.decompress(self.file(key).read_bytes()).splitlines()
-        except (OSError, zlib.error) as error:
-            raise DamagedIndex(error) from error
+    @property
+    def is_loose(self) -> bool:
+        patience = max(COMPACT_AFTER_GENERATIONS, self.triples / COMPACTED_PER_GENERATION)
+        many = self.loose_triples > COMPACT_AT_SHARE * self.triples
+        return many or self.loose_generations >= patience
 
 
 class Draft:
@@ -70,17 +51,16 @@ class Draft:
         index: Index,
         base: Generation | None,
         stamp: Stamp,
-        before_edit: Callable[[Store, NamedNode], object] | None = None,
+        before_edit: Callable[[Store, NamedNode], object],
     ) -> None:
         self._index = index
         self._stamp = stamp
         self._before_edit = before_edit  # takes out what others added to a graph
         self._parts = Parts(index)
         self.folder = index.begin(base)
-        self._parts.path.mkdir(exist_ok=True)
-        self._pending: list[bytes] = []
+        self._pending = BytesIO()
         self._pending_triples = 0
-        self._must_compact = False
+        self._must_compact = self._scrubbed = False
         self.changed: list[NamedNode] = []
         try:
             self.manifest = manifest_of(base) if base else Manifest()
@@ -101,19 +81,16 @@ class Draft:
         after = {name: fingerprint(scope, name, part.inputs) for name, part in parts.items()}
         if before == after:
             return
-        lines = {key: self._parts.read(key) for key in before.values()}
+        had, has = set(before.values()), set(after.values())
         for name, key in after.items():
-            if key not in lines:
-                lines[key] = self._parts.write(key, parts[name].triples())
-        old, new = (set().union(*map(lines.__getitem__, each.values())) for each in (before, after))
+            if key not in had:
+                self._parts.write(key, parts[name].triples())
         self.manifest.parts[graph.value] = after
-        if self._before_edit and old and old != new:
-            self._before_edit(self._store, graph)
-        self._apply(graph, deleted=old - new, added=new - old)
+        self._replace(graph, old=had - has, new=has - had, kept=had & has)
 
     def drop(self, graph: NamedNode) -> None:
         parts = self.manifest.parts.pop(graph.value)
-        self.manifest.triples -= len(set().union(*map(self._parts.read, parts.values())))
+        self.manifest.triples -= sum(map(len, self._parts.blocks(parts.values())))
         self._store.remove_graph(graph)
         self._must_compact = True  # so that what was removed leaves the disk
         self.changed.append(graph)
@@ -127,52 +104,77 @@ class Draft:
         self._store = Store(used)
         self._store.bulk_load(path=dump, format=RdfFormat.N_QUADS, lenient=True)
         dump.unlink()
-        self._must_compact = True
+        self._must_compact = self._scrubbed = True
 
     def publish(self) -> None:
         manifest = self.manifest
         manifest.loose_generations += 1
         self.store.flush()
-        if (
-            self._must_compact
-            or manifest.loose_triples > COMPACT_AT_SHARE * manifest.triples
-            or manifest.loose_generations
-            >= max(COMPACT_AFTER_GENERATIONS, manifest.triples / COMPACTED_PER_GENERATION)
-        ):
+        if self._must_compact or manifest.is_loose:
+            # RocksDB compresses only very large stores, and tables that are loaded in one piece.
+            if manifest.triples <= LOAD_BATCH and not self._scrubbed:
+                self.scrub()
             self._store.optimize()
             manifest.loose_triples = manifest.loose_generations = 0
         self.close()
+        _shed_logs(self.folder / "store")
         (self.folder / "manifest.json").write_text(json.dumps(asdict(manifest)))
         self._index.publish(self._stamp)
-        used = {key for parts in manifest.parts.values() for key in parts.values()}
-        for file in self._parts.path.iterdir():
-            if file.name not in used:
-                file.unlink()
+        self._parts.keep_only({key for parts in manifest.parts.values() for key in parts.values()})
 
     def close(self) -> None:
         self._store = Store()  # Oxigraph closes a store when its last reference goes
 
-    def _apply(self, graph: NamedNode, deleted: set[bytes], added: set[bytes]) -> None:
+    def _replace(self, graph: NamedNode, old: set[str], new: set[str], kept: set[str]) -> None:
+        """Takes out the lines that only old parts have, and adds those that they lack."""
+        held: set[bytes] = set()
+        for lines in self._parts.blocks(old):
+            held.update(lines)
+            self.manifest.triples -= len(lines)
+        deleted, is_new = set(held), not (old or kept)
+        for lines in self._parts.blocks(sorted(new)):
+            deleted.difference_update(lines)
+            self.manifest.triples += len(lines)
+            if added := [line for line in lines if line not in held]:
+                self._begin_editing(graph, is_new)
+                self._add(graph, added)
+        for lines in self._parts.blocks(kept) if deleted else ():
+            deleted.difference_update(lines)
         if deleted:
+            self._begin_editing(graph, is_new)
             data = b"\n".join(deleted).decode()
             self._store.update(f"DELETE DATA {{ GRAPH {graph} {{ {data} }} }}")
-        if added:
-            ending = f"{graph} .\n".encode()
-            self._pending.append(ending.join(line[:-1] for line in added) + ending)
-            self._pending_triples += len(added)
+            self.manifest.loose_triples += len(deleted)
+
+    def _begin_editing(self, graph: NamedNode, is_new: bool) -> None:
+        if self.changed[-1:] != [graph]:
+            self.changed.append(graph)
+            if not is_new:
+                self._before_edit(self._store, graph)
+
+    def _add(self, graph: NamedNode, lines: list[bytes]) -> None:
+        ending = f"{graph} .\n".encode()
+        self._pending.write(ending.join(line[:-1] for line in lines) + ending)
+        self._pending_triples += len(lines)
+        self.manifest.loose_triples += len(lines)
         if self._pending_triples >= LOAD_BATCH:
             self._load_pending()
-        if deleted or added:
-            self.changed.append(graph)
-        self.manifest.triples += len(added) - len(deleted)
-        self.manifest.loose_triples += len(added) + len(deleted)
 
     def _load_pending(self) -> None:
-        if self._pending:
+        if self._pending_triples:
             bulk = self._pending_triples >= BULK_LOAD_FROM
+            self._pending.seek(0)
             load = self._store.bulk_load if bulk else self._store.load
-            load(b"".join(self._pending), RdfFormat.N_QUADS, lenient=True)
-        self._pending, self._pending_triples = [], 0
+            load(self._pending, RdfFormat.N_QUADS, lenient=True)
+        self._pending, self._pending_triples = BytesIO(), 0
+
+
+def _shed_logs(store: Path) -> None:
+    """Only opening a store deletes its flushed write-ahead log, which every reader would replay."""
+    if any(file.stat().st_size > MAX_LOG_BYTES for file in store.glob("*.log")):
+        Store(store)
+    for file in store.glob("LOG*"):  # RocksDB's notes to its own developers
+        file.unlink()
 
 
 def manifest_of(generation: Generation) -> Manifest:
