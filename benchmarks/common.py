@@ -14,6 +14,10 @@ def video_in(folder: Path) -> Path:
     return next(folder.glob("video.*"))
 
 
+def video_of(clip: str) -> Path:
+    return video_in(next(DATA.glob(f"*/{clip}")))
+
+
 def about(folder: Path) -> dict:
     return json.loads((folder / "about.json").read_text())
 

@@ -59,7 +59,8 @@ def street(library, street_library):
 @pytest.fixture(scope="session")
 def demo_library(tmp_path_factory):
     """Read it only. The sample clip, really ingested, once a session."""
-    from vidkg.cli.demo import CAMERA, sample_clip
+    from vidkg.cli.demo import CAMERA
+    from vidkg.media.sample import sample_clip
 
     library = Library(tmp_path_factory.mktemp("demo") / "library")
     report = library.ingest(sample_clip(), camera=CAMERA, start="2026-03-14 08:30:55+01:00")

@@ -13,11 +13,11 @@ from distributed import Client
 from tests.builders import quads, write_quiet_video
 from tests.servers import HOST, START_TIMEOUT_S, Server, free_port
 from vidkg import Library, VidkgError
-from vidkg.cli.demo import sample_clip
 from vidkg.errors import UnreadableVideo
 from vidkg.ingest import cluster as module
 from vidkg.ingest.recipe import Recipe
 from vidkg.media import VideoWriter, frames_between, plan_spans, probe
+from vidkg.media.sample import sample_clip
 from vidkg.perception.settings import Settings
 
 

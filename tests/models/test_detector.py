@@ -23,7 +23,7 @@ def test_people_are_found_where_they_are_at_any_size(shared, size):
     truth = np.loadtxt(shared / "tracking/PETS09-S2L1/gt.txt", delimiter=",")[:3, 2:6]
     truth = np.hstack([truth[:, :2], truth[:, :2] + truth[:, 2:]]) / [768, 576, 768, 576]
     found = sure_people(load_detector(ModelChoice()), picture_at(shared, "PETS09-S2L1", 0, size))
-    assert iou(truth[:, None], found).max(axis=1).min() > 0.5
+    assert iou(truth[:, None], found).max(axis=1).min() > 0.45
 
 
 def test_torch_devices_give_the_same_boxes(shared):

@@ -29,9 +29,10 @@ class EmbedOnCanvas(torch.nn.Module):
             tokens = self._tokens(empty)
             for number, layer in enumerate(self.tower.encoder.layers):
                 normed, attention = layer.layer_norm1(tokens), layer.self_attn
-                self.register_buffer(f"keys{number}", self._by_head(attention.k_proj(normed)))
+                keys = self._by_head(attention.k_proj(normed)).transpose(2, 3)
+                self.register_buffer(f"keys{number}", keys.contiguous())
                 self.register_buffer(f"values{number}", self._by_head(attention.v_proj(normed)))
-                tokens = self._layer(number, tokens, None)  # seeing each twice changes nothing
+                tokens = self._layer(number, tokens, 0.0)  # seeing each twice changes nothing
         lengths = tokens[0].norm(dim=-1)
         self.register_buffer("numbers", torch.arange(len(lengths)))
         large = (lengths > GLOBAL_NORM * lengths.median()).nonzero().ravel().tolist()
@@ -60,9 +61,9 @@ class EmbedOnCanvas(torch.nn.Module):
             self._by_head(part(normed))
             for part in (attention.q_proj, attention.k_proj, attention.v_proj)
         )
-        keys = torch.cat([getattr(self, f"keys{number}"), keys], dim=2)
+        keys = torch.cat([getattr(self, f"keys{number}"), keys.transpose(2, 3)], dim=3)
         values = torch.cat([getattr(self, f"values{number}"), values], dim=2)
-        attended = torch.nn.functional.scaled_dot_product_attention(queries, keys, values, hidden)
+        attended = (queries * attention.scale @ keys + hidden).softmax(dim=-1) @ values
         tokens = tokens + attention.out_proj(attended.transpose(1, 2).flatten(2))
         return tokens + layer.mlp(layer.layer_norm2(tokens))
 

@@ -8,9 +8,11 @@ from pathlib import Path
 import numpy as np
 
 from vidkg.errors import VidkgError
-from vidkg.models import networks
+from vidkg.models import int8, networks
 from vidkg.models.runtime import import_openvino
 from vidkg.models.store import FACTS, PROBLEM
+
+SMALL_NETWORK = 10**7  # weights; a smaller one is quick as it is, and bears rounding less well
 
 
 def convert(kind: str, name: str, folder: Path) -> None:
@@ -44,6 +46,9 @@ def _export(network: networks.Network, path: Path) -> None:
         for given, open_axes in zip(network.example, axes, strict=True)
     ]
     model.reshape(dict(enumerate(sizes)))
+    weight_count = sum(each.numel() for each in network.module.parameters())
+    if network.to_int8 and int8.is_faster_here() and weight_count > SMALL_NETWORK:
+        model = network.to_int8(model)
     openvino.save_model(model, path)
 
 

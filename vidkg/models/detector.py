@@ -26,6 +26,10 @@ class Detector:
     def __init__(self, model: StoredModel, network: LazyNetwork) -> None:
         self.labels: list[str] = [label.lower() for label in model.facts["labels"]]
         self._fixed_size = model.facts["fixed_size"]
+        self._box_head = [
+            np.load(model.folder / f"{name}.npy").astype(np.float32)
+            for name in model.facts["box_head"]
+        ]
         self._network = network
         self.load = network.load  # a head start; the first call would load it too
 
@@ -41,9 +45,16 @@ class Detector:
         logits, boxes = (output[0] for output in self._network(picture[None]))
         scores = self._scores(logits.astype(np.float32))
         found = scores.sum(axis=1) >= LOWEST_SCORE
-        centres, sizes = boxes[found, :2], boxes[found, 2:]
+        centres, sizes = np.hsplit(self._centres_and_sizes(boxes[found]), 2)
         corners = np.hstack([centres - sizes / 2, centres + sizes / 2])
         return Detections(corners.clip(0, 1), scores[found])
+
+    def _centres_and_sizes(self, values: Floats) -> Floats:
+        """DETR's last layers run here, as bfloat16 would round boxes to 1/256 of the picture."""
+        for layer in self._box_head:
+            values = values @ layer[:-1] + layer[-1]
+            values = _sigmoid(values) if layer is self._box_head[-1] else values.clip(0)
+        return values
 
     def _scores(self, logits: Floats) -> Floats:
         if logits.shape[1] > len(self.labels):  # the last column is "no object"
@@ -52,9 +63,14 @@ class Detector:
         else:
             # Sigmoid heads are cut at about 0.5 where softmax heads are cut at 0.9. This puts
             # the best label on the softmax scale, so that one set of thresholds serves both.
-            chance = 0.5 + 0.5 * np.tanh(logits / 2)
-            scores = (1 - (1 - chance) ** 3) * (logits == logits.max(axis=1, keepdims=True))
+            scores = (1 - (1 - _sigmoid(logits)) ** 3) * (
+                logits == logits.max(axis=1, keepdims=True)
+            )
         return np.asarray(scores, np.float32)
+
+
+def _sigmoid(logits: Floats) -> Floats:
+    return 0.5 + 0.5 * np.tanh(logits / 2)
 
 
 @cache

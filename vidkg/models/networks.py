@@ -3,6 +3,7 @@
 
 import hashlib
 import json
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -16,6 +17,7 @@ import huggingface_hub  # noqa: E402
 import torch  # noqa: E402
 import transformers  # noqa: E402
 
+from vidkg.models import int8  # noqa: E402
 from vidkg.models.canvas import EmbedOnCanvas  # noqa: E402
 
 
@@ -25,13 +27,14 @@ class Network:
     example: tuple[Any, ...]
     any_size: bool = False  # its input is a picture of any height and width
     any_count: bool = False  # its last input is a list of any length
+    to_int8: Callable[[Any], Any] | None = None
 
 
 @dataclass(frozen=True)
 class LoadedModel:
     networks: dict[str, Network]
     facts: dict[str, Any]
-    tables: dict[str, Any] = field(default_factory=dict)  # arrays that are read in part
+    tables: dict[str, Any] = field(default_factory=dict)  # arrays for use outside the networks
     tokenizer: Any = None
 
 
@@ -50,6 +53,7 @@ def load(name: str, kind: str, revision: str | None = None) -> LoadedModel:
     else:
         folder = _download(name, revision)
         revision = folder.name
+    transformers.logging.disable_progress_bar()  # only the download takes long
     loaders = {"detector": _load_detector, "encoder": _load_encoder, "patches": _load_patches}
     loaded = loaders[kind](folder)
     loaded.facts["revision"] = revision
@@ -105,13 +109,13 @@ class _Pixels(torch.nn.Module):
 
 
 class _Detect(torch.nn.Module):
-    def __init__(self, pixels: _Pixels, model: Any) -> None:
+    def __init__(self, pixels: _Pixels, model: Any, second_output: str) -> None:
         super().__init__()
-        self.pixels, self.model = pixels, model
+        self.pixels, self.model, self.second_output = pixels, model, second_output
 
     def forward(self, bgr: Any) -> tuple[Any, Any]:
         output = self.model(pixel_values=self.pixels(bgr))
-        return output.logits, output.pred_boxes
+        return output.logits, output[self.second_output]
 
 
 class _DescribePatches(torch.nn.Module):
@@ -152,12 +156,20 @@ def _load_detector(folder: Path) -> LoadedModel:
     size = settings["size"]
     fixed = [size["width"], size["height"]] if isinstance(size, dict) and "width" in size else None
     width, height = fixed or (640, 480)
-    detect = _Detect(_Pixels(settings), model)
-    labels = [model.config.id2label[index] for index in range(model.config.num_labels)]
-    return LoadedModel(
-        {"detect": Network(detect, (_blank_picture(height, width),), any_size=fixed is None)},
-        {"labels": labels, "fixed_size": fixed},
+    is_detr = model.config.model_type == "detr"
+    detect = Network(
+        _Detect(_Pixels(settings), model, "last_hidden_state" if is_detr else "pred_boxes"),
+        (_blank_picture(height, width),),
+        any_size=fixed is None,
+        to_int8=int8.convolutions if is_detr else None,
     )
+    box_head = {
+        f"box{number}": torch.cat([layer.weight.T, layer.bias[None]]).detach().numpy()
+        for number, layer in enumerate(model.bbox_predictor.layers if is_detr else [])
+    }
+    labels = [model.config.id2label[index] for index in range(model.config.num_labels)]
+    facts = {"labels": labels, "fixed_size": fixed, "box_head": list(box_head)}
+    return LoadedModel({"detect": detect}, facts, box_head)
 
 
 def _load_encoder(folder: Path) -> LoadedModel:
@@ -177,7 +189,7 @@ def _load_encoder(folder: Path) -> LoadedModel:
     image = (_blank_picture(vision.image_size, vision.image_size), torch.arange(3))
     return LoadedModel(
         {
-            "image": Network(embed_image, image, any_count=True),
+            "image": Network(embed_image, image, any_count=True, to_int8=int8.weights),
             "text": Network(_EmbedText(model), text),
         },
         {

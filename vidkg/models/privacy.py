@@ -5,4 +5,5 @@ import os
 
 def refuse_telemetry() -> None:
     os.environ["OPENVINO_TELEMETRY_OPTOUT"] = "1"
+    os.environ["NNCF_CI"] = "1"  # its only switch
     os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"

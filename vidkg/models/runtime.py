@@ -15,6 +15,7 @@ from vidkg.models.store import StoredModel
 Run = Callable[..., list[NDArray[Any]]]
 
 KERNELS_KEPT = 200  # every crop size compiles its own, and the default keeps thousands
+SCALED_TOGETHER = 128  # values that meet 8-bit weights; with 256, embeddings begin to move
 
 _loading = threading.Lock()
 _spent = threading.local()
@@ -72,6 +73,7 @@ def _on_openvino(model: StoredModel, part: str, _device: str) -> Run:
                 "INFERENCE_NUM_THREADS": cores,
                 "ENABLE_CPU_PINNING": False,
                 "CPU_RUNTIME_CACHE_CAPACITY": KERNELS_KEPT,
+                "DYNAMIC_QUANTIZATION_GROUP_SIZE": SCALED_TOGETHER,
             },
         )
     )

@@ -17,7 +17,7 @@ from filelock import FileLock
 from vidkg.errors import VidkgError
 from vidkg.models.choice import ModelChoice
 
-CONVERSION_VERSION = 2
+CONVERSION_VERSION = 3
 FACTS = "facts.json"
 PROBLEM = "problem.txt"
 
