@@ -11,7 +11,7 @@ from threading import Event
 from typing import TYPE_CHECKING, Any, Unpack
 
 from vidkg.derivation.live import LiveGraph
-from vidkg.exchange.output import Destination, format_for
+from vidkg.exchange.output import Destination, format_for, refuse_to_overwrite
 from vidkg.graph.limiting import limited_to
 from vidkg.graph.sparql import Query, Results, python_results, query_text, run_query
 from vidkg.graph.terms import VK
@@ -320,6 +320,7 @@ class Library:
         until: Time = None,
         classes: Iterable[str] = (),
         plot: str | Path | None = None,
+        output: str | Path | None = None,
     ) -> "list[Count]":
         """Counts at a line, in a zone or between two places, by class, direction and interval."""
         from vidkg.counting.request import CountRequest
@@ -327,9 +328,14 @@ class Library:
 
         where = line, zone, origin, destination, camera
         rows = count(self.folder, CountRequest(*where, every, since, until, tuple(classes)))
+        if output is not None:
+            from vidkg.counting.sheets import write_counts
+
+            write_counts(rows, output)
         if plot is not None:
             from vidkg.counting.plot import plot_counts
 
+            refuse_to_overwrite(self.folder, plot)
             plot_counts(rows, plot)
         return rows
 

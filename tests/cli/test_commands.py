@@ -37,6 +37,12 @@ def test_every_command_and_option_is_documented():
             assert names & COMMON_OPTIONS or any(name in text for name in names), (words, names)
 
 
+def test_help_cuts_no_summary_short(vidkg, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "80")
+    for group in {tuple(words.split()[1:-1]) for words, _ in commands(get_command(app))}:
+        assert "..." not in vidkg(*group, "--help").out.partition("Commands:")[2]
+
+
 @pytest.mark.parametrize("arguments", [["--help"], ["query", "ASK {}"], ["videos"]])
 def test_light_commands_import_nothing_heavy(street, arguments):
     street.query("ASK {}")

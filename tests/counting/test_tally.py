@@ -1,10 +1,12 @@
 import csv
 import io
 from collections import Counter
+from datetime import datetime
 
 import cv2
 import numpy as np
 import pytest
+from openpyxl import load_workbook
 
 from tests.builders import add_video, analysis, scene, tracklet
 from vidkg.media import encode_jpeg
@@ -136,6 +138,43 @@ def test_zones_and_movements_are_counted_and_plotted(library, vidkg, tmp_path):
     assert blue.mean() > 0.05
 
 
+def test_a_class_that_only_the_graph_knows_has_rows_of_its_own(library, tmp_path):
+    slow = tracklet(1, 9, (0.8, 0.1), (0.8, 0.9), "Truck", look=2)
+    add_video(library, analysis(going_down(1), going_down(2, "Truck", x=0.2, look=1), slow))
+    draw_line(library)
+    (tmp_path / "slow.rq").write_text(
+        "CONSTRUCT { ?o a vk:Van } { ?o a vk:Truck ; vk:duration ?s FILTER (?s > 6) }"
+    )
+    library.ontology.add(tmp_path / "slow.rq")
+    assert totals(library.count(line="gate", classes=["van"])) == {("south", "Van"): 1}
+    assert totals(library.count(line="gate", classes=["lorry"])) == {("south", "Truck"): 2}
+    assert totals(library.count(line="gate", classes=["Vehicle", "Van"])) == {
+        ("south", name): 1 for name in ("Car", "Truck", "Van")
+    }
+
+
+def test_a_workbook_has_real_dates_a_column_for_each_class_and_no_formula(library, vidkg, tmp_path):
+    add_video(
+        library,
+        analysis(going_down(1), going_down(2, "Bus", 0.2, 1)),
+        "a.mp4",
+        start="2026-03-14 08:00",
+        timezone="+08:00",
+    )
+    add_video(library, analysis(), "b.mp4", start="2026-03-14 08:00:20")
+    library.camera().add_line("=东门", (0, 0.55), (1, 0.55))
+    count = "count", "--line", "=东门", "--every", "10s"
+    assert "2 counted" in vidkg(*count, "-o", tmp_path / "a.xlsx").out
+    sheet = load_workbook(tmp_path / "a.xlsx", data_only=True).active
+    headings, first, _, unseen, *_ = sheet.values
+    assert headings[1:] == ("place", "start", "end", "direction", "Bus", "Car", "total", "coverage")
+    start, end = datetime(2026, 3, 14, 8), datetime(2026, 3, 14, 8, 0, 10)
+    assert first[1:] == ("=东门", start, end, "down", 1, 1, 2, 1)
+    assert unseen[-4:] == (None, None, None, 0)
+    vidkg(*count, "-o", tmp_path / "a.csv")
+    assert (tmp_path / "a.csv").read_text("utf-8") == vidkg(*count, "--format", "csv").out
+
+
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
@@ -143,7 +182,8 @@ def test_zones_and_movements_are_counted_and_plotted(library, vidkg, tmp_path):
         (("--line", "gate", "--zone", "z"), "say what to count"),
         (("--line", "door"), "no line named 'door'; choose from gate"),
         (("--line", "gate", "--camera", "yard"), "no camera is named"),
-        (("--line", "gate", "--class", "Lorri"), "not a class"),
+        (("--line", "gate", "-o", "counts.ods"), ".xlsx or .csv"),
+        (("--line", "gate", "--class", "Lorri"), "no kind of"),
         (("--line", "gate", "--since", "2026-03-15", "--until", "2026-03-14"), "must come before"),
     ],
 )

@@ -22,6 +22,7 @@ class Scripted(BaseHTTPRequestHandler):
     def do_PUT(self):
         body = self.rfile.read(int(self.headers["Content-Length"]))
         self.server.seen.append((self.headers["Authorization"], body))
+        self.server.target = self.path
         status, headers = self.server.script.pop(0)
         self.send_response(status)
         for name, value in headers.items():
@@ -69,6 +70,27 @@ def test_a_token_is_sent_and_never_shown(server, monkeypatch, caplog):
         put(server, 400)
     assert "abc.def" not in str(error.value) + caplog.text
     assert "hidden" not in str(error.value)
+
+
+def test_a_secret_does_not_cross_the_network_unencrypted(monkeypatch):
+    monkeypatch.setenv(remote.TOKEN, "abc.def")
+
+    def header(url):  # of a request that is prepared and never sent
+        flow = remote._credentials().auth_flow(remote.httpx.Request("PUT", url))
+        return next(flow).headers["Authorization"]
+
+    assert header("https://store.invalid") == header("http://localhost") == "Bearer abc.def"
+    with pytest.raises(VidkgError, match="use https://"):
+        header("http://store.invalid")
+    monkeypatch.setenv(remote.PLAIN_HTTP, "1")
+    assert header("http://store.invalid") == "Bearer abc.def"
+
+
+def test_a_store_on_this_machine_is_not_reached_through_a_proxy(server, monkeypatch):
+    monkeypatch.setenv("http_proxy", f"http://{HOST}:{server.server_port}")
+    monkeypatch.setenv("no_proxy", "")
+    put(server, 200)
+    assert server.target.startswith("/store")  # a proxy is asked for the whole URL
 
 
 def test_only_faults_that_may_pass_are_tried_again(server):

@@ -98,7 +98,7 @@ def run(arguments: Sequence[str]) -> int:
 
 class _Notices(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        tell(record.getMessage())
+        tell("warning: " * (record.levelno >= logging.WARNING) + record.getMessage())
 
 
 def main() -> None:

@@ -5,14 +5,22 @@ from typing import Annotated
 
 import typer
 
-from vidkg.cli.options import FormatOption, LibraryOption, SinceOption, UntilOption, open_library
+from vidkg.cli.options import (
+    FormatOption,
+    LibraryOption,
+    OneCameraOption,
+    SinceOption,
+    UntilOption,
+    ViewOption,
+    open_library,
+)
 from vidkg.cli.output import Format, counted, length, print_rows, say
-from vidkg.cli.places import TAKES_POINTS, CameraOption, VideoOption, format_points, parse_points
+from vidkg.cli.places import TAKES_POINTS, format_points, parse_points
 from vidkg.errors import VidkgError
 
 app = typer.Typer(help="List and set up cameras.")
 
-CameraArgument = Annotated[str | None, typer.Argument(metavar="[CAMERA]", help="As --camera.")]
+CameraArgument = Annotated[str | None, typer.Argument(metavar="CAMERA", help="As --camera.")]
 
 _COLUMNS = [
     "name",
@@ -57,17 +65,17 @@ def rename(
 ) -> None:
     """Rename a camera. New files in its folder still go to it."""
     open_library(library).rename_camera(name, new_name)
-    print(f"Renamed {name} to {new_name}")
+    say(f"Renamed {name} to {new_name}")
 
 
 @app.command()
 def merge(
     names: Annotated[
-        list[str], typer.Argument(metavar="CAMERA... INTO", help="The last one takes the others.")
+        list[str], typer.Argument(metavar="CAMERA", help="The last one takes the others.")
     ],
     library: LibraryOption = None,
 ) -> None:
-    """Make one camera of several, with their footage, lines and zones."""
+    """Make one camera of several. It takes their footage, lines and zones."""
     if len(names) < 2:
         raise VidkgError("name two or more cameras; the last one takes the others")
     open_library(library).merge_cameras(*names[:-1], into=names[-1])
@@ -79,7 +87,7 @@ def split(
     name: Annotated[str, typer.Argument(help="The camera that has the videos now.")],
     new_name: Annotated[str, typer.Argument(help="A new or an existing camera.")],
     videos: Annotated[
-        list[str] | None, typer.Argument(metavar="[VIDEO]...", help="Those that move.")
+        list[str] | None, typer.Argument(metavar="VIDEO", help="Those that move.")
     ] = None,
     views: Annotated[
         bool, typer.Option("--views", help="Also move all others with the same background.")
@@ -105,10 +113,10 @@ def clock(
         str | None,
         typer.Option(metavar="LENGTH", help="What to add to its clock: +90s if it is 90 s slow."),
     ] = None,
-    camera: CameraOption = None,
+    camera: OneCameraOption = None,
     library: LibraryOption = None,
 ) -> None:
-    """Correct a camera's time zone or clock, for all its footage, past and to come."""
+    """Correct a camera's time zone or clock. It applies to all its footage, past and to come."""
     opened = open_library(library)
     changed = opened.set_clock(opened.camera(name or camera).name, timezone, offset)
     zone = f"{changed.timezone}{' (assumed)' if changed.timezone_assumed else ''}"
@@ -121,11 +129,11 @@ def snapshot(
     output: Annotated[
         Path, typer.Option("--output", "-o", metavar="FILE.png", help="The picture.")
     ] = Path("snapshot.png"),
-    camera: CameraOption = None,
-    video: VideoOption = None,
+    camera: OneCameraOption = None,
+    video: ViewOption = None,
     library: LibraryOption = None,
 ) -> None:
-    """Draw a coordinate grid, the lines, zones and their arrows on the camera's picture."""
+    """Save the camera's picture with a grid, its lines and its zones."""
     open_library(library).camera(name or camera).snapshot(output, video)
     say(f"Wrote {output}")
 
@@ -139,12 +147,12 @@ def calibrate(
             help="Four or more points: in fractions of the picture, and in metres on the ground.",
         ),
     ] = None,
-    camera: CameraOption = None,
-    video: VideoOption = None,
+    camera: OneCameraOption = None,
+    video: ViewOption = None,
     remove: Annotated[bool, typer.Option("--remove", help="Forget the calibration.")] = False,
     library: LibraryOption = None,
 ) -> None:
-    """Tie the picture to the ground, which gives speeds in km/h, speeding and near misses."""
+    """Tie the picture to the ground. That gives speeds in km/h, speeding and near misses."""
     camera, pairs = _camera_and_pairs(words or [], camera, "0.2,0.9=0,3.5")
     setup = open_library(library).camera(camera)
     if remove:
@@ -166,7 +174,7 @@ def set_thresholds(
             help="Such as stop.min_s=10. The value 'default' undoes a change.",
         ),
     ],
-    camera: CameraOption = None,
+    camera: OneCameraOption = None,
     library: LibraryOption = None,
 ) -> None:
     """Change the thresholds of a camera's events. It applies to footage already indexed."""
@@ -182,7 +190,7 @@ def set_thresholds(
 @app.command()
 def show(
     name: CameraArgument = None,
-    camera: CameraOption = None,
+    camera: OneCameraOption = None,
     format: FormatOption = Format.table,
     library: LibraryOption = None,
 ) -> None:

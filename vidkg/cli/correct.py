@@ -35,7 +35,7 @@ def relabel(
 
 @app.command()
 def reject(iri: EitherArgument, author: AuthorOption = None, library: LibraryOption = None) -> None:
-    """Take a false object or event out of every query, count and search."""
+    """Take a false object or event out of every answer."""
     _report(open_library(library).corrections.reject(iri, author))
 
 
@@ -66,7 +66,7 @@ def split(
     author: AuthorOption = None,
     library: LibraryOption = None,
 ) -> None:
-    """Make two objects of one, whose track went over to something else."""
+    """Make two objects of a track that changed its subject."""
     from vidkg.times import parse_offset
 
     _report(open_library(library).corrections.split(iri, parse_offset(at), author))

@@ -5,36 +5,41 @@ from typing import Annotated
 
 import typer
 
-from vidkg.cli.options import FormatOption, LibraryOption, open_library
-from vidkg.cli.output import Format, print_rows
+from vidkg.cli.options import (
+    ClassesOption,
+    FormatOption,
+    LibraryOption,
+    SinceOption,
+    UntilOption,
+    open_library,
+    option,
+)
+from vidkg.cli.output import Format, print_rows, say
 from vidkg.counting.request import COLUMNS
 
 app = typer.Typer()
 
 
-def _text(metavar: str, help: str, *flags: str) -> object:
-    return typer.Option(*flags, metavar=metavar, help=help)
-
-
 @app.command()
 def count(
-    line: Annotated[str | None, _text("NAME", "Count the crossings of this line.")] = None,
-    zone: Annotated[str | None, _text("NAME", "Count the visits to this zone.")] = None,
+    line: Annotated[str | None, option("NAME", "Count the crossings of this line.")] = None,
+    zone: Annotated[str | None, option("NAME", "Count the visits to this zone.")] = None,
     origin: Annotated[
-        str | None, _text("A", "Count movements from this zone or line.", "--from")
+        str | None, option("A", "Count movements from this zone or line.", "--from")
     ] = None,
-    destination: Annotated[str | None, _text("B", "Where they go.", "--to")] = None,
-    camera: Annotated[str | None, _text("NAME", "[default: all that have the place]")] = None,
+    destination: Annotated[str | None, option("B", "Where they go.", "--to")] = None,
+    camera: Annotated[str | None, option("NAME", "[default: all that have the place]")] = None,
     every: Annotated[
-        str | None, _text("LENGTH", "Such as 15m, 1h or 1d. [default: one total]")
+        str | None, option("LENGTH", "Such as 15m, 1h or 1d. [default: one total]")
     ] = None,
-    since: Annotated[str | None, _text("TIME", "In the camera's local time.")] = None,
-    until: Annotated[str | None, _text("TIME", "Not itself included.")] = None,
-    classes: Annotated[
-        list[str] | None,
-        _text("CLASS", "Only this class and those below it; repeatable.", "--class"),
+    since: SinceOption = None,
+    until: UntilOption = None,
+    classes: ClassesOption = None,
+    output: Annotated[
+        Path | None,
+        option("FILE.xlsx", "Write a workbook or a CSV file instead.", "--output", "-o"),
     ] = None,
-    plot: Annotated[Path | None, _text("FILE.png", "Also draw a chart.")] = None,
+    plot: Annotated[Path | None, option("FILE.png", "Also draw a chart.")] = None,
     format: FormatOption = Format.table,
     library: LibraryOption = None,
 ) -> None:
@@ -54,7 +59,11 @@ def count(
         until=until,
         classes=classes or (),
         plot=plot,
+        output=output,
     )
+    if output:
+        say(f"Wrote {output}: {sum(row.count or 0 for row in counts):,} counted")
+        return
     columns = [
         c for c in COLUMNS if c != "video" or format != Format.table or any(r.video for r in counts)
     ]

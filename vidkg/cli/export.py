@@ -8,6 +8,7 @@ import typer
 
 from vidkg.cli.options import (
     CameraOption,
+    ClassesOption,
     LibraryOption,
     MediaBaseOption,
     SinceOption,
@@ -42,17 +43,14 @@ def export(
     camera: CameraOption = None,
     since: SinceOption = None,
     until: UntilOption = None,
-    classes: Annotated[
-        list[str] | None,
-        typer.Option("--class", metavar="CLASS", help="Only this class; repeatable. Not for RDF."),
-    ] = None,
+    classes: ClassesOption = None,
     media_base: MediaBaseOption = None,
     images: Annotated[
         Path | None, typer.Option(metavar="DIR", help="For coco: also save the frames here.")
     ] = None,
     library: LibraryOption = None,
 ) -> None:
-    """Write the graph as RDF, or its objects and events for other tools."""
+    """Write the graph as RDF, or in a format for other tools."""
     open_library(library).export(
         sys.stdout.buffer if output == "-" else output,
         format,

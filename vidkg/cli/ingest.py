@@ -5,14 +5,10 @@ from typing import Annotated
 
 import typer
 
-from vidkg.cli.options import FormatOption, LibraryOption, open_library
+from vidkg.cli.options import FormatOption, LibraryOption, open_library, option
 from vidkg.cli.output import Format
 
 app = typer.Typer()
-
-
-def _text(metavar: str, help: str) -> object:
-    return typer.Option(metavar=metavar, help=help)
 
 
 _MODEL = "by Hugging Face name or local folder"
@@ -24,40 +20,40 @@ def ingest(
         list[Path], typer.Argument(metavar="PATH", readable=False, help="Files and folders.")
     ],
     camera: Annotated[
-        str | None, _text("NAME", "The camera. [default: from the folder and the channel]")
+        str | None, option("NAME", "The camera. [default: from the folder and the channel]")
     ] = None,
     start: Annotated[
-        str | None, _text("TIME", "When one file's recording began. [default: from its name]")
+        str | None, option("TIME", "When one file's recording began. [default: from its name]")
     ] = None,
     timezone: Annotated[
         str | None,
-        _text("TZ", "The camera's, as Asia/Shanghai or +08:00. [default: this machine's]"),
+        option("TZ", "The camera's, as Asia/Shanghai or +08:00. [default: this machine's]"),
     ] = None,
     name_pattern: Annotated[
-        str | None, _text("PATTERN", "How names hold the time, as {camera}_%d-%m-%Y_%H%M%S.")
+        str | None, option("PATTERN", "How names hold the time, as {camera}_%d-%m-%Y_%H%M%S.")
     ] = None,
     since: Annotated[
-        str | None, _text("TIME", "Leave out files named for an earlier time; or an age, as 30d.")
+        str | None, option("TIME", "Leave out files named for an earlier time; or an age, as 30d.")
     ] = None,
     fps: Annotated[
-        float | None, _text("RATE", "Frames a second, where a file has no times or wrong ones.")
+        float | None, option("RATE", "Frames a second, where a file has no times or wrong ones.")
     ] = None,
     rotate: Annotated[
-        str | None, _text("0|90|180|270|auto", "Degrees clockwise, in place of the file's flag.")
+        str | None, option("0|90|180|270|auto", "Degrees clockwise, in place of the file's flag.")
     ] = None,
     watch: Annotated[
         bool, typer.Option("--watch", help="Go on indexing what a recorder adds, until Ctrl-C.")
     ] = False,
     effort: Annotated[
-        str | None, _text("fast|standard|thorough", "Speed against accuracy. [default: standard]")
+        str | None, option("fast|standard|thorough", "Speed against accuracy. [default: standard]")
     ] = None,
-    jobs: Annotated[int | None, _text("N", "Spans of video to analyse at the same time.")] = None,
+    jobs: Annotated[int | None, option("N", "Spans of video to analyse at the same time.")] = None,
     cluster: Annotated[
-        str | None, _text("ADDRESS", "Analyse on this Dask scheduler's workers.")
+        str | None, option("ADDRESS", "Analyse on this Dask scheduler's workers.")
     ] = None,
-    detector: Annotated[str | None, _text("MODEL", f"The object detector, {_MODEL}.")] = None,
-    encoder: Annotated[str | None, _text("MODEL", f"The image-text encoder, {_MODEL}.")] = None,
-    device: Annotated[str, _text("NAME", "cpu, or a torch device such as cuda.")] = "cpu",
+    detector: Annotated[str | None, option("MODEL", f"The object detector, {_MODEL}.")] = None,
+    encoder: Annotated[str | None, option("MODEL", f"The image-text encoder, {_MODEL}.")] = None,
+    device: Annotated[str, option("NAME", "cpu, or a torch device such as cuda.")] = "cpu",
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Show the cameras, times and cost; change nothing.")
     ] = False,

@@ -148,7 +148,7 @@ def _notices(report: IngestReport) -> Iterator[str]:
         if video.gaps:
             yield f"warning: {video.path}: not analysed: {gaps_in_words(video)}"
     if undated := [video.name for video in videos if video.clock is None]:
-        yield f"The recording time of {_some(undated)} is unknown; give it with --start."
+        yield f"The recording time of {_some(undated)} is unknown; give it with `vidkg retime`."
     if doubtful := [video.name for video in videos if video.time_source == "container"]:
         yield f"The time of {_some(doubtful)} is unverified: a container's is often the export's."
     if estimated := [video.name for video in videos if video.times_estimated]:

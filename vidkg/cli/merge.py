@@ -18,7 +18,7 @@ def merge(
     ],
     library: LibraryOption = None,
 ) -> None:
-    """Bring in another library's videos, cameras, zones, corrections, ontologies and models.
+    """Bring in all that another library holds.
 
     Nothing is analysed again. Where the two disagree, this library's version stays.
     """

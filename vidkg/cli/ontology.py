@@ -24,7 +24,7 @@ _FILE_HELP = "An ontology in Turtle, RDF/XML or OWL/XML, or a CONSTRUCT rule in 
 def add(
     file: Annotated[Path, typer.Argument(help=_FILE_HELP)], library: LibraryOption = None
 ) -> None:
-    """Apply your concepts to all footage, present and future. Adding again replaces them."""
+    """Apply your concepts to all footage. Adding again replaces them."""
     added = open_library(library).ontology.add(file)
     contents = f"{counted(len(added.terms), 'term')}, {counted(added.rules, 'rule')}"
     replaced = f", in place of {', '.join(added.replaced)}" if added.replaced else ""
@@ -45,7 +45,7 @@ def remove(
     name: Annotated[str, typer.Argument(help="Its name, file or IRI.")],
     library: LibraryOption = None,
 ) -> None:
-    """Retract an ontology of yours, and all that was inferred from it."""
+    """Retract an ontology of yours and all that followed from it."""
     say(f"Removed {open_library(library).ontology.remove(name)}")
 
 
@@ -64,7 +64,7 @@ def check(
     file: Annotated[Path | None, typer.Argument(help=f"{_FILE_HELP} It is not added.")] = None,
     library: LibraryOption = None,
 ) -> None:
-    """Look for contradictions in the ontologies, with HermiT too where Java is installed."""
+    """Look for contradictions. HermiT is run too where Java is installed."""
     checked = open_library(library).ontology.check(file)
     say(f"No contradiction in {', '.join(('the built-in ontology', *checked.names))}")
     say(f"HermiT: {checked.hermit}")
@@ -77,7 +77,7 @@ def show(
     format: FormatOption = Format.table,
     library: LibraryOption = None,
 ) -> None:
-    """Show the classes and properties with their counts, or one of them in full."""
+    """Show the terms with their counts, or one of them in full."""
     terms = open_library(library).ontology.show(term)
     if format != Format.table:
         rows = (asdict(each) if format == Format.json else _flat(each) for each in terms)

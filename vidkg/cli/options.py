@@ -34,6 +34,21 @@ SinceOption = Annotated[
 UntilOption = Annotated[
     str | None, typer.Option("--until", metavar="TIME", help="Not itself included.")
 ]
+OneCameraOption = Annotated[
+    str | None, typer.Option("--camera", metavar="NAME", help="Needed if there are several.")
+]
+ViewOption = Annotated[
+    str | None,
+    typer.Option(
+        "--video", metavar="VIDEO", help="Use this video's view. [default: the one most seen]"
+    ),
+]
+ClassesOption = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--class", metavar="CLASS", help="Only this class and those below it; repeatable."
+    ),
+]
 MediaBaseOption = Annotated[
     str | None,
     typer.Option(
@@ -43,6 +58,11 @@ MediaBaseOption = Annotated[
         "{path} may stand.",
     ),
 ]
+
+
+def option(metavar: str, help: str, *flags: str) -> object:
+    """So that a command with many options can give each one line."""
+    return typer.Option(*flags, metavar=metavar, help=help)
 
 
 def open_library(path: Path | None) -> "Library":

@@ -2,11 +2,19 @@
 
 import re
 from collections.abc import Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from vidkg.cli.options import FormatOption, LibraryOption, open_library
+from vidkg.cli.options import (
+    CameraOption,
+    FormatOption,
+    LibraryOption,
+    OneCameraOption,
+    ViewOption,
+    open_library,
+)
 from vidkg.cli.output import Format, print_rows, say
 from vidkg.errors import VidkgError
 
@@ -19,15 +27,6 @@ zone_app = typer.Typer(help="Draw zones, such as a crossing or a no-stopping zon
 # So that a negative coordinate is read as a point, and refused as one.
 TAKES_POINTS = {"ignore_unknown_options": True}
 
-CameraOption = Annotated[
-    str | None, typer.Option("--camera", metavar="NAME", help="Needed if there are several.")
-]
-VideoOption = Annotated[
-    str | None,
-    typer.Option(
-        "--video", metavar="VIDEO", help="Use this video's view. [default: the one most seen]"
-    ),
-]
 Name = Annotated[str, typer.Argument(help="Its name on this camera.")]
 Points = Annotated[
     list[str],
@@ -59,7 +58,7 @@ def format_points(points: Sequence[tuple[float, float]]) -> str:
 def add_line(
     name: Name,
     points: Points,
-    camera: CameraOption = None,
+    camera: OneCameraOption = None,
     directions: Annotated[
         str | None,
         typer.Option(
@@ -68,7 +67,7 @@ def add_line(
             "right, and rightwards for one drawn upwards. [default: down,up or right,left]",
         ),
     ] = None,
-    video: VideoOption = None,
+    video: ViewOption = None,
     library: LibraryOption = None,
 ) -> None:
     """Add a line, or replace the one of that name. It applies to footage already indexed."""
@@ -90,7 +89,7 @@ def add_line(
 def add_zone(
     name: Name,
     points: Points,
-    camera: CameraOption = None,
+    camera: OneCameraOption = None,
     type: Annotated[
         str, typer.Option(metavar="CLASS", help="A class under vk:Zone, such as NoStoppingZone.")
     ] = "Zone",
@@ -101,7 +100,7 @@ def add_zone(
     speed_limit: Annotated[
         float | None, typer.Option(metavar="KMH", help="Needs `vidkg camera calibrate`.")
     ] = None,
-    video: VideoOption = None,
+    video: ViewOption = None,
     library: LibraryOption = None,
 ) -> None:
     """Add a zone, or replace the one of that name. It applies to footage already indexed."""
@@ -144,20 +143,20 @@ def list_zones(
 
 
 @line_app.command("remove")
-def remove_line(name: Name, camera: CameraOption = None, library: LibraryOption = None) -> None:
+def remove_line(name: Name, camera: OneCameraOption = None, library: LibraryOption = None) -> None:
     """Remove a line and its crossings."""
     open_library(library).camera(camera).remove("line", name)
     say(f"Removed line {name}")
 
 
 @zone_app.command("remove")
-def remove_zone(name: Name, camera: CameraOption = None, library: LibraryOption = None) -> None:
+def remove_zone(name: Name, camera: OneCameraOption = None, library: LibraryOption = None) -> None:
     """Remove a zone and its visits."""
     open_library(library).camera(camera).remove("zone", name)
     say(f"Removed zone {name}")
 
 
-def _setups(library: LibraryOption, camera: str | None) -> "list[CameraSetup]":
+def _setups(library: Path | None, camera: str | None) -> "list[CameraSetup]":
     opened = open_library(library)
     return [
         opened.camera(name) for name in ([camera] if camera else (c.name for c in opened.cameras()))

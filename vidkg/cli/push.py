@@ -28,7 +28,7 @@ def push(
     ] = False,
     library: LibraryOption = None,
 ) -> None:
-    """Bring a triple store in step with the library, sending only what changed.
+    """Bring a triple store in step with the library. Only changes are sent.
 
     Credentials come from VIDKG_STORE_USER and VIDKG_STORE_PASSWORD, or from VIDKG_STORE_TOKEN.
     An interrupted push resumes.

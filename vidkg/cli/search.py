@@ -2,6 +2,7 @@
 
 import sys
 from enum import StrEnum
+from itertools import starmap
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -15,7 +16,7 @@ if TYPE_CHECKING:
 
 app = typer.Typer()
 
-_TABLE = ["score", "label", "camera", "video", "start", "end", "started_at", "iri"]
+_TABLE = ["#", "score", "label", "camera", "video", "start", "end", "started_at", "iri"]
 _ALL = ["iri", "label", "video", "start", "end", "score", "thumbnail"]
 _ALL += ["kind", "time", "started_at", "camera", "video_id", "link"]
 
@@ -28,7 +29,7 @@ class Order(StrEnum):
 @app.command()
 def search(
     words: Annotated[
-        list[str] | None, typer.Argument(metavar="[TEXT]", help="English or Chinese.")
+        list[str] | None, typer.Argument(metavar="TEXT", help="English or Chinese.")
     ] = None,
     like: Annotated[
         str | None, typer.Option(metavar="IMAGE|IRI", help="Find what looks like this.")
@@ -46,7 +47,7 @@ def search(
 ) -> None:
     """Search in plain words or by example.
 
-    Such as "white truck going left", "people at the gate yesterday between 8 and 9" or "how many
+    Such as "red car", "people at the gate yesterday between 8 and 9" or "how many
     trucks crossed north".
     """
     text = " ".join(words or ())
@@ -57,16 +58,16 @@ def search(
     if results.counting and is_table:
         say(str(results.total))
     elif results.hits or not is_table:
-        print_rows(map(_row, results.hits), _TABLE if is_table else _ALL, format)
+        print_rows(starmap(_row, enumerate(results.hits, 1)), _TABLE if is_table else _ALL, format)
     if not (results.counting and is_table):
         tell(_summary(results))
     for caveat in results.caveats:
         tell(f"note: {caveat}")
 
 
-def _row(hit: "Hit") -> dict[str, object]:
+def _row(number: int, hit: "Hit") -> dict[str, object]:
     times = {"start": hit.start_s, "end": hit.end_s, "time": hit.time_s}
-    return vars(hit) | times
+    return vars(hit) | times | {"#": number}  # as on the contact sheet
 
 
 def _summary(results: "Results") -> str:

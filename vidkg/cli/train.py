@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from vidkg.library import Library
     from vidkg.storage.learned import LearnedModel
 
-app = typer.Typer(help="Learn tags and events from examples, and manage what was learned.")
+app = typer.Typer(help="Learn tags and events from examples.")
 
 COLUMNS = "name", "kind", "classes", "examples", "measure", "score", "trained_at"
 MEASURES = {"tags": "micro-F1", "event": "average precision"}
@@ -42,7 +42,7 @@ def tags(
     ] = Features.both,
     library: LibraryOption = None,
 ) -> None:
-    """Learn tags from labelled images or moments, and put them on every keyframe."""
+    """Learn tags from labelled pictures. They are put on every keyframe."""
     from vidkg.cli.steps import StepsBar
 
     opened = open_library(library)
@@ -66,7 +66,7 @@ def event(
     ] = None,
     library: LibraryOption = None,
 ) -> None:
-    """Learn an event from positive, related and negative clips, and look for it."""
+    """Learn an event from example clips, and look for it."""
     from vidkg.cli.steps import StepsBar
 
     opened = open_library(library)
@@ -106,7 +106,7 @@ def list_models(format: FormatOption = Format.table, library: LibraryOption = No
 
 @app.command()
 def remove(name: NameArgument, library: LibraryOption = None) -> None:
-    """Remove a learned model, with its classes and all that it found."""
+    """Remove a learned model and all that it found."""
     say(f"Removed {open_library(library).learning.remove(name).name}")
 
 
@@ -128,7 +128,7 @@ def copy(
 
 @app.command()
 def apply(library: LibraryOption = None) -> None:
-    """Run the learned models on the videos that they have not seen, as after an interruption."""
+    """Run the learned models on videos that they have not seen."""
     from vidkg.cli.steps import StepsBar
 
     with StepsBar() as steps:

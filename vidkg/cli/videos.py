@@ -21,7 +21,7 @@ _MORE_COLUMNS = ["width", "height", "frames", "times_estimated", "time_verified"
 
 @app.command()
 def videos(
-    camera: Annotated[str | None, typer.Option(metavar="NAME", help="Only this camera's.")] = None,
+    camera: CameraOption = None,
     failed: Annotated[
         bool, typer.Option("--failed", help="List the files that could not be indexed instead.")
     ] = False,
@@ -78,9 +78,9 @@ def check(library: LibraryOption = None) -> None:
     for video in report.lost:
         tell(f"error: the analysis of {video.path} was damaged; ingest that file again")
     if report.deleted:
-        print(f"Deleted {counted(len(report.deleted), 'file')} left by interrupted runs.")
+        say(f"Deleted {counted(len(report.deleted), 'file')} left by interrupted runs.")
     verdict = f"{len(report.lost)} must be ingested again" if report.lost else "all is sound"
-    print(f"Checked {counted(report.videos, 'video')} and rebuilt the index: {verdict}.")
+    say(f"Checked {counted(report.videos, 'video')} and rebuilt the index: {verdict}.")
     if report.lost:
         raise typer.Exit(1)
 

@@ -21,7 +21,7 @@ from vidkg.exchange.output import writing_to
 FORMATS = ("png", "svg", "pdf", "jpg", "jpeg")
 MAX_PANELS = 16
 MAX_LABELS = 8
-UNSEEN = {"facecolor": (0.9, 0.9, 0.9, 0.4), "edgecolor": "0.5", "hatch": "///", "linewidth": 0}
+SEEN, UNSEEN = "0.35", "#f3c9c4"
 
 
 def plot_counts(rows: Sequence[Count], path: str | Path) -> None:
@@ -40,12 +40,12 @@ def plot_counts(rows: Sequence[Count], path: str | Path) -> None:
     fonts = ["DejaVu Sans", *([font.name] if (font := chinese_font()) else [])]
     with rc_context({"text.parse_math": False, "font.family": fonts}), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
-        figure = Figure(figsize=(11, 0.8 + 2.6 * len(panels)), layout="constrained")
+        figure = Figure(figsize=(11, 0.8 + 2.9 * len(panels)), layout="constrained")
         all_axes = figure.subplots(len(panels), sharey=True, squeeze=False)[:, 0]
         for axes, own in zip(all_axes, panels.values(), strict=True):
             _draw_panel(axes, own, concepts)
         key = [Patch(color=_colour(n), label=concept) for n, concept in enumerate(concepts)]
-        key.append(Patch(label="share not seen", **UNSEEN))  # type: ignore[arg-type]
+        key += [Patch(color=SEEN, label="share seen"), Patch(color=UNSEEN, label="not seen")]
         figure.legend(handles=key, loc="outside lower center", ncols=7, frameon=False)
         with writing_to(path) as file:
             figure.savefig(file, format=format, dpi=120)
@@ -61,24 +61,18 @@ def _draw_panel(axes: Axes, rows: list[Count], concepts: list[str]) -> None:
     edges, tops = np.arange(len(intervals) + 1), counts.cumsum(0)
     for n, top in enumerate(tops):
         axes.stairs(top, edges, baseline=top - counts[n], fill=True, color=_colour(n), zorder=2)
-    # Hangs from the top, as far down as the interval was not seen.
-    coverage = [row.coverage for row in intervals]
-    axes.fill_between(
-        edges,
-        [*coverage, 0],
-        1,
-        step="post",
-        zorder=2.5,
-        transform=axes.get_xaxis_transform(),
-        **UNSEEN,  # type: ignore[arg-type]
-    )
+    strip = axes.inset_axes((0, -0.11, 1, 0.09), sharex=axes, facecolor=UNSEEN)
+    strip.stairs([row.coverage for row in intervals], edges, fill=True, color=SEEN)
+    strip.set(ylim=(0, 1), yticks=[], xlabel="seconds" if first.video else None)
+    strip.spines[:].set_visible(False)
+    axes.tick_params(bottom=False, labelbottom=False)
     if len(intervals) <= 100:
         for edge in edges:
             axes.axvline(float(edge), color="white", linewidth=1, zorder=3)
     times = [*(row.start for row in intervals), intervals[-1].end]
     ticks = edges[:: _tick_step(len(edges))]
     axes.set_xticks(ticks, _labels([times[tick] for tick in ticks]))
-    axes.set(xlim=(0, len(intervals)), ylabel="count", xlabel="seconds" if first.video else None)
+    axes.set(xlim=(0, len(intervals)), ylabel="count")
     axes.yaxis.set_major_locator(MaxNLocator(5, integer=True))
     axes.spines[["top", "right"]].set_visible(False)
     names = dict.fromkeys(filter(None, (first.camera, first.video, first.place, first.direction)))

@@ -9,6 +9,7 @@ from itertools import pairwise, product
 
 import numpy as np
 
+from vidkg.counting.classes import Classes
 from vidkg.counting.intervals import clock_edges, parse_every, plain_edges, seconds_within
 from vidkg.counting.request import Count, CountRequest
 from vidkg.derivation.footage import Footage, camera_footage
@@ -17,7 +18,6 @@ from vidkg.derivation.watching import CameraWatch
 from vidkg.errors import VidkgError
 from vidkg.events.geometry import Line
 from vidkg.events.passages import find_movements
-from vidkg.graph.ontology import concepts_under
 from vidkg.records import Floats
 from vidkg.storage.drawings import Drawing, named
 from vidkg.storage.entries import Camera, Video
@@ -48,6 +48,7 @@ def count(folder: LibraryFolder, request: CountRequest) -> list[Count]:
     names = [
         named([d for d in everywhere if d.kind in kind], name, kind).name for kind, name in wanted
     ]
+    classes = Classes(folder, request.classes)
     rows: list[Count] = []
     found = False
     for camera, setup, videos in setups:
@@ -55,7 +56,7 @@ def count(folder: LibraryFolder, request: CountRequest) -> list[Count]:
         if all(name in own for name in names):
             found = True
             with camera_footage(folder, videos) as footage:
-                counter = _Counter(camera, [own[name] for name in names], request, every_s)
+                counter = _Counter(camera, [own[name] for name in names], classes, request, every_s)
                 rows += counter.rows(CameraWatch(footage, setup), footage)
     if not found:
         raise VidkgError(f"no one camera has both {names[0]!r} and {names[1]!r}; draw them on one")
@@ -64,12 +65,17 @@ def count(folder: LibraryFolder, request: CountRequest) -> list[Count]:
 
 class _Counter:
     def __init__(
-        self, camera: Camera, places: list[Drawing], request: CountRequest, every_s: int | None
+        self,
+        camera: Camera,
+        places: list[Drawing],
+        classes: Classes,
+        request: CountRequest,
+        every_s: int | None,
     ) -> None:
         self._camera = camera
         self._names = [place.name for place in places]
         self._label = " to ".join(self._names)
-        self._concepts = concepts_under(request.classes)
+        self._classes = classes
         self._every_s = every_s
         self._since, self._until = (
             _posix(at, camera.zone) for at in (request.since, request.until)
@@ -111,10 +117,11 @@ class _Counter:
         passages = [observation.passages(shape) for shape in shapes]
         detected = watched.own(find_movements(*passages) if len(shapes) > 1 else passages[0])
         for event in [*detected, *watched.review.confirmed_at(self._names)]:
-            concept = watched.class_of(event.tracks[0])
+            track = event.tracks[0]
+            concept = self._classes.of(watched.objects[track].iri.value, watched.class_of(track))
             direction = str(event.facts.get("crossingDirection", self._directions[0]))
             at = origin + round(event.start_s, 3)  # as the graph has it
-            if concept in self._concepts and self._touches(at, 0.0):
+            if concept and self._touches(at, 0.0):
                 into.passages.append((at, direction, concept))
         unseen = {gap.start_s for shape in shapes for gap in visibility.out_of_sight(shape)}
         from_s, until_s = footage.share
@@ -184,12 +191,12 @@ class _Counter:
         if bounded and sources[None]:
             log.warning(
                 f"Left out {sources[None]} video(s) of camera {self._camera.name} whose recording "
-                "time is not known; ingest them with --start"
+                "time is not known; give it with `vidkg retime`"
             )
         if sources["container"] and (bounded or self._every_s):
             log.warning(
                 f"{sources['container']} video(s) of camera {self._camera.name} are timed by their "
-                "container, which often holds the time of export; correct that with ingest --start"
+                "container, which often holds the time of export; correct that with `vidkg retime`"
             )
 
 

@@ -15,8 +15,7 @@ from vidkg.derivation.joins import NAME_RESOLUTION_S
 from vidkg.derivation.layout import Layout, Setup
 from vidkg.derivation.watching import CameraWatch
 from vidkg.errors import VidkgError
-from vidkg.exchange.export import refuse_to_overwrite
-from vidkg.exchange.output import writing_to
+from vidkg.exchange.output import refuse_to_overwrite, writing_to
 from vidkg.exchange.overlay import Canvas
 from vidkg.graph.moments import Moment
 from vidkg.ingest.sources import open_source

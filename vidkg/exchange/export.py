@@ -10,7 +10,7 @@ from vidkg.errors import VidkgError
 from vidkg.exchange.annotations import write_annotations, write_webvtt
 from vidkg.exchange.contents import reading_contents
 from vidkg.exchange.links import Links
-from vidkg.exchange.output import RDF_FORMATS, Destination, writing_to
+from vidkg.exchange.output import RDF_FORMATS, Destination, refuse_to_overwrite, writing_to
 from vidkg.exchange.rdf import write_rdf
 from vidkg.exchange.things import Things
 from vidkg.graph.terms import VK
@@ -51,19 +51,6 @@ def export(folder: LibraryFolder, destination: Destination, request: ExportReque
                 write_rdf(contents, output, request.format, links, chosen)
             else:
                 _write_things(folder, things, portions, links, request, table, output)
-
-
-def refuse_to_overwrite(folder: LibraryFolder, destination: Destination) -> None:
-    """Footage and the library's own files are never an output."""
-    if not isinstance(destination, str | Path):
-        return
-    path = Path(destination).expanduser().resolve()
-    if path.is_file():
-        with folder.reading() as catalogue:
-            sources = [each.path for each in catalogue.videos()]
-        stored = (folder.catalogue_file, folder.pushes_file, folder.layers_dir / path.name)
-        if path in map(Path.resolve, (*stored, *sources)):
-            raise VidkgError(f"{destination} is footage or part of the library; write elsewhere")
 
 
 def _check(request: ExportRequest) -> None:

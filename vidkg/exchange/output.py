@@ -7,6 +7,7 @@ from typing import BinaryIO
 
 from vidkg.errors import VidkgError
 from vidkg.storage.files import replacing
+from vidkg.storage.folder import LibraryFolder
 
 Destination = str | Path | BinaryIO
 
@@ -38,6 +39,20 @@ def format_for(destination: Destination, format: str | None) -> str:
     problem = f"{format!r} is not a format" if format else f"{destination} does not name a format"
     known = ", ".join(aliases[0] for aliases in FORMATS.values())
     raise VidkgError(f"{problem}; give one of {known} as the extension or with --format")
+
+
+def refuse_to_overwrite(folder: LibraryFolder, destination: Destination) -> None:
+    """Footage and the library's own files are never an output."""
+    if not isinstance(destination, str | Path):
+        return
+    path = Path(destination).expanduser().resolve()
+    if path.is_file():
+        with folder.reading() as catalogue:
+            sources = [each.path for each in catalogue.videos()]
+        stored = (folder.catalogue_file, folder.pushes_file, folder.layers_dir / path.name)
+        kept = set(map(Path.resolve, (*stored, *sources)))
+        if path in kept or path.parent in kept:  # a folder of stills is one video
+            raise VidkgError(f"{destination} is footage or part of the library; write elsewhere")
 
 
 @contextmanager

@@ -11,6 +11,8 @@ import httpx2 as httpx
 from vidkg.errors import VidkgError
 
 USER, PASSWORD, TOKEN = "VIDKG_STORE_USER", "VIDKG_STORE_PASSWORD", "VIDKG_STORE_TOKEN"
+PLAIN_HTTP = "VIDKG_STORE_PLAIN_HTTP"
+LOOPBACK = ("localhost", "127.0.0.1", "::1")
 RETRY_AFTER_S: tuple[float, ...] = (0.5, 2.0, 5.0, 15.0)
 LONGEST_WAIT_S = 120.0  # of what a server asks for with Retry-After
 TIMEOUT = httpx.Timeout(600.0, connect=10.0)
@@ -30,7 +32,9 @@ class Refused(VidkgError):
 class Remote:
     def __init__(self, passing: Set[int] = PASSING_STATUSES) -> None:
         self._passing = passing
-        self._client = httpx.Client(auth=_credentials(), timeout=TIMEOUT)
+        # $HTTP_PROXY would otherwise be handed what is meant for this machine.
+        direct = {str(httpx.URL(scheme="all", host=host)): None for host in LOOPBACK}
+        self._client = httpx.Client(auth=_credentials(), timeout=TIMEOUT, mounts=direct)
         self._has_answered = False
 
     def __enter__(self) -> Self:
@@ -100,7 +104,8 @@ def _refusal(url: httpx.URL, response: httpx.Response) -> str:
         )
     is_page = "html" in response.headers.get("Content-Type", "")
     detail = "" if is_page else _safe(response.text)
-    return f"{said} ({detail})" if detail else f"{said}; check the URL"
+    misdirected = not detail or response.status_code in (404, 405, 415)
+    return said + (detail and f" ({detail})") + "; check the URL" * misdirected
 
 
 def _safe(text: str) -> str:
@@ -129,6 +134,12 @@ class _Header(httpx.Auth):
         self._value = value
 
     def auth_flow(self, request: httpx.Request) -> Generator[httpx.Request, httpx.Response, None]:
+        url = request.url
+        if url.scheme == "http" and url.host not in LOOPBACK and os.environ.get(PLAIN_HTTP) != "1":
+            raise VidkgError(
+                f"{shown(url)} would show the password or token to the network; use https://, or "
+                f"set {PLAIN_HTTP}=1 if you trust that network"
+            )
         request.headers["Authorization"] = self._value
         yield request
 

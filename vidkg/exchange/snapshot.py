@@ -8,8 +8,7 @@ import cv2
 from vidkg.derivation.footage import Footage
 from vidkg.derivation.layout import Layout, opening_background
 from vidkg.errors import UnreadableVideo, VidkgError
-from vidkg.exchange.export import refuse_to_overwrite
-from vidkg.exchange.output import writing_to
+from vidkg.exchange.output import refuse_to_overwrite, writing_to
 from vidkg.exchange.overlay import Canvas
 from vidkg.ingest.sources import open_source
 from vidkg.media import decode_image, frames_between

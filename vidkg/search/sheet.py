@@ -8,8 +8,7 @@ import cv2
 import numpy as np
 
 from vidkg.errors import VidkgError
-from vidkg.exchange.export import refuse_to_overwrite
-from vidkg.exchange.output import writing_to
+from vidkg.exchange.output import refuse_to_overwrite, writing_to
 from vidkg.media.images import decode_image, resized
 from vidkg.records import Image
 from vidkg.search.results import Hit
