@@ -70,7 +70,7 @@ def test_flow_follows_a_shift_and_a_zoom_both_ways(seed):
         truth.append((np.array([[280, 140, 1], [360, 220, 1]]) @ matrix.T / (640, 360)).ravel())
     for order in slice(None), slice(None, None, -1):
         first, box = samples[order][0], truth[order][0]
-        path = flow.follow(samples[order], box, flow.template_at(first, box))
+        [path] = flow.follow(samples[order], box[None], [flow.template_at(first, box)])
         assert boxes.iou(path.boxes, np.array(truth[order])).min() > 0.8
         assert path.supported.all()
 

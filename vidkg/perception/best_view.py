@@ -6,8 +6,9 @@ import numpy as np
 
 from vidkg.media import encode_jpeg, fit_area
 from vidkg.media.images import resized
-from vidkg.perception import boxes, flow
+from vidkg.perception import boxes
 from vidkg.perception.samples import Sample
+from vidkg.perception.sightings import Sighting
 from vidkg.records import Floats, Image
 
 CONTEXT = 0.25  # of the box, on each side
@@ -38,11 +39,12 @@ class BestView:
     def take(
         cls,
         sample: Sample,
-        box: Floats,
+        sighting: Sighting,
         quality: float,
         neighbours: Floats,
         background: Image | None,
     ) -> "BestView":
+        box = sighting.box
         # Snapped to the background's pixels, so that both crops show exactly the same region.
         height, width = sample.small.shape[:2]
         rows, columns = boxes.pixel_slices(boxes.grown(box, CONTEXT), (height, width))
@@ -52,7 +54,7 @@ class BestView:
         picture = sample.full[boxes.pixel_slices(region, sample.full.shape)]
         picture = resized(picture, fit_area(picture.shape[1::-1], CROP_PIXELS)).copy()
         behind = None if background is None else background[rows, columns]
-        share = flow.template_at(sample, box).foreground_share
+        share = sighting.template.foreground_share
         return cls(sample.time_s, quality, box, region, picture, behind, neighbours, share)
 
     @property

@@ -33,8 +33,8 @@ class Links:
 
 
 def link(samples: Sequence[Sample], starts: Sequence[Sighting], ends: Sequence[Sighting]) -> Links:
-    forwards = [_path(samples, start, True) for start in starts]
-    backwards = [_path(samples[::-1], end, False)[::-1] for end in ends]
+    forwards = _paths(samples, starts, True)
+    backwards = [path[::-1] for path in _paths(samples[::-1], ends, False)]
     if not starts or not ends:
         return Links({}, np.zeros((len(starts), len(ends))), forwards, backwards, set())
     along = _overlap_along(forwards, backwards)
@@ -107,11 +107,15 @@ def _on_course(starts: Sequence[Sighting], ends: Sequence[Sighting], elapsed_s: 
     return factors
 
 
-def _path(samples: Sequence[Sample], sighting: Sighting, forwards: bool) -> flow.Path:
+def _paths(
+    samples: Sequence[Sample], sightings: Sequence[Sighting], forwards: bool
+) -> list[flow.Path]:
     """An anchor put between two others only shortens their paths, so those are kept."""
-    if forwards not in sighting.paths:
-        sighting.paths[forwards] = flow.follow(samples, sighting.box, sighting.template)
-    return sighting.paths[forwards][: len(samples)]
+    if new := [sighting for sighting in sightings if forwards not in sighting.paths]:
+        starts, templates = np.array([each.box for each in new]), [each.template for each in new]
+        for sighting, path in zip(new, flow.follow(samples, starts, templates), strict=True):
+            sighting.paths[forwards] = path
+    return [sighting.paths[forwards][: len(samples)] for sighting in sightings]
 
 
 def _overlap_along(forwards: Sequence[flow.Path], backwards: Sequence[flow.Path]) -> Floats:

@@ -41,15 +41,16 @@ class Sample:
         return self.frame.bgr()
 
     @cached_property
-    def pyramid(self) -> list[Image]:
+    def pyramid(self) -> tuple[Image, ...]:
+        """Always as many levels, so that compiled code meets one type."""
         levels = [self.frame.bgr(fit_area(self.frame.size, FLOW_PIXELS))]
         while len(levels) < LEVELS and min(levels[-1].shape[:2]) >= 16:
             height, width = levels[-1].shape[:2]
             half = cv2.resize(levels[-1], (width // 2, height // 2), interpolation=cv2.INTER_LINEAR)
             levels.append(np.asarray(half, np.uint8))
-        return levels
+        return (*levels, *levels[-1:] * (LEVELS - len(levels)))
 
-    @property
+    @cached_property
     def small(self) -> Image:
         return next(level for level in self.pyramid if level.size <= 3 * MOTION_PIXELS)
 

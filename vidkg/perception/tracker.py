@@ -201,7 +201,7 @@ def _record(
     hidden = min(float(boxes.share_inside(sighting.box, in_front).sum()), 1.0)
     quality = view_quality(sighting.box, sighting.score, hidden)
     if trail.best is None or quality > 1.1 * trail.best.quality:
-        trail.best = BestView.take(sample, sighting.box, quality, neighbours, background)
+        trail.best = BestView.take(sample, sighting, quality, neighbours, background)
     trail.scores.append(sighting.score)
     trail.misses = 0
     trail.detected[-1] = sighting.family != UNKNOWN
