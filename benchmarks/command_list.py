@@ -27,6 +27,7 @@ class Command(NamedTuple):
     line: str  # after `vidkg`
     label: str = ""  # what tells it from other uses of the command
     repeatable: bool = False  # it changes nothing and leaves nothing cached
+    may_fail: bool = False
 
 
 def read(line: str, label: str = "") -> Command:
@@ -98,15 +99,14 @@ COMMANDS = {
         Command("train remove tags"),
         Command("train event Jam jam.csv", "6 clips"),
         read("train list"),
-        Command("train apply"),
+        Command("train apply", may_fail=True),  # the made-up videos have no files
         Command("train copy Jam {donor}"),
         Command("train remove Jam", "an event"),
     ],
     "exchange": [
         Command("export -o all.nq", "everything"),
         Command("export -o objects.csv", "a table of objects"),
-        Command("push {store}"),
-        Command("push {store}", "nothing new"),
+        Command("push {store} --dry-run", "all but the store's own loading"),
         Command("merge {donor}", "one video"),
         Command("remove {real_video}"),
     ],

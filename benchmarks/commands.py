@@ -135,12 +135,12 @@ class Subject:
             f"SELECT * {{ GRAPH {home} {{ {pattern} }} }} ORDER BY ?start ?o LIMIT 20"
         )
 
-    def run(self, line: str, library: Library | None = None) -> None:
+    def run(self, line: str, library: Library | None = None, may_fail: bool = False) -> None:
         names = {name: shlex.quote(str(value)) for name, value in self.names.items()}
         where = {"VIDKG_LIBRARY": str((library or self.library).folder.path)}
         command = [*VIDKG, *shlex.split(line.format(**names))]
         done = subprocess.run(command, cwd=self.folder, env=os.environ | where, capture_output=True)
-        if done.returncode:
+        if done.returncode and not may_fail:
             sys.exit(f"`vidkg {line}` failed: {done.stderr.decode()}")
 
     def ask(self, request: listed.Request) -> None:
@@ -193,7 +193,8 @@ class Table:
 
     def command(self, command: listed.Command) -> None:
         name = _labelled(name_of(command), command.label)
-        self.row(name, lambda subject: subject.run(command.line), command.repeatable)
+        run = partial(Subject.run, line=command.line, may_fail=command.may_fail)
+        self.row(name, run, command.repeatable)
 
 
 def _figure(seconds: float) -> str:
