@@ -9,8 +9,11 @@ import sys
 from collections import Counter
 from contextlib import ExitStack
 from datetime import datetime
+from fractions import Fraction
+from itertools import count, takewhile
 from pathlib import Path
 
+import av
 import cv2
 import numpy as np
 import pytest
@@ -18,17 +21,33 @@ from openpyxl import load_workbook
 
 from tests.servers import HOST, Server, free_port
 from vidkg import Library
-from vidkg.media import VideoWriter, frames_between, probe
+from vidkg.media import frames_between, probe
 
 ROOT = Path(__file__).parents[1]
 BLOCK = re.compile(r"(?:Save this as `(\S+)`[^`]*)?```(\w+)\n(.*?)```", re.DOTALL)
 RED_CAR_S = 8.4  # when it is near the camera, at RED_CAR_XY
 RED_CAR_XY = np.array([0.37, 0.72])
 RECORDINGS = {  # the seconds of the motorway clip, and the part of its picture
-    "NVR_ch1_main_20260316081450_20260316081500.mp4": (0, 10, np.s_[:, :]),
-    "NVR_ch1_main_20260316081500_20260316081513.mp4": (10, 24, np.s_[:, :]),
+    "NVR_ch1_main_20260316081450_20260316081500.mp4": (0, 10, None),
+    "NVR_ch1_main_20260316081500_20260316081513.mp4": (10, 24, None),
     "NVR_ch2_main_20260316092000_20260316092004.mp4": (6.5, 10.5, np.s_[300:, :640]),
 }
+
+
+def record(source, target, start_s, end_s, part):
+    with av.open(source) as original, av.open(target, "w") as recording:
+        stream = recording.add_stream("libx264", 25, {"preset": "ultrafast", "crf": "18"})
+        numbers = count()
+        for frame in takewhile(lambda frame: frame.time < end_s, original.decode(video=0)):
+            if frame.time >= start_s:
+                if part:
+                    picture = frame.to_ndarray(format="rgb24")[part].copy()
+                    frame = av.VideoFrame.from_ndarray(picture, format="rgb24")
+                if not stream.codec_context.is_open:
+                    stream.width, stream.height = frame.width, frame.height
+                frame.pts, frame.time_base = next(numbers), Fraction(1, 25)
+                recording.mux(stream.encode(frame))
+        recording.mux(stream.encode())
 
 
 @pytest.fixture(scope="module")
@@ -36,12 +55,8 @@ def office(shared, tmp_path_factory):
     """A folder with a recorder's files. The guides share it, so the footage is analysed once."""
     folder = tmp_path_factory.mktemp("office")
     (day := folder / "recorder" / "2026-03-16").mkdir(parents=True)
-    source = probe(shared / "clips/motorway-720p/video.mp4")
-    for name, (start_s, end_s, part) in RECORDINGS.items():
-        size = np.empty((source.height, source.width))[part].shape[::-1]
-        with VideoWriter(day / name, size) as writer:
-            for frame in frames_between(source, start_s, end_s):
-                writer.write(np.ascontiguousarray(frame.bgr(exact=True)[part]), frame.time_s)
+    for name, part in RECORDINGS.items():
+        record(shared / "clips/motorway-720p/video.mp4", day / name, *part)
     return folder
 
 

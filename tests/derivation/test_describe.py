@@ -46,6 +46,14 @@ def test_a_region_lies_in_the_keyframe_of_the_best_view(library):
     assert region["link"].endswith("#t=2.000&xywh=192,324,128,72")
 
 
+def test_what_comes_straight_on_goes_down_although_perspective_sweeps_it_aside(library):
+    oncoming = tracklet(1, 4)
+    nearness = np.linspace(0.1, 0.4, len(oncoming.times_s))[:, None]
+    oncoming.boxes_xyxy[:] = (0.5, 0.3, 0.5, 0.3) + nearness * (0.8, 0.5, 1.1, 1.0)
+    add_video(library, analysis(oncoming))
+    assert facts(library, "a vk:Car")["direction"] == "down"
+
+
 def test_no_time_and_no_direction_is_invented(library):
     add_video(library, analysis(tracklet(1, 3, (0.1, 0.5), (0.9, 0.5)), view=None))
     assert not {"startedAt", "direction", "imageSpeed"} & facts(library, "a vk:Car").keys()

@@ -9,6 +9,8 @@ from pyoxigraph import Literal, NamedNode, Triple
 from vidkg.derivation.corrections.statements import corrected, describe_corrections
 from vidkg.derivation.footage import Footage, SeenObject
 from vidkg.derivation.watching import Watched
+from vidkg.events.paths import EDGE
+from vidkg.events.perspective import FOCAL_LENGTH
 from vidkg.graph import iris
 from vidkg.graph.facts import Fact, about, double, points, seconds, types
 from vidkg.graph.terms import PROV, RDF, RDFS, VK
@@ -16,6 +18,7 @@ from vidkg.records import Shot, Track
 from vidkg.storage.entries import Camera, Video
 
 MIN_TRAVEL_SIZES = 0.5  # an object that ends nearer than this to where it began has no direction
+MIN_GROWTH = 1.5  # boxes change by less than this as things turn or hide each other
 SPEED_STEP_S = 0.5  # the path is measured in steps this long, so that a jittering box adds little
 
 
@@ -161,7 +164,26 @@ def _motion(track: Track, video: Video) -> Iterator[Fact]:
     right, down = centres[-1] - centres[0]
     if np.hypot(right, down) > MIN_TRAVEL_SIZES * (boxes[:, 2:] - boxes[:, :2]).mean():
         across, along = "right" if right > 0 else "left", "down" if down > 0 else "up"
-        yield VK.direction, Literal(across if abs(right) > abs(down) else along)
+        aspect = video.width / video.height
+        sideways = abs(right) > abs(down) and not _mostly_in_depth(track, aspect)
+        yield VK.direction, Literal(across if sideways else along)
+
+
+def _mostly_in_depth(track: Track, aspect: float) -> bool:
+    """Perspective sweeps what comes straight on to one side. Its size tells the true way."""
+    boxes = track.boxes_xyxy
+    boxes = boxes[((boxes > EDGE) & (boxes < 1 - EDGE)).all(1)]
+    if len(boxes) < 2:
+        return False
+    left, top, right, bottom = boxes[[0, -1]].T
+    sizes = np.sqrt(np.abs((right - left) * (bottom - top) * aspect)).clip(1e-3)
+    aside, away = np.diff([((left + right) / 2 - 0.5) * aspect / sizes, FOCAL_LENGTH / sizes])[:, 0]
+    rises_as_it_recedes = away * (bottom[1] - bottom[0]) < 0
+    return bool(
+        rises_as_it_recedes
+        and sizes.max() > MIN_GROWTH * sizes.min()
+        and abs(away) > 2 * abs(aside)
+    )
 
 
 def _appearance(footage: Footage, seen: SeenObject) -> list[Triple]:
