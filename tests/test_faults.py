@@ -27,14 +27,22 @@ def test_ctrl_c_keeps_finished_videos(library, tmp_path):
     class Impatient(Progress):
         def analysing(self, path):
             if path == files[1]:
+                interrupted.set()
                 raise KeyboardInterrupt  # a real signal is ignored in a shell's background job
 
+        def advance(self, size_bytes):
+            advanced.append(size_bytes)
+            if sum(advanced) > 1.01 * files[0].stat().st_size:  # the second file cannot finish
+                assert interrupted.wait(120)
+
+    interrupted, advanced = threading.Event(), []
+
     files = [write_quiet_video(tmp_path / f"{n}.mp4", 1 + 20 * n, view=n) for n in range(2)]
-    threads = threading.active_count()
+    threads = set(threading.enumerate())
     with pytest.raises(KeyboardInterrupt):
         library.ingest(*files, progress=Impatient(), jobs=1)
     assert [video.name for video in library.videos()] == ["0.mp4"]
-    assert threading.active_count() <= threads + 1  # at most the listener, which is ending
+    assert all(thread.daemon for thread in set(threading.enumerate()) - threads)
     assert len(library.ingest(*files).indexed) == 1
 
 

@@ -5,7 +5,8 @@ import pytest
 
 from tests.builders import add_video, analysis, quads, tracklet
 from vidkg import Library, VidkgError
-from vidkg.derivation import live
+from vidkg.derivation import encoders, live
+from vidkg.graph import draft
 
 COUNT = "SELECT (COUNT(*) AS ?n) { ?v a vk:Video }"
 
@@ -91,3 +92,31 @@ def test_a_library_can_be_moved(street, tmp_path):
     assert quads(moved) == before
     add_video(moved, analysis(tracklet(1, 2)), "second.mp4")
     assert moved.query(COUNT) == [{"n": 2}]
+
+
+def test_what_a_missing_encoder_left_out_comes_when_the_encoder_does(
+    library, demo_library, monkeypatch, caplog
+):
+    def unreachable(name):
+        raise VidkgError(f"{name} cannot be downloaded")
+
+    colours = "SELECT ?colour { [] vk:colour ?colour } ORDER BY ?colour"
+    shutil.copytree(demo_library.folder.path, library.folder.path)
+    with monkeypatch.context() as offline:
+        offline.setattr(encoders, "judge_for", unreachable)
+        try:
+            encoders.is_available.cache_clear()
+            library.check()
+            encoders.is_available.cache_clear()  # as in the next process
+            caplog.clear()
+            assert library.query(colours) == []
+            assert "left out" in caplog.text
+        finally:
+            encoders.is_available.cache_clear()
+    assert library.query(colours) == demo_library.query(colours) != []
+
+
+def test_a_generation_holds_no_log_to_replay(street):
+    add_video(street, analysis(*(tracklet(n / 9, 9, (n / 40, 0.1)) for n in range(40))), "b.mp4")
+    logs = street.folder.index_dir.glob("generations/*/store/*.log")
+    assert sum(log.stat().st_size for log in logs) <= draft.MAX_LOG_BYTES

@@ -4,6 +4,7 @@ import os
 import shutil
 import signal
 import threading
+from contextlib import suppress
 from datetime import datetime
 
 import numpy as np
@@ -151,7 +152,7 @@ def test_a_library_moves_and_works_with_its_footage_unplugged(library, vidkg, tm
 def test_a_worker_that_dies_is_replaced(library, tmp_path):
     class Saboteur(Progress):
         def advance(self, size_bytes):
-            if pids:
+            with suppress(IndexError):  # two threads come here
                 os.kill(pids.pop(), signal.SIGKILL)
 
     with worker.borrowed_worker() as borrowed:

@@ -4,11 +4,11 @@ import shutil
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from typing import NamedTuple
 
 import pytest
-from distributed import Client
+from distributed import get_worker
 
 from tests.builders import quads, write_quiet_video
 from tests.servers import HOST, START_TIMEOUT_S, Server, free_port
@@ -72,15 +72,33 @@ def local_graph(footage, tmp_path_factory):
     return quads(library)
 
 
-def busy_worker(cluster):
-    with Client(cluster.address, set_as_default=False) as client:
+@pytest.fixture
+def busy_worker(cluster, tmp_path, monkeypatch):
+    """Waits for a worker to begin a span. No span goes on until the block has ended."""
+    (begun := tmp_path / "begun").mkdir()
+    released = tmp_path / "released"
+
+    def held_up(task):  # local, so that it travels by value
+        from vidkg.ingest.cluster import analyse_on_worker
+
+        (begun / get_worker().address.rpartition(":")[2]).touch()
+        while not released.exists():
+            time.sleep(0.05)
+        return analyse_on_worker(task)
+
+    @contextmanager
+    def waiting():
         deadline = time.monotonic() + START_TIMEOUT_S
-        while time.monotonic() < deadline:
-            for address, tasks in client.processing().items():
-                if tasks:
-                    return cluster.workers[address]
-            time.sleep(0.02)
-    pytest.fail("no worker got a span")
+        try:
+            while not (port := next(begun.iterdir(), None)):
+                assert time.monotonic() < deadline, "no worker got a span"
+                time.sleep(0.02)
+            yield cluster.workers[f"tcp://{HOST}:{port.name}"]
+        finally:
+            released.touch()
+
+    monkeypatch.setattr(module, "analyse_on_worker", held_up)
+    return waiting
 
 
 def test_the_graph_is_that_of_a_local_run(cluster, footage, local_graph, library, vidkg):
@@ -88,19 +106,22 @@ def test_the_graph_is_that_of_a_local_run(cluster, footage, local_graph, library
     assert quads(library) == local_graph
 
 
-def test_also_when_a_worker_is_killed(cluster, footage, local_graph, library):
+def test_also_when_a_worker_is_killed(cluster, busy_worker, footage, local_graph, library):
     with ThreadPoolExecutor() as pool:
         ingest = pool.submit(library.ingest, footage, cluster=cluster.address)
-        busy_worker(cluster).kill()
+        with busy_worker() as worker:
+            worker.kill()
         assert not ingest.result().failed
     assert quads(library) == local_graph
 
 
-def test_a_lost_scheduler_is_one_line_and_the_run_resumes(cluster, footage, local_graph, library):
+def test_a_lost_scheduler_is_one_line_and_the_run_resumes(
+    cluster, busy_worker, footage, local_graph, library
+):
     with ThreadPoolExecutor() as pool:
         ingest = pool.submit(library.ingest, footage, cluster=cluster.address)
-        busy_worker(cluster)
-        cluster.scheduler.kill()
+        with busy_worker():
+            cluster.scheduler.kill()
         with pytest.raises(VidkgError, match="went away"):
             ingest.result()
     assert not library.failures()

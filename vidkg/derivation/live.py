@@ -68,8 +68,8 @@ class LiveGraph:
         with noticing_full_disk(self.folder.path), self.folder.write_lock, ExitStack() as cleanup:
             with self.folder.writing() as catalogue:
                 yield catalogue
-                stamp, published = Stamp(code_version(), catalogue.revision()), self._usable_stamp()
-                if stamp == published and not rebuild:
+                published = self._usable_stamp()
+                if published and published.revision == catalogue.revision() and not rebuild:
                     return
                 draft = self._derive(catalogue, afresh=rebuild or published is None)
                 cleanup.enter_context(closing(draft))
@@ -112,8 +112,15 @@ class LiveGraph:
         return derive(self.folder, catalogue, self._index, None)
 
     def _usable_stamp(self) -> Stamp | None:
-        """Of the newest generation, unless there is none that this code made."""
+        """Of the newest generation, unless this code would now derive another."""
         with suppress(DamagedIndex), self._index.leased() as generation:
             stamp = generation.stamp()
-            return stamp if stamp.version == code_version() else None
+            if stamp.version == code_version() and not any(map(_has_come, stamp.lacking.splitlines())):
+                return stamp
         return None
+
+
+def _has_come(encoder: str) -> bool:
+    from vidkg.derivation.encoders import is_available  # brings numpy
+
+    return is_available(encoder)

@@ -8,6 +8,7 @@ from pyoxigraph import NamedNode
 
 from vidkg.derivation.cache import clear_cache, forget_videos
 from vidkg.derivation.describe import describe_camera, describe_footage
+from vidkg.derivation.encoders import is_available
 from vidkg.derivation.footage import Footage, camera_footage
 from vidkg.derivation.happenings import describe_setup, event_parts
 from vidkg.derivation.layout import Setup
@@ -53,7 +54,9 @@ def derive(
     """A draft that shows the catalogue: `base` with its stale cameras redone, or all anew."""
     if base is None:
         clear_cache(folder)
-    draft = Draft(index, base, Stamp(code_version(), catalogue.revision()), before_edit=retract)
+    lacking = "\n".join(name for name in catalogue.encoders() if not is_available(name))
+    stamp = Stamp(code_version(), catalogue.revision(), lacking)
+    draft = Draft(index, base, stamp, before_edit=retract)
     with ExitStack() as on_error:
         on_error.enter_context(closing(draft))
         vectors = VectorDraft(draft.folder, base.path if base else None)

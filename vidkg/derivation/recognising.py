@@ -1,18 +1,17 @@
 """The triples and vectors that come from a video's stored embeddings and swatches."""
 
-import logging
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from functools import cache, cached_property, lru_cache, partial
+from functools import cached_property, lru_cache, partial
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from pyoxigraph import Literal, NamedNode, Triple
 
+from vidkg.derivation.encoders import is_available
 from vidkg.derivation.footage import Footage, SeenObject
 from vidkg.derivation.watching import CameraWatch
-from vidkg.errors import VidkgError
 from vidkg.graph import iris
 from vidkg.graph.facts import about, types
 from vidkg.graph.ontology import superclasses
@@ -29,8 +28,6 @@ from vidkg.records import Floats, Look, Tracklet
 from vidkg.storage.entries import ANALYSIS, Video
 from vidkg.storage.folder import LibraryFolder
 from vidkg.storage.looks import read_looks
-
-log = logging.getLogger(__name__)
 
 VIDEOS_IN_MEMORY = 3
 OBJECTS_AT_ONCE = 128  # naming the colours of one takes some 80 kB
@@ -266,15 +263,4 @@ def _encoder_of(video: Video) -> str | None:
 
 
 def _judge_of(video: Video) -> Judge | None:
-    return _available_judge(name) if (name := _encoder_of(video)) else None
-
-
-@cache
-def _available_judge(name: str) -> Judge | None:
-    """A library has to open even where its encoder cannot be had."""
-    try:
-        judge_for(name).encoder  # noqa: B018
-    except VidkgError as error:
-        log.warning("%s. Scenes and colours are left out until a later `vidkg check`.", error)
-        return None
-    return judge_for(name)
+    return judge_for(name) if (name := _encoder_of(video)) and is_available(name) else None

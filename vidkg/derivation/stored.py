@@ -73,11 +73,13 @@ class Stored:
 
     def _reshaped(self, video_id: str) -> Reshaped:
         analysis = self.analysis(video_id)
+        if not analysis.tracklets:
+            return Reshaped([])
 
         def make() -> list[Track]:
             from vidkg.perception.stitching import stitch  # slow to import, and seldom needed
 
-            return stitch(analysis, load_vocabulary()) if analysis.tracklets else []
+            return stitch(analysis, load_vocabulary())
 
         tracks = self.cache.tracks(
             video_id, self._analysis_stamp(video_id), make, analysis.tracklets

@@ -40,6 +40,7 @@ def noticing_damage() -> Iterator[None]:
 class Stamp(NamedTuple):
     version: str  # of the code that derived it
     revision: str  # of the catalogue that it shows
+    lacking: str = ""  # the encoders that could not be had, one a line; their findings are left out
 
 
 class Generation(NamedTuple):

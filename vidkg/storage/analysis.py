@@ -99,13 +99,16 @@ def read_mask(path: Path, key: str) -> bytes | None:
 def tracklet_entries(tracklets: Sequence[Tracklet]) -> Iterator[Entry]:
     values = {name: [getattr(each, name) for each in tracklets] for name in _TRACKLET_VALUES}
     yield json_entry("tracklets", values)
-    for name in _TRACKLET_ARRAYS:
-        yield from ragged_entries(f"tracklets/{name}", [getattr(each, name) for each in tracklets])
+    columns = {name: [getattr(each, name) for each in tracklets] for name in _TRACKLET_ARRAYS}
+    columns["appearance"] = [each.astype(np.float16) for each in columns["appearance"]]
+    for name, arrays in columns.items():
+        yield from ragged_entries(f"tracklets/{name}", arrays)
 
 
 def tracklets_in(archive: Archive) -> tuple[Tracklet, ...]:
     columns = archive.json("tracklets")
     columns |= {name: ragged_in(archive, f"tracklets/{name}") for name in _TRACKLET_ARRAYS}
+    columns["appearance"] = [each.astype(np.float32) for each in columns["appearance"]]
     columns["outline_xy"] = [points if len(points) else None for points in columns["outline_xy"]]
     rows = zip(*columns.values(), strict=True)
     return tuple(Tracklet(**dict(zip(columns, row, strict=True))) for row in rows)

@@ -20,7 +20,11 @@ from vidkg.storage.files import replacing
 
 Entry = tuple[str, bytes]
 
-_SCHEMA = "CREATE TABLE sqlar (name TEXT PRIMARY KEY, mode INT, mtime INT, sz INT, data BLOB)"
+_SETUP = """
+PRAGMA page_size = 1024;  -- thumbnails leave larger pages part empty
+PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF;
+CREATE TABLE sqlar (name TEXT PRIMARY KEY, mode INT, mtime INT, sz INT, data BLOB);
+"""
 _FILE_MODE = 0o100644
 
 
@@ -32,7 +36,7 @@ def write_archive(path: Path, entries: Iterable[Entry]) -> None:
     """Holds one entry in memory at a time. A later entry replaces an earlier one of its name."""
     path.parent.mkdir(parents=True, exist_ok=True)
     with replacing(path) as temporary, closing(sqlite3.connect(temporary)) as db, db:
-        db.executescript(f"PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; {_SCHEMA}")
+        db.executescript(_SETUP)
         for name, data in entries:
             packed = data if name.endswith((".jpg", ".png")) else zlib.compress(data, 1)
             row = name, _FILE_MODE, len(data), min(data, packed, key=len)

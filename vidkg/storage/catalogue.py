@@ -84,8 +84,8 @@ class Catalogue:
     def cameras(self) -> list[Camera]:
         rows = self.db.execute("SELECT * FROM cameras ORDER BY name")
         return [
-            Camera(key, name, zone, bool(assumed), *offset_s)
-            for key, name, zone, assumed, _, *offset_s in rows
+            Camera(key, name, zone, bool(assumed), offset_s)
+            for key, name, zone, assumed, _, offset_s in rows
         ]
 
     def camera(self, name: str) -> Camera:
@@ -150,6 +150,11 @@ class Catalogue:
 
     def video_by_id(self, video_id: str) -> Video | None:
         return next(iter(self._videos("id = ?", video_id)), None)
+
+    def encoders(self) -> list[str]:
+        """The names of those that the videos were analysed with."""
+        query = "SELECT DISTINCT json_extract(settings, '$.encoder') FROM layers ORDER BY 1"
+        return [name for (name,) in self.db.execute(query) if name]
 
     def has_video_of_size(self, size_bytes: int) -> bool:
         query = "SELECT 1 FROM videos WHERE size_bytes = ?"
@@ -293,7 +298,7 @@ def _video(row: dict[str, Any], camera: Camera, layers: dict[str, Layer]) -> Vid
     row |= {
         "path": Path(os.fsdecode(row["path"])),
         "times_estimated": bool(row["times_estimated"]),
-        "second_pass": bool(row.get("second_pass")),
+        "second_pass": bool(row["second_pass"]),
         "clock": row["clock"] and datetime.fromisoformat(row["clock"]),
         "gaps": tuple(Unanalysed(*gap) for gap in json.loads(row["gaps"])),
     }

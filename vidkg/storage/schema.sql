@@ -12,7 +12,7 @@ CREATE TABLE cameras (
     timezone TEXT NOT NULL,
     timezone_assumed INTEGER NOT NULL,
     revision TEXT NOT NULL,  -- random; changes with every edit that bears on this camera's triples
-    clock_offset_s REAL NOT NULL DEFAULT 0  -- given to each new video that the recorder timed
+    clock_offset_s REAL NOT NULL  -- given to each new video that the recorder timed
 );
 
 CREATE TABLE camera_aliases (  -- former names, so that a folder still leads to its renamed camera
@@ -37,9 +37,9 @@ CREATE TABLE videos (
     time_source TEXT CHECK (time_source IN ('option', 'name', 'container')),
     gaps TEXT NOT NULL,  -- JSON: [[start_s, end_s, reason], ...]
     timezone TEXT,  -- given with this video; it goes before the camera's
-    second_pass INTEGER NOT NULL DEFAULT 0,  -- the clock lies in a repeated hour, and in the later
-    clock_offset_s REAL NOT NULL DEFAULT 0,  -- added to the clock
-    opening TEXT NOT NULL DEFAULT ''  -- a hash of the first coded picture, which growing keeps
+    second_pass INTEGER NOT NULL,  -- the clock lies in a repeated hour, and in the later
+    clock_offset_s REAL NOT NULL,  -- added to the clock
+    opening TEXT NOT NULL  -- a hash of the first coded picture, which growing keeps
 );
 CREATE INDEX videos_by_camera ON videos (camera_id);
 
