@@ -71,10 +71,8 @@ class LiveGraph:
                 published = self._usable_stamp()
                 if published and published.revision == catalogue.revision() and not rebuild:
                     return
-                draft = self._derive(catalogue, afresh=rebuild or published is None)
+                draft = self._derive(catalogue, rebuild or published is None, scrub)
                 cleanup.enter_context(closing(draft))
-                if scrub:
-                    draft.scrub()
             with noticing_damage():
                 draft.publish()
 
@@ -100,13 +98,13 @@ class LiveGraph:
             with suppress(Timeout, OSError), self.folder.write_lock.acquire(blocking=False):
                 self._index.delete_unused()
 
-    def _derive(self, catalogue: Catalogue, afresh: bool) -> Draft:
+    def _derive(self, catalogue: Catalogue, afresh: bool, scrub: bool) -> Draft:
         from vidkg.derivation.pipeline import derive  # brings numpy, which queries do without
 
         newest = self._index.newest()
         if not afresh:
             with suppress(DamagedIndex), noticing_damage(), noticing_full_disk(self.folder.path):
-                return derive(self.folder, catalogue, self._index, newest)
+                return derive(self.folder, catalogue, self._index, newest, scrub)
         if newest:
             log.info("Rebuilding the index from the stored analysis")
         return derive(self.folder, catalogue, self._index, None)

@@ -49,7 +49,11 @@ def camera_parts(camera: Camera, setup: Setup, footage: list[Footage]) -> dict[s
 
 
 def derive(
-    folder: LibraryFolder, catalogue: Catalogue, index: Index, base: Generation | None
+    folder: LibraryFolder,
+    catalogue: Catalogue,
+    index: Index,
+    base: Generation | None,
+    scrub: bool = False,
 ) -> Draft:
     """A draft that shows the catalogue: `base` with its stale cameras redone, or all anew."""
     if base is None:
@@ -62,6 +66,8 @@ def derive(
         vectors = VectorDraft(draft.folder, base.path if base else None)
         _derive_cameras(folder, catalogue, draft, vectors)
         vectors.finish()
+        if scrub:
+            draft.scrub()
         infer(draft.store, catalogue.ontologies(), draft.changed, catalogue.video_by_id)
         on_error.pop_all()
     return draft

@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields, replace
 from datetime import date
 from functools import cached_property, lru_cache
+from hashlib import sha256
 from typing import TypeVar
 
 import numpy as np
@@ -146,8 +147,17 @@ class CameraWatch:
             surveys = [(starts_s[each.video.id], self._survey(each)) for each in day]
             return Flow.learn(surveys, zones, first.video.width / first.video.height, limits)
 
-        inputs = [self.inputs(each) for each in day], zones, limits
+        # By what the surveys hold, which most corrections leave as it was.
+        stamps = [(starts_s[each.video.id], self._survey_stamp(each)) for each in day]
+        inputs = stamps, zones, limits
         return _remembered(first, Flow, inputs, learn), starts_s
+
+    def _survey_stamp(self, footage: Footage) -> object:
+        def digest() -> str:
+            arrays = map(np.asarray, vars(self._survey(footage)).values())
+            return fingerprint([sha256(each.tobytes()).hexdigest() for each in arrays])
+
+        return footage.remembered("survey stamp", self.inputs(footage), digest)
 
     def _survey(self, footage: Footage) -> Survey:
         def survey() -> Survey:

@@ -8,17 +8,15 @@ import json
 import shutil
 from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, field
-from io import BytesIO
 from pathlib import Path
 
 from pyoxigraph import NamedNode, RdfFormat, Store
 
 from vidkg.graph.index import DamagedIndex, Generation, Index, Stamp
 from vidkg.graph.parts import Part, Parts
+from vidkg.graph.writer import LOAD_BATCH, Writer
 from vidkg.storage.files import fingerprint
 
-LOAD_BATCH = 120_000  # triples; loading takes 1 kB of memory for each
-BULK_LOAD_FROM = 30_000  # fewer triples load faster in a transaction than as new table files
 MAX_LOG_BYTES = 100_000
 COMPACT_AT_SHARE = 0.25  # of the triples written since the last compaction
 COMPACT_AFTER_GENERATIONS = 32
@@ -58,21 +56,18 @@ class Draft:
         self._before_edit = before_edit  # takes out what others added to a graph
         self._parts = Parts(index)
         self.folder = index.begin(base)
-        self._pending = BytesIO()
-        self._pending_triples = 0
-        self._must_compact = self._scrubbed = False
+        self._must_compact = False
         self.changed: list[NamedNode] = []
         try:
             self.manifest = manifest_of(base) if base else Manifest()
-            self._store = Store(self.folder / "store")
+            self._writer = Writer(self.folder / "store")
         except (OSError, RuntimeError, ValueError, TypeError) as error:
             raise DamagedIndex(error) from error
 
     @property
     def store(self) -> Store:
         """With every edit so far. Keep no reference to it: it has to close before publishing."""
-        self._load_pending()
-        return self._store
+        return self._writer.finished()
 
     def put(self, graph: NamedNode, parts: Mapping[str, Part]) -> None:
         """Makes the graph the union of these parts. Call it once a graph in a draft."""
@@ -91,30 +86,30 @@ class Draft:
     def drop(self, graph: NamedNode) -> None:
         parts = self.manifest.parts.pop(graph.value)
         self.manifest.triples -= sum(map(len, self._parts.blocks(parts.values())))
-        self._store.remove_graph(graph)
+        self._writer.store.remove_graph(graph)
         self._must_compact = True  # so that what was removed leaves the disk
         self.changed.append(graph)
 
     def scrub(self) -> None:
-        """Copies the triples to a new store: Oxigraph's dictionary never forgets a string."""
-        used, dump = self.folder / "store", self.folder / "dump.nq"
-        self.store.dump(dump, RdfFormat.N_QUADS)
-        self.close()
-        shutil.rmtree(used)
-        self._store = Store(used)
-        self._store.bulk_load(path=dump, format=RdfFormat.N_QUADS, lenient=True)
-        dump.unlink()
-        self._must_compact = self._scrubbed = True
+        """Loads the parts into a new store, since Oxigraph's dictionary never forgets a string.
+
+        What others added to the old store is gone. Reading it back would take as long as the load.
+        """
+        self._empty_store()
+        self.changed = list(map(NamedNode, self.manifest.parts))
+        for graph in self.changed:
+            for lines in self._parts.blocks(self.manifest.parts[graph.value].values()):
+                self._writer.add(graph, lines)
+        self._must_compact = True
 
     def publish(self) -> None:
         manifest = self.manifest
         manifest.loose_generations += 1
         self.store.flush()
         if self._must_compact or manifest.is_loose:
-            # RocksDB compresses only very large stores, and tables that are loaded in one piece.
-            if manifest.triples <= LOAD_BATCH and not self._scrubbed:
-                self.scrub()
-            self._store.optimize()
+            if manifest.triples <= LOAD_BATCH:
+                self._repack()
+            self.store.optimize()
             manifest.loose_triples = manifest.loose_generations = 0
         self.close()
         _shed_logs(self.folder / "store")
@@ -123,7 +118,7 @@ class Draft:
         self._parts.keep_only({key for parts in manifest.parts.values() for key in parts.values()})
 
     def close(self) -> None:
-        self._store = Store()  # Oxigraph closes a store when its last reference goes
+        self._writer.close()
 
     def _replace(self, graph: NamedNode, old: set[str], new: set[str], kept: set[str]) -> None:
         """Takes out the lines that only old parts have, and adds those that they lack."""
@@ -137,36 +132,31 @@ class Draft:
             self.manifest.triples += len(lines)
             if added := [line for line in lines if line not in held]:
                 self._begin_editing(graph, is_new)
-                self._add(graph, added)
+                self._writer.add(graph, added)
+                self.manifest.loose_triples += len(added)
         for lines in self._parts.blocks(kept) if deleted else ():
             deleted.difference_update(lines)
         if deleted:
             self._begin_editing(graph, is_new)
-            data = b"\n".join(deleted).decode()
-            self._store.update(f"DELETE DATA {{ GRAPH {graph} {{ {data} }} }}")
+            self._writer.delete(graph, deleted)
             self.manifest.loose_triples += len(deleted)
 
     def _begin_editing(self, graph: NamedNode, is_new: bool) -> None:
         if self.changed[-1:] != [graph]:
             self.changed.append(graph)
             if not is_new:
-                self._before_edit(self._store, graph)
+                self._before_edit(self._writer.store, graph)
 
-    def _add(self, graph: NamedNode, lines: list[bytes]) -> None:
-        ending = f"{graph} .\n".encode()
-        self._pending.write(ending.join(line[:-1] for line in lines) + ending)
-        self._pending_triples += len(lines)
-        self.manifest.loose_triples += len(lines)
-        if self._pending_triples >= LOAD_BATCH:
-            self._load_pending()
+    def _repack(self) -> None:
+        """RocksDB compresses only very large stores, and tables that are loaded in one piece."""
+        dump = self.store.dump(format=RdfFormat.N_QUADS)
+        self._empty_store()
+        self.store.bulk_load(dump, RdfFormat.N_QUADS, lenient=True)
 
-    def _load_pending(self) -> None:
-        if self._pending_triples:
-            bulk = self._pending_triples >= BULK_LOAD_FROM
-            self._pending.seek(0)
-            load = self._store.bulk_load if bulk else self._store.load
-            load(self._pending, RdfFormat.N_QUADS, lenient=True)
-        self._pending, self._pending_triples = BytesIO(), 0
+    def _empty_store(self) -> None:
+        self.close()
+        shutil.rmtree(self.folder / "store")
+        self._writer = Writer(self.folder / "store")
 
 
 def _shed_logs(store: Path) -> None:
