@@ -113,7 +113,9 @@ class LiveGraph:
         """Of the newest generation, unless this code would now derive another."""
         with suppress(DamagedIndex), self._index.leased() as generation:
             stamp = generation.stamp()
-            if stamp.version == code_version() and not any(map(_has_come, stamp.lacking.splitlines())):
+            if stamp.version == code_version() and not any(
+                map(_has_come, stamp.lacking.splitlines())
+            ):
                 return stamp
         return None
 
