@@ -10,7 +10,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
-from pyoxigraph import NamedNode, RdfFormat, Store
+from pyoxigraph import NamedNode, Store
 
 from vidkg.graph.index import DamagedIndex, Generation, Index, Stamp
 from vidkg.graph.parts import Part, Parts
@@ -149,9 +149,9 @@ class Draft:
 
     def _repack(self) -> None:
         """RocksDB compresses only very large stores, and tables that are loaded in one piece."""
-        dump = self.store.dump(format=RdfFormat.N_QUADS)
+        quads = list(self.store)  # a dump would come back with other blank nodes
         self._empty_store()
-        self.store.bulk_load(dump, RdfFormat.N_QUADS, lenient=True)
+        self.store.bulk_extend(quads)
 
     def _empty_store(self) -> None:
         self.close()
