@@ -89,6 +89,7 @@ def put_video(
     timezone="UTC",
     source="name",
     looks=None,
+    masks=None,
 ):
     """As `add_video`, inside `library.graph.editing()`, to add many at once.
 
@@ -97,7 +98,7 @@ def put_video(
     sha256 = hashlib.sha256(name.encode()).hexdigest()
     file = library.folder.layer_file_for(sha256[:16], ANALYSIS, "built")
     thumbnails = {key: encode_jpeg(look.swatch[..., :3]) for key, look in (looks or {}).items()}
-    write_span(file, SpanResult(analysis, thumbnails, looks=looks or {}))
+    write_span(file, SpanResult(analysis, thumbnails, masks or {}, looks=looks or {}))
     settings = {"encoder": ModelChoice().encoder} if looks else {}
     provenance = {"detector": "none", "encoder": "none", "effort": "standard", "version": "0"}
     video = Video(

@@ -91,6 +91,17 @@ def test_in_doubt_both_count(library, other):
     assert len(library.query(CARS)) == 20
 
 
+@pytest.mark.parametrize("start", ["08:00:00", "08:00:12"])
+def test_other_traffic_under_the_same_time_counts_too(library, start):
+    """As when a recorder's clock is set back."""
+    leftwards = [tracklet(at_s, at_s + 3, (0.9, 0.4), (0.1, 0.4)) for at_s in (1, 6, 13, 22)]
+    add_video(library, cut(0, 30), "a", start="2026-03-14 08:00")
+    add_video(library, analysis(*leftwards, duration_s=30), "b", start=f"2026-03-14 {start}")
+    library.camera().add_line("gate", (0.5, 0.3), (0.5, 0.7))
+    assert sum(row.count for row in library.count(line="gate")) == len(CROSSINGS_S) + 4
+    assert library.query("SELECT * { [] vk:repeatedDuration ?s }") == []
+
+
 def test_a_car_parked_through_a_hundred_files_is_one_object(library):
     parked = analysis(tracklet(0, 9.9, (0.5, 0.15), confidence=0.99))
     library.folder.create()

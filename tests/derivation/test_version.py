@@ -5,7 +5,7 @@ from vidkg.derivation.version import PACKAGE, deriving_files
 # They move bytes, check syntax or run models. What they give does not depend on their version.
 NEUTRAL = (
     *("errors", "media", "models", "storage", "derivation.version"),
-    *("graph.index", "graph.resources", "graph.sparql", "graph.syntax"),
+    *("graph.index", "graph.resources", "graph.sparql", "graph.syntax", "graph.writer"),
 )
 
 

@@ -14,6 +14,9 @@ MOVING_SIZES = 1.0
 MIN_GAIN = 1.1
 SAME_OBJECT_S = 2.0  # the latest stretch that two tracks share, over which they must agree
 SAME_OBJECT_IOU = 0.35
+MIN_WITNESSES, MAX_WITNESSES = 2, 24  # moving things that tell whether two files show one recording
+WITNESS_SAMPLES = 8
+CLOCK_ERRORS_S = np.arange(-50, 51) * 0.1
 
 
 def refined_offset_s(
@@ -57,6 +60,23 @@ def seen_in_both(
         if not any(first is one or second is other for one, other in pairs):
             pairs.append((first, second))
     return pairs
+
+
+def agreement(witnesses: Sequence[Track], others: Sequence[Track], offset_s: float) -> float | None:
+    """How well what moves among the witnesses is also among the others, from 0 to 1, allowing
+    for an error in `offset_s`, which puts their times on the others' clock. None if too few move.
+    """
+    moving = [track for track in witnesses if boxes.travel(track.boxes_xyxy) > MOVING_SIZES]
+    if len(moving) < MIN_WITNESSES:
+        return None
+    fits = []
+    for track in moving[:: 1 + len(moving) // MAX_WITNESSES]:
+        times_s = np.linspace(track.start_s, track.end_s, WITNESS_SAMPLES)
+        own, shifted_s = track.boxes_at(times_s), times_s + offset_s + CLOCK_ERRORS_S[:, None]
+        near = (t for t in others if t.end_s > shifted_s[0, 0] and t.start_s < shifted_s[-1, -1])
+        overlaps = [np.zeros(shifted_s.shape), *(_overlap(t, shifted_s, own) for t in near)]
+        fits.append(np.max(overlaps, axis=0).mean(axis=1))
+    return float(np.mean(fits, axis=0).max())
 
 
 def _overlap(track: Track, times_s: Floats, others_xyxy: Floats) -> Floats:

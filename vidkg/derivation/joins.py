@@ -7,6 +7,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from vidkg.derivation.overlaps import Dated, Share, repeats
+from vidkg.derivation.recordings import recordings
 from vidkg.derivation.stored import Stored
 from vidkg.graph.ontology import load_vocabulary
 from vidkg.storage.entries import Video
@@ -39,9 +40,9 @@ def find_joins(videos: Sequence[Video], views: Mapping[str, str], stored: Stored
         if video.time_trusted and (start := video.started_at):
             by_view[views[video.id]].append(Dated(video, start.timestamp()))
     joins = Joins([], {})
-    for view in by_view.values():
-        joins.shares.update(repeats(view))
-        _follow([each for each in view if each.video.id not in joins.shares], stored, joins)
+    for files in (files for view in by_view.values() for files in recordings(view, stored)):
+        joins.shares.update(repeats(files))
+        _follow([each for each in files if each.video.id not in joins.shares], stored, joins)
     return joins
 
 
