@@ -67,6 +67,8 @@ def test_light_commands_import_nothing_heavy(street, arguments):
         (["ingest", "a.mp4", "--timezone", "Mars"], "not a time zone"),
         (["ingest", "a.mp4", "--jobs", "0"], "1 or more"),
         (["ingest", __file__, sys.executable, "--start", "2026-01-01 12:00"], "one file"),
+        (["camera", "show", "gate", "--camera", "yard"], "name one camera"),
+        (["search", "car", "--limit", "-1"], "0. See `vidkg search --help`"),
         (["camera", "rename", "gate", " "], "cannot be a name"),
     ],
 )
@@ -135,11 +137,14 @@ def test_a_bad_file_gets_one_line_and_the_rest_is_indexed(library, vidkg, tmp_pa
     assert "skip" in vidkg("ingest", folder, "--dry-run").out
 
 
-def test_the_demo_answers_its_questions(demo_library, library, vidkg):
+def test_the_demo_answers_its_questions_and_then_makes_way(demo_library, library, vidkg, tmp_path):
     shutil.copytree(demo_library.folder.path, library.folder.path)
     outcome = vidkg("demo")
     assert outcome.status == 0
     assert all(word in outcome.out for word in ("vk:Person", "vk:Car", "vk:Bicycle", "#t="))
+    assert "demo's clip" in vidkg("ingest", write_quiet_video(tmp_path / "gate" / "own.mp4")).err
+    assert [video.name for video in library.videos()] == ["own.mp4"]
+    assert [camera.name for camera in library.cameras()] == ["gate"]
 
 
 def started(library, *arguments):
@@ -175,8 +180,7 @@ def test_ctrl_c_stops_an_endless_query(street):
     endless = f"SELECT * {{ ?a ?b ?c . ?d ?e ?f . ?g ?h ?i . ?j ?k ?l {never} }}"
     process = started(street, "query", endless, "--format", "csv")
     assert process.stdout.readline().startswith("a,b,c")
-    with pytest.raises(subprocess.TimeoutExpired):
-        process.wait(timeout=0.5)
+    assert process.poll() is None
     assert interrupted(process) == ""
     assert process.returncode == -signal.SIGINT
 

@@ -171,6 +171,7 @@ def test_a_workbook_has_real_dates_a_column_for_each_class_and_no_formula(librar
     start, end = datetime(2026, 3, 14, 8), datetime(2026, 3, 14, 8, 0, 10)
     assert first[1:] == ("=东门", start, end, "down", 1, 1, 2, 1)
     assert unseen[-4:] == (None, None, None, 0)
+    assert "no footage" in vidkg(*count, "--since", "2027-01-01", "-o", tmp_path / "b.xlsx").out
     vidkg(*count, "-o", tmp_path / "a.csv")
     assert (tmp_path / "a.csv").read_text("utf-8") == vidkg(*count, "--format", "csv").out
 

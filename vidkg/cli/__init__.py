@@ -4,6 +4,7 @@ These files import what is heavy inside their commands, which keeps `vidkg --hel
 """
 
 import logging
+import re
 import sqlite3
 import sys
 from collections.abc import Sequence
@@ -83,7 +84,8 @@ def run(arguments: Sequence[str]) -> int:
     except typer.TyperException as error:
         context = getattr(error, "ctx", None)
         command = context.command_path if context else "vidkg"
-        tell(f"error: {error.format_message()} See `{command} --help`.")
+        message = re.sub(r"(?<![.?])$", ".", error.format_message())
+        tell(f"error: {message} See `{command} --help`.")
         return error.exit_code
     except typer.Abort:
         return INTERRUPTED

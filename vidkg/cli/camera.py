@@ -118,7 +118,7 @@ def clock(
 ) -> None:
     """Correct a camera's time zone or clock. It applies to all its footage, past and to come."""
     opened = open_library(library)
-    changed = opened.set_clock(opened.camera(name or camera).name, timezone, offset)
+    changed = opened.set_clock(opened.camera(_either(name, camera)).name, timezone, offset)
     zone = f"{changed.timezone}{' (assumed)' if changed.timezone_assumed else ''}"
     say(f"{changed.name} is in {zone}, with a clock offset of {changed.clock_offset_s:+.12g} s")
 
@@ -134,7 +134,7 @@ def snapshot(
     library: LibraryOption = None,
 ) -> None:
     """Save the camera's picture with a grid, its lines and its zones."""
-    open_library(library).camera(name or camera).snapshot(output, video)
+    open_library(library).camera(_either(name, camera)).snapshot(output, video)
     say(f"Wrote {output}")
 
 
@@ -197,7 +197,7 @@ def show(
     """List a camera's thresholds and calibration."""
     from vidkg.events.thresholds import Thresholds
 
-    setup, defaults = open_library(library).camera(name or camera), Thresholds().by_name()
+    setup, defaults = open_library(library).camera(_either(name, camera)), Thresholds().by_name()
     rows: list[dict[str, object]] = [
         {"setting": key, "value": value, "default": defaults[key]}
         for key, value in setup.thresholds().items()
@@ -207,6 +207,12 @@ def show(
         text = " ".join(format_points(pair).replace(" ", "=") for pair in pairs)
         rows.append({"setting": "calibration", "value": text, "default": None})
     print_rows(rows, ["setting", "default", "value"], format)
+
+
+def _either(name: str | None, camera: str | None) -> str | None:
+    if name and camera and name != camera:
+        raise VidkgError(f"name one camera, not both {name!r} and --camera {camera!r}")
+    return name or camera
 
 
 def _camera_and_pairs(

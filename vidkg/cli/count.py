@@ -62,7 +62,8 @@ def count(
         output=output,
     )
     if output:
-        say(f"Wrote {output}: {sum(row.count or 0 for row in counts):,} counted")
+        seen = [row.count for row in counts if row.count is not None]
+        say(f"Wrote {output}: {f'{sum(seen):,} counted' if seen else 'no footage shows the place'}")
         return
     columns = [
         c for c in COLUMNS if c != "video" or format != Format.table or any(r.video for r in counts)

@@ -1,5 +1,6 @@
 """`vidkg demo`."""
 
+import os
 import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -35,6 +36,12 @@ QUESTIONS = {
           FILTER (?a < ?d && ?c < ?b)
         } ORDER BY ?from ?until LIMIT 5""",
 }
+SUGGESTIONS = (
+    "search bicycle",
+    "query 'SELECT * { ?person a vk:Person ; vk:start ?start }'",
+    "export -o demo.ttl",
+    "serve",
+)
 
 
 @app.command()
@@ -54,9 +61,21 @@ def demo(library: LibraryOption = None) -> None:
     is_default = opened.folder.path == open_library(None).folder.path
     where = "" if is_default else f" --library {shlex.quote(str(opened.folder.path))}"
     print(f"\nThe library is {opened.folder.path}. Try next:\n")
-    print(f"  vidkg query 'SELECT * {{ ?person a vk:Person ; vk:start ?start }}'{where}")
-    print(f"  vidkg export -o demo.ttl{where}")
-    print("  vidkg ingest YOUR_VIDEO.mp4 --library my-library")
+    program = "uv run vidkg" if "UV_RUN_RECURSION_DEPTH" in os.environ else "vidkg"
+    for command in SUGGESTIONS:
+        print(f"  {program} {command}{where}")
+    print(f"  {program} ingest YOUR_VIDEO.mp4 --library my-library")
+
+
+def remove_sample(library: "Library") -> None:
+    """Once the user's own footage has come, the sample would only be counted among it."""
+    names = [camera.name for camera in library.cameras()]
+    if CAMERA in names and len(names) > 1:
+        from vidkg.media.sample import sample_clip
+
+        if sample := [video for video in library.videos(CAMERA) if video.path == sample_clip()]:
+            library.remove(*sample)
+            tell("Took the demo's clip out of this library, which now holds your own footage.")
 
 
 def _demo_library(path: Path | None) -> "Library":

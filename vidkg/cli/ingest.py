@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from vidkg.cli.demo import remove_sample
 from vidkg.cli.options import FormatOption, LibraryOption, open_library, option
 from vidkg.cli.output import Format
 
@@ -84,12 +85,14 @@ def ingest(
         "device": device,
     }
     opened = open_library(library)
-    if watch and not dry_run:
-        watch_and_report(opened, paths, options, format)
-        return
     if dry_run:
-        all_readable = print_plan(opened.plan(*paths, **options), format)
+        if not print_plan(opened.plan(*paths, **options), format):
+            raise typer.Exit(1)
+    elif watch:
+        watch_and_report(opened, paths, options, format)
     else:
-        all_readable = not ingest_and_report(opened, paths, options, profile, format).failed
-    if not all_readable:
-        raise typer.Exit(1)
+        report = ingest_and_report(opened, paths, options, profile, format)
+        if report.indexed and library is None:
+            remove_sample(opened)
+        if report.failed:
+            raise typer.Exit(1)

@@ -60,6 +60,8 @@ def count(folder: LibraryFolder, request: CountRequest) -> list[Count]:
                 rows += counter.rows(CameraWatch(footage, setup), footage)
     if not found:
         raise VidkgError(f"no one camera has both {names[0]!r} and {names[1]!r}; draw them on one")
+    if not rows:
+        log.warning("No footage lies in that time; `vidkg camera list` shows what each camera has")
     return rows
 
 
