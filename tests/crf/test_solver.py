@@ -3,7 +3,7 @@ import itertools
 import numpy as np
 import pytest
 
-from vidkg.crf import Energy, cut, expand, minimise, robust_cliques
+from vidkg.crf import Energy, cut, expand, robust_cliques
 
 SHAPES = [(1, 1), (1, 7), (6, 1), (2, 4), (3, 3)]
 STEPS = [(0, 1), (1, 0), (1, 1), (1, -1)]
@@ -64,14 +64,6 @@ def test_an_expansion_is_the_best_move_and_never_raises_the_energy():
         assert energy.of(moved) <= energy.of(labels) + 1e-4
         best = by_definition(energy, all_moves(labels, alpha)).min()
         assert energy.of(moved) == pytest.approx(best, abs=1e-4), seed
-
-
-def test_no_expansion_improves_on_the_result():
-    for seed in range(100):
-        energy, _ = random_energy(seed, 3)
-        labels = minimise(energy)
-        for alpha in range(3):
-            assert by_definition(energy, all_moves(labels, alpha)).min() > energy.of(labels) - 1e-4
 
 
 def test_a_clique_outvotes_a_few_but_lets_a_large_part_go():

@@ -1,3 +1,7 @@
+import os
+import subprocess
+import sys
+
 import httpx2
 import pytest
 
@@ -71,6 +75,26 @@ def test_a_token_is_needed_for_everything(site_library):
         assert "HttpOnly" in link.headers["set-cookie"]
         assert client.get("/api/videos").status_code == 200
         assert client.get(f"{url}//other.test?token={TOKEN}").headers["location"] == "/other.test"
+
+
+AS_NOBODY = """
+import encodings.idna, http.client, os, sys
+os.setuid(65534)
+client = http.client.HTTPConnection(sys.argv[1])
+client.request("GET", "/api/videos", headers={"Authorization": f"Bearer {sys.argv[2]}"})
+print(client.getresponse().status)
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux" or os.geteuid() != 0, reason="it changes its account")
+def test_another_account_on_the_machine_needs_a_token(site, site_library):
+    def status(url):
+        command = [sys.executable, "-c", AS_NOBODY, url.removeprefix("http://"), TOKEN]
+        return int(subprocess.check_output(command))
+
+    assert status(site) == 403
+    with serving(site_library, Access(TOKEN)) as url:
+        assert status(url) == 200
 
 
 def test_whatever_lets_other_machines_in_gets_a_token(monkeypatch, site_library):

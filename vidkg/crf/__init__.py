@@ -1,7 +1,7 @@
 """Energies over the labels of a picture's pixels, and the one graph-cut solver that lowers them."""
 
 from vidkg.crf.energy import Cliques, Energy, Labels, Planes
-from vidkg.crf.solver import cut, expand, minimise
+from vidkg.crf.solver import cut, expand
 from vidkg.crf.terms import Transition, contrast_weights, costs_of, robust_cliques
 
 __all__ = [
@@ -14,6 +14,5 @@ __all__ = [
     "costs_of",
     "cut",
     "expand",
-    "minimise",
     "robust_cliques",
 ]

@@ -48,9 +48,7 @@ class Energy:
     """Unary, pairwise (Potts) and higher-order terms. The temporal term is part of the unary."""
 
     unary: Planes  # the cost of each label at each pixel
-    pairwise: (
-        Planes  # the cost of differing from the neighbour at each of the first 0, 2 or 4 STEPS
-    )
+    pairwise: Planes  # the cost of differing from the neighbour at the first 0, 2 or 4 STEPS
     cliques: Cliques | None = None
 
     def of(self, labels: Labels) -> float:

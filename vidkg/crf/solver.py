@@ -14,28 +14,11 @@ from vidkg.jit import compiled
 
 Indices = NDArray[np.int32]
 Costs = NDArray[np.float64]
-MAX_SWEEPS = 4  # over all labels; the second seldom changes anything
 
 
 def cut(energy: Energy) -> Labels:
     """The exact minimum of an energy with two labels."""
     return expand(energy, np.zeros(energy.unary.shape[1:], np.uint8), 1)
-
-
-def minimise(energy: Energy) -> Labels:
-    """A labelling that no expansion improves; with two labels, the exact minimum."""
-    label_count = len(energy.unary)
-    if label_count == 2:
-        return cut(energy)
-    labels: Labels = energy.unary.argmin(0).astype(np.uint8)
-    unchanged = 0
-    for turn in range(MAX_SWEEPS * label_count):
-        moved = expand(energy, labels, turn % label_count)
-        unchanged = unchanged + 1 if np.array_equal(moved, labels) else 1
-        labels = moved
-        if unchanged == label_count:
-            break
-    return labels
 
 
 def expand(energy: Energy, labels: Labels, alpha: int) -> Labels:

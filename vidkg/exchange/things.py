@@ -6,11 +6,12 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
-from pyoxigraph import Literal, NamedNode, Store
+from pyoxigraph import NamedNode, Store
 
 from vidkg.graph import iris
+from vidkg.graph.labels import label_of, narrowest
 from vidkg.graph.sparql import python_value
-from vidkg.graph.terms import PREFIXES, RDF, RDFS, VK, local_name
+from vidkg.graph.terms import PREFIXES, RDF, VK, local_name
 from vidkg.storage.selection import Portion
 
 _TIMED = {
@@ -89,23 +90,11 @@ class Things:
         return None
 
     def _label(self, iri: str) -> str:
-        """In English where there is a choice. What is not an IRI is its own label."""
-        if "://" not in iri:
-            return iri
-        found = (q.object for q in self._store.quads_for_pattern(NamedNode(iri), RDFS.label, None))
-        labels = [
-            (each.language != "en", each.value) for each in found if isinstance(each, Literal)
-        ]
-        return min(labels)[1] if labels else name_of(iri)
+        """What is not an IRI is its own label."""
+        return label_of(self._store, NamedNode(iri)) if "://" in iri else iri
 
     def _find_narrowest(self, types: frozenset[NamedNode]) -> list[str]:
-        broader = {
-            quad.object
-            for each in types
-            for quad in self._store.quads_for_pattern(each, RDFS.subClassOf, None)
-            if quad.object != each
-        }
-        return sorted(each.value for each in types - broader or types)
+        return sorted(each.value for each in narrowest(self._store, types))
 
 
 def name_of(iri: str) -> str:

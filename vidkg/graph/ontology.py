@@ -4,15 +4,12 @@ Names here are local names in vk:, such as "Car".
 """
 
 from collections import defaultdict
-from collections.abc import Iterable
-from difflib import get_close_matches
 from functools import cache
 from hashlib import sha256
 from typing import TYPE_CHECKING
 
 from pyoxigraph import Literal, NamedNode, RdfFormat, Triple, parse
 
-from vidkg.errors import VidkgError
 from vidkg.graph.resources import ONTOLOGY_FILE
 from vidkg.graph.terms import OWL, RDF, RDFS, VK, local_name
 
@@ -114,17 +111,3 @@ def _ancestors(name: str, predicate: NamedNode) -> tuple[str, ...]:
 def _inherited(name: str, annotation: NamedNode) -> str | None:
     texts = (text for owner in superclasses(name) for text in _texts(owner, annotation))
     return next((text.value for text in texts), None)
-
-
-def concepts_under(classes: Iterable[str]) -> frozenset[str]:
-    """The named classes and those below them; with none named, every object."""
-    known = {name.casefold(): name for name in subclasses("Object")}
-    concepts: set[str] = set()
-    for given in list(classes) or ["Object"]:
-        wanted = given.strip().removeprefix("vk:").replace(" ", "").casefold()
-        if wanted not in known:
-            close = get_close_matches(wanted, known, n=1)
-            hint = f"did you mean {known[close[0]]}?" if close else "try Person or Vehicle"
-            raise VidkgError(f"{given!r} is not a class of object; {hint}")
-        concepts.update(subclasses(known[wanted]))
-    return frozenset(concepts)

@@ -7,6 +7,7 @@ from pyoxigraph import Literal, Triple
 
 from vidkg.graph import ontology
 from vidkg.graph.facts import about
+from vidkg.graph.labels import spelt_out
 from vidkg.graph.terms import OWL, RDF, RDFS, SKOS, VK
 from vidkg.reasoning.documents import Document
 from vidkg.storage.files import fingerprint
@@ -15,7 +16,7 @@ from vidkg.storage.learned import Kind, LearnedModel
 PARENTS: dict[Kind, str] = {"tags": "Tag", "event": "LearnedEvent"}
 
 
-def spelled(label: str) -> str:
+def class_name(label: str) -> str:
     """As a class is: "queue jump" is QueueJump."""
     words = re.findall(r"[^\W_]+", label)
     return "".join(word[0].upper() + word[1:] for word in words) or f"X{fingerprint(label)[:6]}"
@@ -30,7 +31,7 @@ def class_names(
         taken.update(model.classes.values())
         names |= model.classes if kind == model.kind == "tags" else {}
     for label in (labels := list(labels)):
-        name = spelled(label)
+        name = class_name(label)
         if name in taken:
             name = f"{name}Tag" if kind == "tags" else f"Learned{name}"
         taken.add(names.setdefault(label, name + fingerprint(label)[:4] * (name in taken)))
@@ -44,7 +45,7 @@ def document_name(model_name: str) -> str:
 def document_of(model: LearnedModel) -> Document:
     def triples() -> Iterator[Triple]:
         for label, name in model.classes.items():
-            words = re.sub(r"(?<=[a-z])(?=[A-Z])|[_-]", " ", label).casefold()
+            words = re.sub("[_-]", " ", spelt_out(label)).casefold()
             yield from about(
                 VK[name],
                 (RDF.type, OWL.Class),

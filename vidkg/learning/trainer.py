@@ -7,29 +7,26 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from vidkg.derivation.live import LiveGraph
 from vidkg.errors import VidkgError
 from vidkg.learning import concepts
 from vidkg.learning.arrays import packed, unpacked, within
-from vidkg.learning.events import training as events
-from vidkg.learning.events.model import EventModel
 from vidkg.learning.examples import Example, Labelled, read_examples, read_labelled
-from vidkg.learning.features.extraction import Extractor, learn_codebook
-from vidkg.learning.features.pictures import Looker
-from vidkg.learning.features.words import Codebook
-from vidkg.learning.locating import Locator
 from vidkg.learning.progress import Steps
-from vidkg.learning.tags import training as tags
-from vidkg.learning.tags.model import TagModel
-from vidkg.models import ModelChoice
 from vidkg.storage import learned
 from vidkg.storage.catalogue import checked_name
 from vidkg.storage.corrections import read_corrections
 from vidkg.storage.entries import ANALYSIS, Video
 from vidkg.storage.files import fingerprint, printable
 from vidkg.storage.learned import Findings, Kind, LearnedModel
+
+if TYPE_CHECKING:  # they bring scikit-learn and the decoder, which a listing does without
+    from vidkg.learning.events.model import EventModel
+    from vidkg.learning.events.training import Clip
+    from vidkg.learning.features.words import Codebook
+    from vidkg.learning.tags.model import TagModel
 
 AMPLE_CODEBOOK_CLIPS = 40
 
@@ -50,7 +47,7 @@ class Training:
     model: LearnedModel
     replaced: bool
     levels: tuple[Level, ...] = ()
-    not_scanned: tuple[str, ...] = ()  # one line for each video, which names it and the cause
+    not_scanned: tuple[str, ...] = ()  # lines that name the videos and the causes
 
 
 class HasLearning(Protocol):
@@ -75,6 +72,10 @@ class Learning:
         progress: Steps | None = None,
     ) -> Training:
         """The model is named after the CSV by default, and replaces any of its name."""
+        from vidkg.learning.features.pictures import Looker
+        from vidkg.learning.locating import Locator
+        from vidkg.learning.tags import training as tags
+
         if features not in tags.FEATURES:
             raise VidkgError(
                 f"{features!r} is no choice of features; use {', '.join(tags.FEATURES)}"
@@ -103,6 +104,10 @@ class Learning:
         self, name: str, examples: FileName | Iterable[Example] = (), progress: Steps | None = None
     ) -> Training:
         """Events of this name that someone has confirmed or rejected are examples too."""
+        from vidkg.learning.events import training as events
+        from vidkg.learning.features.extraction import Extractor
+        from vidkg.learning.locating import Locator
+
         steps, base, name = progress or Steps(), Path(), self._name_for(name, "event")
         if isinstance(examples, str | os.PathLike):
             file = Path(examples)
@@ -140,8 +145,11 @@ class Learning:
         with self._folder.reading() as catalogue:
             return learned.models(catalogue.db)
 
-    def load(self, name: str) -> EventModel | TagModel:
+    def load(self, name: str) -> "EventModel | TagModel":
         """Its `estimator` is the fitted scikit-learn estimator."""
+        from vidkg.learning.events.model import EventModel
+        from vidkg.learning.tags.model import TagModel
+
         model = self._model(name)
         try:
             return (EventModel if model.kind == "event" else TagModel).of(
@@ -198,18 +206,26 @@ class Learning:
         except VidkgError as error:
             yield str(error)
             return
+        missing = []
         for video in videos:
             try:
                 with steps.part(video.duration_s) as advance:
                     found = loaded.find(self._folder, video, advance)
             except VidkgError as error:
-                yield f"{model.name} was not applied to {video.name}: {error}"
+                line = f"{model.name} was not applied to {video.name}: {error}"
+                if video.path.exists():
+                    yield line
+                else:
+                    missing.append(line)
                 continue
             with self._folder.writing() as catalogue:
                 learned.put_findings(
                     catalogue.db, video.id, model, Findings(_inputs(model, video), found)
                 )
                 catalogue.mark_stale(video.camera)
+        if missing:  # a recorder may have overwritten thousands
+            others = f". The sources of {len(missing) - 1:,} more videos are missing too"
+            yield missing[0] + others * (len(missing) > 1)
 
     def _add(
         self,
@@ -238,7 +254,7 @@ class Learning:
         return self.models() if self._folder.exists() else []
 
     def _videos(self) -> list[Video]:
-        return self._graph.folder.videos() if self._folder.exists() else []
+        return self._folder.videos() if self._folder.exists() else []
 
     def _model(self, name: str) -> LearnedModel:
         models = {model.name.casefold(): model for model in self.models()}
@@ -265,24 +281,31 @@ class Learning:
 
     def _encoder(self) -> str:
         """The one that most of the footage was indexed with, whose embeddings are stored."""
+        from vidkg.models import ModelChoice
+
         layers = (video.layers[ANALYSIS] for video in self._videos() if ANALYSIS in video.layers)
         used = Counter(layer.settings["encoder"] for layer in layers if "encoder" in layer.settings)
         return used.most_common(1)[0][0] if used else ModelChoice().encoder
 
-    def _codebook(self, clips: list[events.Clip]) -> tuple[Codebook, int]:
+    def _codebook(self, clips: "list[Clip]") -> "tuple[Codebook, int]":
         """An earlier detector's if it saw enough, so that the two share their cached features."""
+        from vidkg.learning.features.extraction import learn_codebook
+        from vidkg.learning.features.words import Codebook
+
         for model in sorted(self.models(), key=lambda each: -each.facts.get("codebook_clips", 0)):
             seen = model.facts.get("codebook_clips", 0)
             if seen >= min(AMPLE_CODEBOOK_CLIPS, len(clips) / 2):
                 return Codebook(within("codebook", unpacked(self._arrays(model)))), seen
         return learn_codebook([(clip.source, clip.seconds) for clip in clips]), len(clips)
 
-    def _judged(self, name: str) -> Iterator[events.Clip]:
+    def _judged(self, name: str) -> "Iterator[Clip]":
         """The latest first."""
+        from vidkg.learning.events.training import judged_clip
+
         if not self._folder.exists():
             return
         own = (model.classes[name] for model in self.models() if model.name == name)
-        kinds = {concepts.spelled(name), *own}
+        kinds = {concepts.class_name(name), *own}
         with self._folder.reading() as catalogue:
             corrections = read_corrections(catalogue.db)
         videos = {video.id: video for video in self._videos() if video.path.exists()}
@@ -293,7 +316,7 @@ class Learning:
                 and each.action != "note"
                 and moment.video_id in videos
             ):
-                yield events.judged_clip(each, videos[moment.video_id])
+                yield judged_clip(each, videos[moment.video_id])
 
 
 def _inputs(model: LearnedModel, video: Video) -> str:

@@ -39,9 +39,7 @@ ANYTHING = Part((0.0, 1.0), "{} object", 0.3)
 HALVES = (0.12, 0.5), (0.5, 0.88)
 COLOURFUL = 0.25  # the chroma from which a pixel has a hue
 BLACK_UNDER, WHITE_OVER = 0.3, 0.8  # of the level that white has in this light
-NEUTRAL_GROUND = (
-    0.45  # surroundings with log ratios under this are taken for grey in coloured light
-)
+NEUTRAL_GROUND = 0.45  # surroundings with smaller log ratios are taken for grey in coloured light
 UNSEEN_SHARE = 0.02
 
 

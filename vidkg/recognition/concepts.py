@@ -1,6 +1,5 @@
 """The classes that are recognised by their looks: those marked vk:visual in any ontology."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -8,6 +7,7 @@ from dataclasses import dataclass
 from pyoxigraph import Literal, NamedNode, Triple
 
 from vidkg.graph import ontology
+from vidkg.graph.labels import spelt_out
 from vidkg.graph.terms import RDFS, SKOS, VK, XSD, local_name
 from vidkg.reasoning.documents import documents_of
 
@@ -52,10 +52,9 @@ class _Statements:
         labels = self._texts(term, RDFS.label) or self._texts(term, SKOS.prefLabel)
         described = self._texts(term, SKOS.definition) or self._texts(term, RDFS.comment)
         phrases = [each.value for each in given or labels[:1] or described[:1]]
-        spelt_out = re.sub("(?<=[a-z])(?=[A-Z])", " ", local_name(term))
         return VisualConcept(
             iri=term.value,
-            phrases=tuple(phrases or [spelt_out]),
+            phrases=tuple(phrases or [spelt_out(local_name(term))]),
             lineage=self._lineage(term),
             family=next((each.value for each in self._texts(term, VK.family)), ""),
             built_in=_is_built_in(term),

@@ -99,7 +99,7 @@ def _with_colours(cosines: Floats, palette: NDArray[np.uint8], embeddings: Embed
 
 
 def _picture(example: Example) -> Image:
-    from vidkg.media.images import decode_image
+    from vidkg.media.images import decode_picture
 
     if isinstance(example, bytes):
         data, name = example, "the example"
@@ -112,6 +112,6 @@ def _picture(example: Example) -> Image:
     if len(data) > MAX_PICTURE_BYTES:
         raise VidkgError(f"{name} is over {MAX_PICTURE_BYTES // 10**6} MB; give a smaller picture")
     try:
-        return decode_image(data)
+        return decode_picture(data)
     except VidkgError as error:
         raise VidkgError(f"{name}: {error}") from None

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -10,8 +11,9 @@ from pyoxigraph import Literal, NamedNode, Store
 from vidkg.derivation.cache import thumbnails_dir
 from vidkg.errors import VidkgError
 from vidkg.graph import iris
+from vidkg.graph.labels import label_of, narrowest
 from vidkg.graph.sparql import python_value
-from vidkg.graph.terms import RDF, RDFS, VK, local_name
+from vidkg.graph.terms import RDF, VK, local_name
 from vidkg.search.results import Hit
 from vidkg.storage.analysis import read_thumbnail
 from vidkg.storage.entries import ANALYSIS, Video
@@ -28,6 +30,7 @@ class Describer:
         """Without `saving`, hits have no thumbnail files."""
         self._folder, self._store, self.videos = folder, store, videos
         self._saving = saving
+        self.name = cache(partial(label_of, store))
         self._known: dict[tuple[NamedNode, NamedNode], list[NamedNode]] = {}
 
     def node(self, iri: str) -> NamedNode:
@@ -152,18 +155,10 @@ class Describer:
         return min(map(self._period, shared), default=None)
 
     def _narrowest(self, classes: list[NamedNode]) -> list[str]:
-        broader = {parent for each in classes for parent in self._all(each, RDFS.subClassOf)}
-        own = [each for each in classes if each not in broader]
+        own = narrowest(self._store, classes)
         if VK.Van in own:  # the detector said car or truck
-            own = [each for each in own if each not in (VK.Car, VK.Truck, VK.Bus)]
+            own -= {VK.Car, VK.Truck, VK.Bus}
         return sorted(map(self.name, own))
-
-    def name(self, term: NamedNode) -> str:
-        labels = [q.object for q in self._store.quads_for_pattern(term, RDFS.label, None)]
-        texts = [
-            (each.language != "en", each.value) for each in labels if isinstance(each, Literal)
-        ]
-        return min(texts, default=(True, local_name(term)))[1]
 
     def _kind(self, node: NamedNode) -> str:
         types = self._all(node, RDF.type)

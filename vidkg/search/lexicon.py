@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 
 from pyoxigraph import Literal, NamedNode, Store
 
+from vidkg.graph.labels import spelt_out
 from vidkg.graph.terms import OWL, RDF, RDFS, SKOS, VK, local_name
 from vidkg.search.senses import COMPASS, GRAMMAR, Sense
 
@@ -43,7 +44,6 @@ class Lexicon:
         self._senses: defaultdict[Words, list[Sense]] = defaultdict(list)
         self._verbs: defaultdict[Words, list[Sense]] = defaultdict(list)
         self._spellings: dict[str, str] = {}
-        self._lineages: dict[NamedNode, tuple[str, ...]] = {}
         for phrase, sense in GRAMMAR.items():
             self._senses[words_of(phrase)].append(sense)
         for phrase, sense in (*self._concepts(), *self._names()):
@@ -114,7 +114,7 @@ class Lexicon:
     def _labelled(self, term: NamedNode, sense: Sense) -> Iterator[tuple[str, Sense]]:
         labels = self._texts(term, RDFS.label, SKOS.prefLabel, SKOS.altLabel)
         if term not in VK or not labels:
-            labels.append(re.sub("(?<=[a-z])(?=[A-Z])", " ", local_name(term)))
+            labels.append(spelt_out(local_name(term)))
         return ((label, sense) for label in labels)
 
     def _lineage(self, term: NamedNode) -> tuple[str, ...]:

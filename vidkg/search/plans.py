@@ -53,13 +53,12 @@ class Plan:
 
     kind: OneOf["object", "event", "shot"]
     pattern: list[str] = field(default_factory=list)
-    checks: list[Check] = field(
-        default_factory=list
-    )  # the first gives the score, unless it forbids
+    checks: list[Check] = field(default_factory=list)
     partner: str | None = None  # the variable of the first related object
 
     @property
     def scored_by(self) -> Check | None:
+        """The first check of the hit's own picture that does not forbid."""
         own = (each for each in self.checks if each.variable in (HIT, "?object"))
         return next((each for each in own if each.use != "forbid"), None)
 

@@ -38,7 +38,7 @@ def write_sheet(
     """Hits are numbered from `first`. With none it says so, and replaces any earlier sheet."""
     jpegs = [hit.thumbnail.read_bytes() if hit.thumbnail else thumbnail(hit.iri) for hit in hits]
     cells = [
-        _cell(jpeg, [f"{number}. {hit.label}", _when(hit), f"{hit.camera}/{hit.video}"])
+        _cell(jpeg, [f"{number}. {hit.label}", _when(hit), _where(hit)])
         for number, (hit, jpeg) in enumerate(zip(hits, jpegs, strict=True), first)
     ] or [_cell(None, ["Nothing matches", "", ""])]
     columns = min(max(COLUMNS, ceil(len(cells) ** 0.5)), len(cells))
@@ -46,6 +46,11 @@ def write_sheet(
     sheet = np.vstack([np.hstack(cells[at : at + columns]) for at in range(0, len(cells), columns)])
     with writing_to(path) as file:
         file.write(cv2.imencode(path.suffix.lower(), sheet)[1].tobytes())
+
+
+def _where(hit: Hit) -> str:
+    """A clock time tells more than a recorder's file name, which would not fit."""
+    return hit.camera if hit.started_at else f"{hit.camera}/{hit.video}"
 
 
 def _when(hit: Hit) -> str:

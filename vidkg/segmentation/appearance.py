@@ -1,4 +1,4 @@
-"""Model parameter estimation (MPE) of method 2: what each concept looks like."""
+"""Model parameter estimation (MPE): what each concept looks like."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping

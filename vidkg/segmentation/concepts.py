@@ -1,4 +1,4 @@
-"""Method 2: a CRF over space and time that gives each pixel to an object or to the background.
+"""A CRF over space and time that gives each pixel to an object or to the background.
 
 Each object is a label of its own, so touching objects stay apart; its concept lends it the
 appearance. All costs are against the background's, which is zero.

@@ -1,4 +1,4 @@
-"""Method 3 over a video, a stretch at a time: find what is salient, then cut every frame."""
+"""The main object over a video, a stretch at a time: find what is salient, then cut each frame."""
 
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -81,7 +81,6 @@ def cut_frames(info: VideoInfo, outlook: Outlook, terms: PrimaryTerms) -> Iterat
 
 
 def _neural_cues(frame: Frame, models: ModelChoice) -> NeuralCues:
-
     picture = frame.bgr(fit_area(frame.size, NETWORK_PIXELS))
     return NeuralCues(load_detector(models)(picture), load_patch_encoder(models.device)(picture))
 

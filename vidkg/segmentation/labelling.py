@@ -1,4 +1,4 @@
-"""Method 2 over a video, a stretch at a time: look ahead and learn, then label every frame."""
+"""Concepts over a video, a stretch at a time: look ahead and learn, then label every frame."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace

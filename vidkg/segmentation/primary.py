@@ -1,4 +1,4 @@
-"""Method 3: the main object of each frame, by iterated cuts of a robust higher-order CRF."""
+"""The main object of each frame, by iterated cuts of a robust higher-order CRF."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""Where the main object is, before any pixel is cut: the start of method 3.
+"""Where the main object is, before any pixel is cut.
 
 What moves against the camera votes for the object. The votes are smoothed along the flow, and
 then superpixels that look alike share them across the whole stretch, so a limb that rests for a

@@ -101,7 +101,7 @@ class _Register:
 
 
 class Scene:
-    """Method 1's model, started from what the objects leave uncovered in pictures read ahead."""
+    """A background model, started from what the objects leave uncovered in pictures read ahead."""
 
     def __init__(self, pictures: Sequence[Image], doubts: Sequence[Image]) -> None:
         stack, doubt = np.stack(pictures), np.stack(doubts)
@@ -118,7 +118,6 @@ class Scene:
         ]
         self._model = BackgroundModel(filled)
         self._register = _Register(self._model.picture, ~self._known)
-        self._seen_s = 0.0
 
     @classmethod
     def of(cls, pictures: Sequence[Image], occupied: Sequence[Floats], pans: bool) -> Self | None:

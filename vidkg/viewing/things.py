@@ -2,13 +2,14 @@
 
 from collections import defaultdict
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from itertools import islice
 from typing import Any
 
 from pyoxigraph import Literal, NamedNode, Store
 
 from vidkg.graph import iris
+from vidkg.graph.labels import narrowest
 from vidkg.graph.sparql import python_value
 from vidkg.graph.terms import RDF, RDFS, VK, local_name
 from vidkg.library import Library
@@ -74,7 +75,7 @@ class Namer:
         self._store = store
         self.describer = Describer(folder, store, {})
         self.label = cache(self._label)
-        self.narrowest = cache(self._narrowest)
+        self.narrowest = cache(partial(narrowest, store))
 
     def value(self, term: object) -> Value:
         if isinstance(term, NamedNode):
@@ -96,9 +97,6 @@ class Namer:
         if is_ours and not self.objects(node, RDFS.label):
             return self.describer.label(node)
         return self.describer.name(node) or node.value
-
-    def _narrowest(self, classes: frozenset[NamedNode]) -> set[NamedNode]:
-        return set(classes) - {up for each in classes for up in self.objects(each, RDFS.subClassOf)}
 
 
 def describe(library: Library, iri: str) -> Thing:

@@ -15,13 +15,17 @@ from vidkg.derivation.footage import Footage
 from vidkg.derivation.layout import Setup, by_view, layout_of, opening_background, showing
 from vidkg.errors import VidkgError
 from vidkg.events.geometry import Calibration, Line, Zone
-from vidkg.graph.ontology import concepts_under
+from vidkg.graph.ontology import subclasses
 from vidkg.library import Library
 from vidkg.media import Size, fit_area
 from vidkg.memo import Memo
 from vidkg.records import Image
 
 Layer = Literal["paths", "heat"]
+# Those that tracks have. Finer ones, such as a taxi, are known only to the graph.
+Concept = Literal[
+    "Object", "Vehicle", "Car", "Truck", "Bus", "Motorcycle", "Bicycle", "Person", "Animal"
+]
 Polyline = NDArray[np.int32]  # (n, 2), in GRID steps
 
 GRID = 4096  # steps across the picture, both ways
@@ -66,9 +70,9 @@ class Traffic:
             background = opening_background(showing(_chosen(footage, view)))
         return background.jpeg if background else None
 
-    def layer(self, camera: str, view: str, layer: Layer, concept: str) -> bytes:
+    def layer(self, camera: str, view: str, layer: Layer, concept: Concept) -> bytes:
         """A transparent PNG of all the paths of that class, coloured by heading or by number."""
-        concepts = concepts_under([concept])
+        concepts = subclasses(concept)
         with self._library.footage(camera) as footage:
             chosen = _chosen(footage, view)
             by_concept = self._paths.get(

@@ -14,6 +14,8 @@ from starlette.requests import Request
 from starlette.responses import PlainTextResponse, RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from vidkg.web.accounts import is_another_account
+
 _HEADERS = {
     "Content-Security-Policy": (
         "default-src 'self'; img-src 'self' blob:; media-src 'self' blob:; object-src 'none'; "
@@ -30,7 +32,7 @@ _NOT_PAGES = ("/api/", "/sparql")
 
 @dataclass(frozen=True)
 class Access:
-    """With no token, only requests that are addressed to loopback are answered."""
+    """With no token, only this account's requests to loopback are answered."""
 
     token: str | None = field(default=None, repr=False)
     host_names: tuple[str, ...] = ()  # in lower case; they count only with a token
@@ -70,6 +72,10 @@ class Guard:
             return PlainTextResponse("requests from other web sites are refused", 403)
         token = self._access.token
         if token is None:
+            client, server = request.scope["client"], request.scope["server"]
+            if client and is_another_account(client, server):
+                cure = "to share it, serve with VIDKG_TOKEN set"
+                return PlainTextResponse(f"another account runs this server; {cure}", 403)
             return None
         if request.method == "GET" and _same(request.query_params.get("token", ""), token):
             return self._sign_in(request, token)

@@ -49,9 +49,7 @@ def learn(
     for step in range(WEIGHT_STEPS if len(choices) > 1 else 1):
         if step:
             signed = alpha * signs
-            gains = ((signed @ base) * signed).sum(
-                1
-            )  # the objective falls fastest with the largest
+            gains = ((signed @ base) * signed).sum(1)  # the largest lowers the objective fastest
             shares *= np.exp(
                 FIRST_STEP / step**0.5 * (gains - gains.max()) / (np.ptp(gains) + 1e-12)
             )

@@ -80,7 +80,10 @@ def find_clips(examples: Sequence[Example], locator: Locator) -> list[Clip]:
             group = groups.setdefault(source.id, example.group or source.id)
             clip = Clip(source, start_s, end_s, relevance, group, row)
             if (same := clips.setdefault((source.id, clip.seconds), clip)).relevance != relevance:
-                raise VidkgError(f"it is {relevance} here, and {same.relevance} in {same.row}")
+                raise VidkgError(
+                    f"it is {relevance}, and {same.row} is {same.relevance} for the same seconds; "
+                    "keep one, since the whole picture is judged"
+                )
     return list(clips.values())
 
 

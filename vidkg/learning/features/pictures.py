@@ -9,8 +9,8 @@ import numpy as np
 from vidkg.learning.features.cache import FeatureCache
 from vidkg.learning.features.descriptors import working_size
 from vidkg.learning.features.sources import Source
-from vidkg.media import decode_image, fit_area, frames_between
-from vidkg.media.images import resized
+from vidkg.media import fit_area, frames_between
+from vidkg.media.images import decode_picture, resized
 from vidkg.models import ModelChoice, load_encoder
 from vidkg.records import Floats, Image
 from vidkg.storage.files import fingerprint
@@ -37,7 +37,7 @@ class Looker:
 
     def at_image(self, data: bytes) -> Look:
         key = int.from_bytes(hashlib.sha256(data).digest()[:7])
-        return self._look(decode_image(data), IMAGES, key)
+        return self._look(decode_picture(data), IMAGES, key)
 
     def at_moment(self, source: Source, time_s: float) -> Look | None:
         """None where the video cannot be read."""

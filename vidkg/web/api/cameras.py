@@ -13,7 +13,7 @@ from fastapi import APIRouter, Depends, HTTPException, Query, Response
 from vidkg.counting.request import COLUMNS, Count
 from vidkg.events.geometry import Point
 from vidkg.exchange.csv_text import write_csv
-from vidkg.viewing.traffic import Layer, View
+from vidkg.viewing.traffic import Concept, Layer, View
 from vidkg.web.api.videos import Listed
 from vidkg.web.site import TheSite
 
@@ -87,7 +87,9 @@ def background(site: TheSite, camera: str, view: str) -> Response:
 
 
 @router.get("/camera/layer", response_class=Response)
-def layer(site: TheSite, camera: str, view: str, layer: Layer, concept: str = "Object") -> Response:
+def layer(
+    site: TheSite, camera: str, view: str, layer: Layer, concept: Concept = "Object"
+) -> Response:
     """All the view's paths, or their heat map, as a transparent PNG."""
     png = site.remembered(site.traffic.layer, camera, view, layer, concept)
     return Response(png, media_type="image/png")

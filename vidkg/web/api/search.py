@@ -1,6 +1,5 @@
 """Searching: by words, by an example, and by facets."""
 
-import io
 import re
 from dataclasses import dataclass, fields
 from datetime import datetime
@@ -8,12 +7,9 @@ from typing import Annotated, Literal
 
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
-from PIL import Image
 
-from vidkg.errors import VidkgError
-from vidkg.media import decode_image, encode_jpeg, fit_area
-from vidkg.media.container import MAX_PIXELS
-from vidkg.media.images import resized
+from vidkg.media import encode_jpeg, fit_area
+from vidkg.media.images import decode_picture, resized
 from vidkg.search.request import Reading
 from vidkg.search.results import FacetValue
 from vidkg.web.site import TheSite, graph_iri
@@ -117,14 +113,6 @@ def picture(site: TheSite, key: str) -> Response:
 
 
 def _reduced(data: bytes) -> bytes:
-    try:
-        width, height = Image.open(io.BytesIO(data)).size  # which reads only its header
-    except Image.DecompressionBombError:
-        width = height = MAX_PIXELS
-    except OSError:
-        raise VidkgError("not a picture; use a JPEG or PNG file") from None
-    if width * height > MAX_PIXELS:
-        raise VidkgError(f"the picture has over {MAX_PIXELS // 10**6} megapixels; scale it down")
-    image = decode_image(data)
+    image = decode_picture(data)
     size = fit_area((image.shape[1], image.shape[0]), PICTURE_PIXELS)
     return encode_jpeg(resized(image, size), quality=95)

@@ -10,7 +10,8 @@ from vidkg.editing.corrections import Listed
 from vidkg.learning.examples import Example
 from vidkg.storage.corrections import Action
 from vidkg.storage.learned import LearnedModel
-from vidkg.web.site import TheSite, graph_iri
+from vidkg.viewing.things import describe
+from vidkg.web.site import Site, TheSite, graph_iri
 
 router = APIRouter(tags=["Teaching"])
 
@@ -107,9 +108,17 @@ def models(site: TheSite) -> list[Model]:
 @router.post("/models")
 def train(site: TheSite, lesson: Lesson) -> Model:
     """Learns an event from marked hits, and answers when the library has been scanned for it."""
-    examples = [Example(graph_iri(each.iri), each.relevance) for each in lesson.examples]
+    examples = [_example(site, each) for each in lesson.examples]
     training = site.library.learning.train_event(lesson.name, examples)
     return Model.of(training.model, *training.not_scanned)
+
+
+def _example(site: Site, marked: Marked) -> Example:
+    """Pages do not number their marks, so a message names the thing."""
+    thing = describe(site.library, graph_iri(marked.iri))
+    return Example(
+        marked.iri, marked.relevance, row=f"the {thing.label} at {thing.start_s or 0:.0f} s"
+    )
 
 
 @router.delete("/models", status_code=204)

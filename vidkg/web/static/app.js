@@ -27,6 +27,9 @@ async function show() {
   };
   onLibraryChange = null;
   document.body.classList.add("loading");
+  // The page is at least as new as this, so a change that it made itself does not reload it again.
+  version = (await get("status", {}, signal).catch(() => null))?.version ?? version;
+  if (signal.aborted) return;
   const content = await contentOf(path, page);
   if (signal.aborted) return;
   const focused = document.activeElement;
@@ -71,10 +74,12 @@ async function watch() {
   const shown = document.getElementById("status");
   if (!document.hidden) {
     try {
-      const status = await get("status");
+      const [known, status] = [version, await get("status")];
       fill(shown, `${counted(status.videos, "video")} · ${length(status.duration_s)}`).dataset.state = "on";
-      if (version && version !== status.version) onLibraryChange?.();
-      version = status.version;
+      if (version === known && version !== status.version && onLibraryChange) {
+        version = status.version;
+        onLibraryChange();
+      }
     } catch {
       fill(shown, "Not connected").dataset.state = "off";
     }

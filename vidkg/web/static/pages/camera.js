@@ -5,7 +5,8 @@ import { counted, length } from "../format.js";
 import * as forms from "../shapeforms.js";
 import { Sketch } from "../sketch.js";
 
-const CLASSES = [["Object", "Everything"], ["Vehicle", "Vehicles"], ["Person", "People"], ["Animal", "Animals"]];
+const CLASSES = [["Object", "Everything"], ["Vehicle", "Vehicles"], ["Car", "Cars"], ["Truck", "Trucks"], ["Bus", "Buses"],
+  ["Motorcycle", "Motorcycles"], ["Bicycle", "Bicycles"], ["Person", "People"], ["Animal", "Animals"]];
 const STORED_POLL_MS = 1000;
 
 export async function render(page) {
@@ -21,7 +22,10 @@ export async function render(page) {
   const sketch = new Sketch((_, place) => go(here({ place })));
   sketch.show(view, chosen?.name);
   const side = h("section.panel.stack", { "aria-label": "Lines and zones" });
-  const draw = async (kind, old) => drawing(page, camera, view, sketch, side, kind, await forms[kind](view, old, page), list);
+  async function draw(kind, old) {
+    page.onChange(null);
+    drawing(page, camera, view, sketch, side, kind, await forms[kind](view, old, page), list);
+  }
   function list() {
     page.onChange(page.reload);
     sketch.end();
@@ -88,7 +92,6 @@ function placeList(page, camera, view, places, chosen, draw) {
 }
 
 function drawing(page, camera, view, sketch, side, kind, shape, onCancel) {
-  page.onChange(null);
   let { points } = shape;
   const save = h("button.primary", {}, kind === "calibration" ? "Save" : "Save and count");
   function changed(now) {
