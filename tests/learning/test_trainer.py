@@ -126,7 +126,7 @@ def test_removal_leaves_nothing(yard, vidkg):
         ("yard.mp4,1,2,maybe", "row 2: 'maybe' is no relevance"),
         ("yard.mp4,1,1:30,positive", "row 2: yard.mp4 is 32.0 s long"),
         ("yard.mp4,5,2,positive", "row 2: the end, 2 s, comes before"),
-        ("yard.mp4,1,2,positive\nyard.mp4,1,2,negative", "row 3: it is negative here"),
+        ("yard.mp4,1,2,positive\nyard.mp4,1,2,negative", "row 3: it is negative, and"),
         ("yard.mp4,1,2,positive\nyard.mp4,1,2,positive", "at least 3 .* has 1; add 2 more"),
         (
             "".join(f"yard.mp4,{s},{s + 2},positive\n" for s in (0, 4, 8))
