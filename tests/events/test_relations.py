@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 
 from tests.events.scenes import lane, observe, relations, track
@@ -39,6 +41,13 @@ def test_a_bag_is_carried_by_whoever_it_moves_with():
     bag = across("Handbag", seconds=10, y=0.46, dx=0.005)
     assert relations("Carrying", person, companion, bag) == [(0, 2)]
     assert relations("Carrying", person, track("Handbag", (0, 0.5, 0.47), (10, 0.5, 0.47))) == []
+
+
+@pytest.mark.parametrize(("confidence", "carried"), [(0.97, []), (0.99, [(0, 1)])])
+def test_a_bag_that_is_only_glimpsed_must_be_sure(confidence, carried):
+    person = track("Person", (0, 0.1, 0.5), (10, 0.9, 0.5))
+    bag = replace(track("Handbag", (0, 0.1, 0.46), (2, 0.26, 0.46)), confidence=confidence)
+    assert relations("Carrying", person, bag) == carried
 
 
 def test_a_bag_that_is_tracked_twice_is_carried_once():

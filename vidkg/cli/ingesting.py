@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from pyoxigraph import QuerySolutions, Store
 
 from vidkg.cli.output import Format, counted, length, print_rows, print_table, say, tell
-from vidkg.cli.progress import ProgressBar
+from vidkg.cli.progress import IngestBar
 from vidkg.cli.videos import gaps_in_words, print_videos
 from vidkg.graph import iris
 from vidkg.graph.ontology import superclasses
@@ -35,7 +35,7 @@ def ingest_and_report(
 ) -> IngestReport:
     began_s, began_cpu_s = time.perf_counter(), time.process_time()
     try:
-        with ProgressBar() as progress:
+        with IngestBar() as progress:
             report = library.ingest(*paths, progress=progress, **options)
     except KeyboardInterrupt:
         tell("Interrupted. Finished work is kept; run the same command to go on.")

@@ -1,4 +1,4 @@
-"""An ingest's progress on stderr: a bar on a terminal, and a line now and then in a log."""
+"""Progress on stderr: a bar on a terminal, and a line now and then in a log."""
 
 import time
 from pathlib import Path
@@ -16,7 +16,9 @@ LOG_EVERY_S = 30.0
 SPEED_WINDOW_S = 600.0  # long, since busy and quiet footage take turns
 
 
-class ProgressBar(Progress):
+class Bar:
+    """It shows only on a terminal, and leaves nothing behind."""
+
     def __init__(self) -> None:
         console = Console(stderr=True)
         name = Column(max_width=40, no_wrap=True)
@@ -33,8 +35,6 @@ class ProgressBar(Progress):
             disable=not console.is_interactive,
         )
         self._task = self._bar.add_task("", total=0)
-        self._total_bytes = 0.0
-        self._logged_s = -LOG_EVERY_S
 
     def __enter__(self) -> Self:
         return self
@@ -42,6 +42,13 @@ class ProgressBar(Progress):
     def __exit__(self, *_: object) -> None:
         if not self._bar.disable:
             self._bar.stop()
+
+
+class IngestBar(Bar, Progress):
+    def __init__(self) -> None:
+        super().__init__()
+        self._total_bytes = 0.0
+        self._logged_s = -LOG_EVERY_S
 
     def expect(self, size_bytes: float) -> None:
         self._total_bytes += size_bytes

@@ -45,10 +45,10 @@ def segment(
     Writes 000001.png, ... with 0 for background, and legend.json, which names the other values.
     """
     from vidkg import segmentation
-    from vidkg.cli.progress import ProgressBar
+    from vidkg.cli.progress import IngestBar
     from vidkg.models import ModelChoice
 
-    with ProgressBar() as bar:
+    with IngestBar() as bar:
         bar.expect(1)
 
         def advance(share: float) -> None:

@@ -24,6 +24,7 @@ LINE_SAMPLES = 9
 BEHIND_BY_HEIGHTS = 0.1
 MOVING_SPEED = 0.5  # sizes a second
 DRAGGED_S = 3.0
+SURE_CONFIDENCE = 0.98
 SAME_WAY = 0.85  # the cosine between two headings
 FULL_STRETCH = 15.0  # order along a road needs true perspective, even far away
 
@@ -137,8 +138,11 @@ def find_carrying(motion: Motion, limits: RelationThresholds) -> list[Event]:
     by_track: defaultdict[int, list[Pairs]] = defaultdict(list)
     for spell in sorted(pairs.where(held).spells(limits.carries_min_s), key=grip, reverse=True):
         carrying, own = Pairs(motion, spell.b, spell.a).event("Carrying"), spell.tracks
+        thing = motion.cast.tracks[own[0]]
+        seen_s = thing.end_s - thing.start_s
+        if seen_s < DRAGGED_S and thing.confidence < SURE_CONFIDENCE:
+            continue  # a doubtful glimpse on someone's outline is a sleeve or a shadow
         # A passer-by drags the box of a thing that stands along for a moment.
-        seen_s = motion.cast.tracks[own[0]].end_s - motion.cast.tracks[own[0]].start_s
         if carrying.duration_s < min(DRAGGED_S, seen_s / 3) or motion.still[spell.a].all():
             continue
         if not any(_same_thing(spell, other) for track in own for other in by_track[track]):
