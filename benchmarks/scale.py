@@ -1,9 +1,11 @@
 """Queries, adding a video and export in a library of ten million triples, and of fifty."""
 
 import argparse
+import gc
 import itertools
 import logging
 import os
+import re
 import shutil
 import signal
 import statistics
@@ -38,6 +40,7 @@ from vidkg.graph.resources import named_queries
 from vidkg.graph.sparql import run_query
 from vidkg.storage.selection import Selection
 
+STEERING = re.compile(r"\{ SELECT \* \{ \{  # limited.*\n(.*)\n *\} \} \}")
 ONE_DAY = {"camera": CAMERAS[0], "since": FIRST_DAY, "until": FIRST_DAY + timedelta(days=1)}
 
 
@@ -71,7 +74,11 @@ def report(costs: dict[str, Cost]) -> None:
 
 
 def peer(library: Library, scratch: Path) -> None:
-    """The same text on the same triples: three days of one camera, in a store of their own."""
+    """The same triples: three days of one camera, in a store of their own.
+
+    rdflib is very slow at joining subqueries, so it gets the text without those that only steer
+    Oxigraph. Each side's better of two runs counts.
+    """
     file = scratch / "million.nq"
     library.export(file, **ONE_DAY | {"until": FIRST_DAY + timedelta(days=3)})
     ours, theirs, terms = Store(scratch / "million"), rdflib.Graph(), {}
@@ -79,12 +86,16 @@ def peer(library: Library, scratch: Path) -> None:
     ours.optimize()
     for quad in ours:
         theirs.add(tuple(terms.get(t) or terms.setdefault(t, from_ox(t)) for t in quad.triple))
+    gc.freeze()  # or whoever runs pays for collecting over rdflib's millions of objects
     print(f"{len(theirs):,} triples: CPU seconds in vidkg's store and in rdflib's")
     ratios = []
     for name, path in named_queries().items():
         text = path.read_text(encoding="utf-8")
-        mine = cost(lambda text=text: list(run_query(ours, text))).cpu_s
-        other, finished = patiently(lambda text=text: list(theirs.query(text)), max(2, 20 * mine))
+        mine = min(cost(lambda t=text: list(run_query(ours, t))).cpu_s for _ in range(2))
+        plain, limit_s = STEERING.sub(r"\1", text), max(1, 15 * mine)
+        other, finished = patiently(lambda t=plain: list(theirs.query(t)), limit_s)
+        if finished:
+            other = min(other, cost(lambda t=plain: list(theirs.query(t))).cpu_s)
         ratios.append(other / mine)
         print(f"  {name}: {mine:.4f} {'' if finished else 'over '}{other:.3f} ({ratios[-1]:.1f}x)")
     print(f"  median ratio: {statistics.median(ratios):.1f}")
