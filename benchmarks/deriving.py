@@ -8,9 +8,8 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 from pathlib import Path
 
-from benchmarks.common import VIDKG
+from benchmarks.common import VIDKG, measure
 from benchmarks.indexed import indexed
-from benchmarks.long_video import measure
 from tests.builders import put_video
 from vidkg import Library
 from vidkg.perception.merge import merge_spans

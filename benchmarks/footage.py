@@ -1,7 +1,10 @@
 """Long footage made from the evaluation clips. It is kept in a folder between runs."""
 
-from collections.abc import Callable
-from itertools import count
+import argparse
+import tempfile
+from collections.abc import Callable, Iterable
+from functools import cache
+from itertools import chain
 from pathlib import Path
 
 import av
@@ -12,7 +15,15 @@ from vidkg.media import VideoWriter, frames_between, probe
 from vidkg.records import Image
 
 FPS = 25
-NOISE_LEVELS = 4.0  # enough to survive H.264, which then takes about 2 Mbit/s
+PIECE_S = 10
+NOISE_LEVELS = 4.0  # enough to survive H.264, which then takes about 1.5 Mbit/s
+
+
+def options(description: str) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(description=description)
+    default = Path(tempfile.gettempdir()) / "vidkg-footage"
+    parser.add_argument("--footage", type=Path, default=default, help="where to keep it")
+    return parser
 
 
 def made(path: Path, make: Callable[[Path], object]) -> Path:
@@ -30,10 +41,11 @@ def looped(source: Path, seconds: float, path: Path) -> Path:
     return made(path, lambda unfinished: join([source] * turns, unfinished))
 
 
-def join(sources: list[Path], path: Path) -> None:
-    """The sources must have been encoded alike."""
+def join(sources: list[Path], path: Path, title: str = "") -> None:
+    """The sources must have been encoded alike. A title makes the file's bytes its own."""
     lengths_s = {source: probe(source).duration_s for source in set(sources)}
     with av.open(sources[0]) as first, av.open(path, "w") as output:
+        output.metadata["title"] = title
         stream, start_s = output.add_stream_from_template(first.streams.video[0]), 0.0
         for source in sources:
             with av.open(source) as container:
@@ -46,6 +58,7 @@ def join(sources: list[Path], path: Path) -> None:
             start_s += lengths_s[source]
 
 
+@cache
 def motorway() -> tuple[list[Image], Image]:
     """The frames of the motorway clip, and the road without its traffic."""
     info = probe(video_of("motorway-720p"))
@@ -53,23 +66,34 @@ def motorway() -> tuple[list[Image], Image]:
     return busy, np.median(busy[::24], axis=0).astype(np.uint8)
 
 
-def film(pictures: list[Image], path: Path) -> None:
+def film(pictures: Iterable[Image], path: Path) -> None:
     """Encodes the pictures with a sensor's noise."""
-    height, width = pictures[0].shape[:2]
+    first = next(pictures := iter(pictures))
+    height, width = first.shape[:2]
     random = np.random.default_rng(0)
     noise = random.normal(0, NOISE_LEVELS, (2 * height, width, 3)).round().astype(np.int16)
     with VideoWriter(path, (width, height)) as writer:
-        for index, picture in zip(count(), pictures):
+        for index, picture in enumerate(chain([first], pictures)):
             grain = noise[random.integers(height) :][:height]
             writer.write((picture + grain).clip(0, 255).astype(np.uint8), index / FPS)
 
 
-def typical(folder: Path, minutes: int) -> Path:
+def typical(folder: Path, seconds: int) -> Path:
+    return made(
+        folder / f"typical-{seconds}s.mp4",
+        lambda path: join(typical_pieces(folder, seconds), path),
+    )
+
+
+def typical_pieces(folder: Path, seconds: int) -> list[Path]:
     """720p with sensor noise: an empty motorway, with its traffic for six seconds a minute."""
 
-    def make(path: Path) -> None:
-        busy, empty = motorway()
-        film([empty] * 30 * FPS + busy[5 * FPS : 11 * FPS] + [empty] * 24 * FPS, path)
+    def piece(number: int) -> Path:
+        def make(path: Path) -> None:
+            busy, empty = motorway()
+            minute = [empty] * 32 * FPS + busy[5 * FPS : 11 * FPS] + [empty] * 22 * FPS
+            film(minute[number * PIECE_S * FPS :][: PIECE_S * FPS], path)
 
-    minute = made(folder / "typical-minute.mp4", make)
-    return looped(minute, 60 * minutes, folder / f"typical-{minutes}.mp4")
+        return made(folder / f"typical-piece-{number}.mp4", make)
+
+    return [piece(number % (60 // PIECE_S)) for number in range(seconds // PIECE_S)]

@@ -1,0 +1,70 @@
+"""`vidkg ingest` beside YOLO11n on OpenVINO, DVR-Scan and bare decoding, as whole processes.
+
+DVR-Scan needs an older OpenCV, so uv runs it in an environment of its own.
+"""
+
+import os
+import statistics
+import sys
+import tempfile
+from pathlib import Path
+
+from benchmarks.common import VIDKG, timed, video_of
+from benchmarks.footage import looped, options, typical
+from vidkg.media import probe
+
+BUSY = ("motorway-720p", "highway", "detrac-intersection")
+INPUTS = (*BUSY, "PETS09-S2L1", "typical")
+LEAST_S = 300
+PEERS = ("YOLO11n", "DVR-Scan", "Decoding")
+DVR_SCAN = ["uv", "tool", "run", "dvr-scan>=1.8,<2", "--scan-only", "--quiet", "--input"]
+
+
+def main() -> None:
+    parser = options(__doc__)
+    parser.add_argument("--inputs", nargs="+", choices=INPUTS, default=INPUTS)
+    parser.add_argument("--peers", nargs="*", choices=PEERS, default=PEERS)
+    parser.add_argument("--efforts", nargs="+", default=["standard"])
+    parser.add_argument("--f32", action="store_true", help="as on a CPU without bfloat16")
+    given = parser.parse_args()
+    if given.f32:
+        os.environ["ONEDNN_MAX_CPU_ISA"] = "AVX512_CORE_VNNI"
+    yolo = [sys.executable, "-m", "benchmarks.yolo", given.footage / "yolo"]
+    timed(yolo)
+    commands = dict(
+        zip(PEERS, (yolo, DVR_SCAN, [sys.executable, "-m", "benchmarks.decoding"]), strict=True)
+    )
+    warm_up = video_of("junction-mkv")  # so that all find their models converted and compiled
+    for command in map(commands.get, given.peers):
+        timed([*command, warm_up])
+    ingest_s(warm_up, "standard")
+
+    columns = ["Footage", "Length", *(f"vidkg, {each}" for each in given.efforts), *given.peers]
+    print("| " + " | ".join(columns) + " |\n" + "|---" * len(columns) + "|")
+    against_yolo = []
+    for name in given.inputs:
+        video = footage_for(name, given.footage)
+        ours_s = [ingest_s(video, effort) for effort in given.efforts]
+        peers_s = {peer: timed([*commands[peer], video]) for peer in given.peers}
+        cells = [name, f"{probe(video).duration_s:.0f} s", *(f"{each:.1f} s" for each in ours_s)]
+        cells += [f"{each:.1f} s ({each / ours_s[0]:.2f})" for each in peers_s.values()]
+        print("| " + " | ".join(cells) + " |", flush=True)
+        if name in BUSY and "YOLO11n" in peers_s:
+            against_yolo.append(peers_s["YOLO11n"] / ours_s[0])
+    if against_yolo:
+        print(f"\nBusy footage: {statistics.geometric_mean(against_yolo):.2f} times YOLO11n")
+
+
+def footage_for(name: str, folder: Path) -> Path:
+    if name == "typical":
+        return typical(folder, 360)
+    return looped(video_of(name), LEAST_S, folder / f"{name}{video_of(name).suffix}")
+
+
+def ingest_s(video: Path, effort: str) -> float:
+    with tempfile.TemporaryDirectory() as library:
+        return timed([*VIDKG, "ingest", video, "--effort", effort, "--library", library])
+
+
+if __name__ == "__main__":
+    main()
