@@ -1,5 +1,7 @@
 """Each awkward file gives the frames and times of its clean original."""
 
+from itertools import pairwise
+
 import cv2
 import numpy as np
 import pytest
@@ -48,6 +50,11 @@ def test_it_reads_as_its_original(name, pictures, tmp_path, monkeypatch):
     assert [frame.time_s for frame in tiled] == [frame.time_s for frame in frames]
     if name != "interlaced.ts":  # whose first frame after a seek has no frame before it to use
         assert all(np.array_equal(a.grey(), b.grey()) for a, b in zip(tiled, frames, strict=True))
+    sparing = list(read_frames(video, spacing_s=2.1 / FPS))
+    assert [frame.time_s for frame in sparing] == [frame.time_s for frame in frames]
+    assert all(a.ready or b.ready for a, b in pairwise(sparing))
+    for frame in sparing[::5]:
+        assert_shows(frame, pictures, variant.grey)
     (sought,) = frames_between(video, frames[-1].time_s, video.duration_s)
     assert_shows(sought, pictures, variant.grey)
 

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 from skimage import data
 from tokenizers import Tokenizer
 
-from vidkg.models import ModelChoice, load_encoder
+from vidkg.models import Encoder, ModelChoice, load_encoder
 from vidkg.models.encoder import quantised, unit
 from vidkg.models.store import stored_model
 from vidkg.models.tokenising import TextTokeniser
@@ -34,3 +34,11 @@ def test_the_small_tokenizer_gives_the_ids_of_the_whole_one():
         assert small("".join(pieces)) == whole.encode("".join(pieces)).ids
 
     check()
+
+
+def test_eight_bit_weights_leave_the_embedding_as_the_original_model_gives_it():
+    model = stored_model(ModelChoice().encoder, "encoder")
+    original, converted = Encoder(model, "cpu:0"), load_encoder(ModelChoice())
+    for picture, patches in (data.coffee(), 24), (data.astronaut(), None):
+        ours, theirs = (e.embed_image(picture[..., ::-1], patches) for e in (converted, original))
+        assert ours @ theirs > 0.995

@@ -35,6 +35,11 @@ def test_a_fixed_camera_has_no_cut(shared, clip):
     assert openings(next(shared.glob(f"*/{clip}/video.*"))) == []
 
 
+@pytest.mark.parametrize("clip", ["dog", "motocross-jump", "scooter-black"])
+def test_a_fast_pan_is_no_cut_though_its_samples_lie_unevenly(shared, clip):
+    assert openings(next(shared.glob(f"*/{clip}/video.*"))) == []
+
+
 @pytest.fixture(scope="module")
 def scenes(shared):
     return picture_at(shared, "junction-mkv", 0), picture_at(shared, "motorway-720p", 0)

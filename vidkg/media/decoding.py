@@ -3,6 +3,7 @@
 import math
 import re
 from bisect import bisect_left
+from collections import deque
 from collections.abc import Iterator
 from fractions import Fraction
 from itertools import chain, groupby, islice
@@ -28,8 +29,9 @@ _ZEROS = bytes(64)
 _BLANKED = re.compile(rb"\0{64}[^\0\1]")  # padding would be followed by a start code
 
 
-def decode(info: VideoInfo, entry: EntryPoint) -> Iterator[Timed]:
-    for form, pictures in groupby(_from_true_entry(info, entry), key=_interlaced_form):
+def decode(info: VideoInfo, entry: EntryPoint, spacing_s: float = 0.0) -> Iterator[Timed]:
+    """Leaves out frames that no other needs, where the rest lie at most `spacing_s` apart."""
+    for form, pictures in groupby(_from_true_entry(info, entry, spacing_s), key=_interlaced_form):
         yield from (_deinterlaced if form else iter)(pictures)
 
 
@@ -47,12 +49,12 @@ def needs_and_bears_strictness(path: Path, codec: str) -> bool:
     return True
 
 
-def _from_true_entry(info: VideoInfo, entry: EntryPoint) -> Iterator[Timed]:
+def _from_true_entry(info: VideoInfo, entry: EntryPoint, spacing_s: float) -> Iterator[Timed]:
     """An index may call any packet a key. Decoding from one that is not gives grey mush."""
     entries, step = info.timeline.entry_points, 1
     number = bisect_left(entries, entry.index, key=lambda each: each.index)
     while True:
-        timed = _timed(info, entries[number])
+        timed = _timed(info, entries[number], spacing_s)
         first = next(timed, None)
         if number == 0 or (first and _stands_alone(first[1])):
             return chain([first] if first else [], timed)
@@ -63,9 +65,9 @@ def _stands_alone(frame: av.VideoFrame) -> bool:
     return frame.key_frame or frame.pict_type == PictureType.I
 
 
-def _timed(info: VideoInfo, entry: EntryPoint) -> Iterator[Timed]:
+def _timed(info: VideoInfo, entry: EntryPoint, spacing_s: float) -> Iterator[Timed]:
     timeline, rank, previous_s = info.timeline, -1, -math.inf
-    for first_index, decoded in _sound_frames(info, entry):
+    for first_index, decoded in _sound_frames(info, entry, spacing_s):
         index = decoded.pts or 0
         if timeline.by_order:
             index = rank = max(rank + 1, index if decoded.key_frame else first_index)
@@ -76,7 +78,9 @@ def _timed(info: VideoInfo, entry: EntryPoint) -> Iterator[Timed]:
                 yield time_s, decoded
 
 
-def _sound_frames(info: VideoInfo, entry: EntryPoint) -> Iterator[tuple[int, av.VideoFrame]]:
+def _sound_frames(
+    info: VideoInfo, entry: EntryPoint, spacing_s: float
+) -> Iterator[tuple[int, av.VideoFrame]]:
     """Frames whose `pts` is their packet's index, each with the index at which decoding began.
 
     A decoder paints over damage, and later frames inherit the paint. So after damage there are no
@@ -84,8 +88,10 @@ def _sound_frames(info: VideoInfo, entry: EntryPoint) -> Iterator[tuple[int, av.
     """
     first_index, damaged, resuming, loss_at = entry.index, False, False, -1
     held: list[av.VideoFrame] = []  # they depend on a frame that has yet to come out
+    spare = _spare_packets(info, entry, spacing_s)
     for index, (stream, packet) in enumerate(_packets_from(info, entry), entry.index):
         codec = stream.codec_context
+        codec.skip_frame = "NONREF" if next(spare, False) else "DEFAULT"
         if damaged:
             if packet is None or not packet.is_keyframe:
                 continue
@@ -114,6 +120,17 @@ def _sound_frames(info: VideoInfo, entry: EntryPoint) -> Iterator[tuple[int, av.
                 yield from ((first_index, each) for each in held)
                 held = []
     yield from ((first_index, each) for each in held if not damaged)
+
+
+def _spare_packets(info: VideoInfo, entry: EntryPoint, spacing_s: float) -> Iterator[bool]:
+    """For each packet, whether its frame lies between two close ones that are decoded before it."""
+    needed_s: deque[float] = deque(maxlen=2 * REORDER)
+    for time_s in map(float, info.timeline.packet_times_s[entry.index :] if spacing_s else ()):
+        after_s = min((each for each in needed_s if each > time_s), default=math.inf)
+        spare = any(after_s - spacing_s <= each < time_s for each in needed_s)
+        if not spare and time_s >= 0:
+            needed_s.append(time_s)
+        yield spare
 
 
 def _is_blanked(packet: "av.Packet[av.VideoStream]", codec: str) -> bool:

@@ -52,6 +52,7 @@ class Span:
 def plan_spans(info: VideoInfo) -> list[Span]:
     """Near-equal spans that depend on the file alone, so any number of jobs gives one result."""
     count = math.ceil(info.duration_s / SPAN_S)
+    count += count > 1 and count % 2  # with an odd one left over, a core would idle
     entries_s, frames_s = info.timeline.entry_times_s, info.timeline.frame_times_s
     edges_s = {0.0, info.duration_s}
     for wanted_s in np.arange(1, count) * info.duration_s / count:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 
 import numpy as np
@@ -16,6 +16,7 @@ SURVEY_S = 30.0  # the whole picture is looked at this often, for things that st
 MARGIN = 0.05  # of the picture, around moving blobs
 MOSTLY_WHOLE = 0.8
 SURE = 0.95  # a detection that must be accounted for at the next anchor
+LIKELY = 0.9
 SURE_AFFINITY = 0.25
 LARGE_AREA = 0.02
 NOTABLE_AREA = 1e-3  # of the picture; smaller things do not earn an anchor of their own
@@ -47,7 +48,7 @@ class Tracked:
 class AnchorPlanner:
     def __init__(self, spot: Spot, interval_s: float) -> None:
         self._spot, self._interval_s = spot, interval_s
-        self._surveyed_s = -np.inf
+        self._surveyed_s, self._last_survey = -np.inf, Anchor(0)
 
     def regular(
         self, samples: Sequence[Sample], first: Anchor | None, closes: bool, tracked: Tracked
@@ -57,16 +58,22 @@ class AnchorPlanner:
         count = max(round((times_s[-1] - times_s[0]) / self._interval_s), 1)
         wanted_s = np.linspace(times_s[0], times_s[-1], count + 1)
         indices = np.unique(np.abs(times_s - wanted_s[:, None]).argmin(axis=1)).tolist()
-        anchors = [Anchor(0, first.region, first.pending) if first else self._survey(samples, 0)]
+        anchors = [
+            replace(first, index=0) if first else self._look(samples, 0, boxes.WHOLE_PICTURE)
+        ]
         for before, index in pairwise(indices):
-            due = times_s[index] - self._surveyed_s >= SURVEY_S
-            if due or (closes and index == indices[-1]):
-                anchors.append(self._survey(samples, index))
+            recent = samples[max(index - 2, before + 1) : index + 1]
+            closing = closes and index == indices[-1]
+            if times_s[index] - self._surveyed_s >= SURVEY_S or (closing and not first):
+                region: Floats | None = boxes.WHOLE_PICTURE
+            elif closing and first:  # a last look at all that is known, which may be nothing
+                seen = [*self._last_survey.sightings, *first.sightings]
+                known = [*tracked.boxes, *(each.box for each in seen if each.score > LIKELY)]
+                region = _active_region(recent, tracked, known)
             else:
-                recent = samples[max(index - 2, before + 1) : index + 1]
                 idle = index != indices[-1] and _only_fidgeting(recent, tracked)
                 region = None if idle else _active_region(recent, tracked)
-                anchors.append(self._look(samples, index, region))
+            anchors.append(self._look(samples, index, region))
         return anchors
 
     def refined(
@@ -83,21 +90,21 @@ class AnchorPlanner:
             refined.append(end)
         return refined
 
-    def _survey(self, samples: Sequence[Sample], index: int) -> Anchor:
-        return self._look(samples, index, boxes.WHOLE_PICTURE)
-
     def _look(self, samples: Sequence[Sample], index: int, region: Floats | None) -> Anchor:
         if region is None:
             return Anchor(index)
-        if region is boxes.WHOLE_PICTURE:
-            self._surveyed_s = max(self._surveyed_s, samples[index].time_s)
-        return Anchor(index, region, self._spot(samples[index], region))
+        anchor = Anchor(index, region, self._spot(samples[index], region))
+        if region is boxes.WHOLE_PICTURE and samples[index].time_s > self._surveyed_s:
+            self._surveyed_s, self._last_survey = samples[index].time_s, anchor
+        return anchor
 
 
-def _active_region(samples: Sequence[Sample], tracked: Tracked) -> Floats | None:
+def _active_region(
+    samples: Sequence[Sample], tracked: Tracked, also: Sequence[Floats] = ()
+) -> Floats | None:
     if any(sample.foreground is None for sample in samples):
         return boxes.WHOLE_PICTURE
-    moving = np.vstack([sample.blobs for sample in samples])
+    moving = np.vstack([*(sample.blobs for sample in samples), *also])
     if not len(moving):
         return None
     # A blob may be only the arm of someone who is standing.

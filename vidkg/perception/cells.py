@@ -9,6 +9,7 @@ for vector instructions.
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -143,7 +144,7 @@ def _is_foreground(foreground: Image, box: Floats, across: float, down: float) -
 
 @compiled
 def _flattened(template: Floats, weights: Floats, stride: int) -> Floats:
-    """Three colours, the weight, and x and y from the centre, in line with a wider grid's planes."""
+    """Three colours, the weight, and x and y from the centre, in line with a wider grid."""
     _, rows, columns = template.shape
     flat = np.zeros((6, (rows - 1) * stride + columns), np.float32)
     for row in range(rows):
@@ -209,7 +210,12 @@ def _refinement(flat: Floats, around: Floats) -> tuple[float, float, float]:
     u, v = ex - xs * es / scale, ey - ys * es / scale
     dx, dy = (d * u - b * v) / (a * d - b * b), (a * v - b * u) / (a * d - b * b)
     growth = (es - xs * dx - ys * dy) / scale
-    return min(max(dx, -1.0), 1.0), min(max(dy, -1.0), 1.0), min(max(growth, -0.08), 0.08)
+    return _limited(dx, 1.0), _limited(dy, 1.0), _limited(growth, 0.08)
+
+
+@compiled
+def _limited(value: Any, most: float) -> float:
+    return min(max(float(value), -most), most)
 
 
 @compiled

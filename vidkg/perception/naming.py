@@ -26,7 +26,7 @@ SCENERY = (
     "water",
     "the sky",
 )
-PATCHES = 40
+SIDES_PX, PATCHES = (56, 100), (25, 40)  # of the view; a small one has no more to show
 DETECTOR_FLOOR, ENCODER_FLOOR = 0.05, 0.03
 TEMPLATES = ("a photo of {}.", "{} seen from above by a surveillance camera.")
 
@@ -38,7 +38,8 @@ class Namer:
         self._concepts = [c for name, c in sorted(vocabulary.concepts.items()) if name != UNKNOWN]
 
     def __call__(self, view: BestView) -> Mapping[str, float]:
-        return self.chances(self._encoder.embed_image(view.picture, PATCHES))
+        patches = round(np.interp((view.picture.size / 3) ** 0.5, SIDES_PX, PATCHES))
+        return self.chances(self._encoder.embed_image(view.picture, patches))
 
     def reweighed(self, track: Track, embedding: Floats) -> list[Tracklet]:
         """The track's parts, with their votes shared out again in the light of its best view.

@@ -1,5 +1,6 @@
 """The frames that are looked at, each at the few sizes that the stages need."""
 
+import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -16,6 +17,10 @@ FLOW_PIXELS = 640 * 360
 MOTION_PIXELS = 80_000
 LEVELS = 5
 BLANK_CONTRAST = 0.012
+QUIET_INTERVAL_S = 0.5
+GLANCE_PX = 240  # the most across, so a cell of a glance is at most 1/120 of the picture wide
+# The least that the background model takes for an object is 12 levels over some four such cells.
+STIRRED_LEVELS = 6
 
 
 @dataclass(eq=False)
@@ -80,14 +85,30 @@ class Sample:
 
 
 def take_samples(frames: Iterable[Frame], interval_s: float) -> Iterator[Sample]:
-    """Frames at least `interval_s` apart, and the last one."""
+    """Frames at least `interval_s` apart, and the last one. While nothing changes, far fewer.
+
+    Each frame that is due is compared with the last sample, so even the briefest visit is seen.
+    """
     skipped: list[Frame] = []
-    due_s = -1.0
+    due_s = sampled_s = -math.inf
+    sampled: list[Image] = []
     for frame in frames:
-        if frame.time_s >= due_s:
-            yield Sample(frame.reduced(KEPT_PIXELS), skipped)
-            skipped, due_s = [], frame.time_s + interval_s
-        else:
-            skipped.append(frame)
+        skipped.append(frame)
+        if frame.ready and frame.time_s >= due_s:
+            glance, due_s = frame.glance(GLANCE_PX), frame.time_s + interval_s
+            if frame.time_s - sampled_s < QUIET_INTERVAL_S and _same(glance, sampled):
+                skipped = [frame]  # a cut can only come after it
+            else:
+                yield Sample(frame.reduced(KEPT_PIXELS), skipped[:-1])
+                skipped, sampled, sampled_s = [], glance, frame.time_s
+    while skipped and not skipped[-1].ready and sampled:
+        skipped.pop()
     if skipped:
         yield Sample(skipped[-1].reduced(KEPT_PIXELS), skipped[:-1])
+
+
+def _same(glance: list[Image], before: list[Image]) -> bool:
+    return all(
+        one.shape == other.shape and cv2.norm(one, other, cv2.NORM_INF) <= STIRRED_LEVELS
+        for one, other in zip(glance, before, strict=True)
+    )

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from vidkg.models import ModelChoice
 
 # Raise it when an analysis changes enough for `ingest` to make stored ones again.
-VERSION = 2
+VERSION = 3
 
 
 @dataclass(frozen=True)

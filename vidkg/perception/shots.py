@@ -2,6 +2,8 @@
 
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import pairwise
+from operator import itemgetter
 from typing import Literal
 
 import numpy as np
@@ -41,16 +43,15 @@ class _Finder:
         self, sample: Sample, ahead: Sequence[Sample]
     ) -> Iterator[tuple[Sample, Opening | None]]:
         opening = None if sample.blank or not self._behind else self._opening(sample, ahead)
-        skipped, sample.skipped = sample.skipped, []
         if opening == "cut":
-            before = self._behind[-1]
-            for between in (Sample(frame.reduced(KEPT_PIXELS)) for frame in skipped):
-                if opening and _distance(between, sample) < _distance(between, before):
-                    yield between, opening
-                    opening = None
+            first = _largest_step(self._behind[-1], sample)[1]
+            if first is not sample:
+                yield first, opening
+                opening = None
             self._begin(sample)
         elif opening:
             self._begin(sample)
+        sample.skipped = []
         yield sample, opening
 
         self._was_blank = sample.blank
@@ -73,8 +74,12 @@ class _Finder:
         last_step, self._last_step = self._last_step, step
         if step > CUT_DISTANCE:
             next_step = _distance(sample, ahead[0]) if ahead else 0.0
-            if step > CUT_PROMINENCE * max(last_step, next_step) and all(
-                _other_scene(self._behind[-1], after) for after in [sample, *list(ahead)[-1:]]
+            before, least = self._behind[-1], CUT_PROMINENCE * max(last_step, next_step)
+            if (
+                step > least
+                and all(_other_scene(before, after) for after in [sample, *list(ahead)[-1:]])
+                # Samples lie unevenly. A cut is all in one frame, where a pan is spread over them.
+                and _largest_step(before, sample)[0] > max(least, CUT_DISTANCE)
             ):
                 return "cut"
         settled = sample.time_s - self._opened_s > 2 * LOOK_AROUND_S
@@ -85,6 +90,13 @@ class _Finder:
 
 def _distance(first: Sample, second: Sample) -> float:
     return 1 - float(first.layout @ second.layout)
+
+
+def _largest_step(before: Sample, sample: Sample) -> tuple[float, Sample]:
+    """Among the frames from one sample to the next, and the frame that it leads to."""
+    frames = [before, *(Sample(frame.reduced(KEPT_PIXELS)) for frame in sample.skipped), sample]
+    steps = ((_distance(first, second), second) for first, second in pairwise(frames))
+    return max(steps, key=itemgetter(0))
 
 
 def _other_scene(before: Sample, after: Sample) -> bool:

@@ -2,8 +2,10 @@
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 
 import cv2
+from threadpoolctl import threadpool_limits
 
 from vidkg.media import Span, VideoInfo
 from vidkg.models import load_detector
@@ -20,7 +22,7 @@ def analyse_span(
     progress: Callable[[float], None] | None = None,
 ) -> SpanResult:
     """`progress` is told the seconds done since its last call, and may raise to abandon it."""
-    cv2.setNumThreads(1)  # our own threads fill the cores
+    _keep_libraries_to_one_thread()
     pool = ThreadPoolExecutor(core_count())
     try:
         pool.submit(load_detector(settings.models).load)
@@ -30,3 +32,10 @@ def analyse_span(
         return SpanJob(info, span, settings, vocabulary, pool).run(progress or (lambda _: None))
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+@cache
+def _keep_libraries_to_one_thread() -> None:
+    """Our own threads fill the cores, and those of BLAS would spin beside them."""
+    cv2.setNumThreads(1)
+    threadpool_limits(1, "blas")

@@ -11,6 +11,7 @@ from vidkg.records import Gap
 
 WINDOW_S = 4.0
 SHORTEST_REST_S = 1.0  # a shorter rest joins the window before, as it tells too little by itself
+SPARE_SPACING = 1.45  # sample intervals; samples of 25 frames/s lie that far apart anyway
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,7 +55,7 @@ class SpanReader:
     def _frames(self) -> Iterator[Frame]:
         end_s = self._span.end_s
         beyond = replace(self._span, end_s=min(end_s + LOOK_AROUND_S, self._info.duration_s))
-        for item in read_frames(self._info, beyond):
+        for item in read_frames(self._info, beyond, SPARE_SPACING * self._sample_interval_s):
             if isinstance(item, Frame):
                 if item.time_s < end_s:
                     self.frame_times_s.append(item.time_s)
