@@ -87,11 +87,14 @@ def test_every_form_of_query_works_there(town, store, vidkg):
     assert ask("SELECT ?l { [] a vk:Bus ; vk:link ?l }") == [
         {"l": "https://x.test/f/2.mp4#t=5.000,8.000"}
     ]
+    assert not town.push(store.graph_url).sent  # it remembers where the links lead
     shown = vidkg("query", "gaps", "--endpoint", store.query_url, "--format", "json").out
     assert json.loads(shown)["results"]["bindings"][0]["name"]["value"] == AWKWARD_NAME
     for text, cause in [("ASK { ?x a vk:Trukc }", "vk:Truck"), ("DROP ALL", "read-only")]:
         with pytest.raises(VidkgError, match=cause):
             ask(text)
+    assert town.push(store.graph_url, media_base="").sent
+    assert ask("SELECT ?l { [] a vk:Bus ; vk:link ?l }")[0]["l"].startswith(iris.BASE)
     if isinstance(store, Virtuoso):
         with pytest.raises(VidkgError, match="cut the answer at 1000 rows"):
             ask("SELECT * { ?s ?p ?o }")

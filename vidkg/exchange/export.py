@@ -38,7 +38,7 @@ def export(folder: LibraryFolder, destination: Destination, request: ExportReque
     with reading_contents(folder) as contents:
         with folder.reading() as catalogue:
             portions = request.selection.portions(catalogue)
-            links = Links(request.media_base, catalogue.videos() if request.media_base else ())
+        links = Links(request.media_base, folder)
         if request.format in ("mot", "vtt") and len(portions) != 1:
             raise VidkgError(
                 f"{request.format} is of one video, of {len(portions)} here; name it with --video"

@@ -2,7 +2,6 @@
 
 import os
 import re
-from collections.abc import Iterable
 from urllib.parse import quote, urlsplit
 
 from pyoxigraph import NamedNode
@@ -10,6 +9,7 @@ from pyoxigraph import NamedNode
 from vidkg.errors import VidkgError
 from vidkg.graph import iris
 from vidkg.storage.entries import Video
+from vidkg.storage.folder import LibraryFolder
 
 _FIELD = re.compile(r"\{([^{}]*)\}")
 _LINK = re.compile(rf"(?<=> <){re.escape(iris.BASE)}video/(\w+)(?=#[^>\"\s]*> \.\n)".encode())
@@ -18,13 +18,13 @@ _LINK = re.compile(rf"(?<=> <){re.escape(iris.BASE)}video/(\w+)(?=#[^>\"\s]*> \.
 class Links:
     """`media_base` is a folder's URL, or a pattern with {name}, {camera}, {id} or {path}."""
 
-    def __init__(self, media_base: str | None, videos: Iterable[Video]) -> None:
+    def __init__(self, media_base: str | None, folder: LibraryFolder) -> None:
         self._urls: dict[str, str] = {}
-        if media_base is None:
+        if not media_base:
             return
         pattern = media_base if _FIELD.search(media_base) else f"{media_base.rstrip('/')}/{{name}}"
         owners: dict[str, Video] = {}
-        for video in videos:
+        for video in folder.videos():
             url = self._urls[video.id] = _url(pattern, video)
             if owners.setdefault(url, video) is not video:
                 raise VidkgError(

@@ -61,10 +61,12 @@ def push(
         reading_contents(folder) as contents,
         Remote() as remote,
     ):
-        with folder.reading() as catalogue:
-            links = Links(media_base, catalogue.videos() if media_base else ())
+        media_base = ledger.media_base() if media_base is None else media_base
+        links = Links(media_base, folder)
         store = _Store(remote, graph_url, query_url)
         store.check()
+        if not dry_run:
+            ledger.put_media_base(media_base)
         return _Push(contents, links, ledger, store, dry_run).run(progress)
 
 

@@ -16,6 +16,7 @@ CREATE TABLE IF NOT EXISTS graphs (
     store TEXT NOT NULL, graph TEXT NOT NULL, ours INTEGER NOT NULL,
     stamp TEXT, digest TEXT, triples INTEGER, PRIMARY KEY (store, graph)
 );
+CREATE TABLE IF NOT EXISTS stores (store TEXT PRIMARY KEY, media_base TEXT NOT NULL);
 """
 
 
@@ -43,6 +44,13 @@ class Ledger:
     def put(self, graph: str, entry: Pushed) -> None:
         row = self._store, graph, *entry
         self._db.execute("REPLACE INTO graphs VALUES (?, ?, ?, ?, ?, ?)", row)
+
+    def media_base(self) -> str:
+        query = "SELECT media_base FROM stores WHERE store = ?"
+        return next((base for (base,) in self._db.execute(query, [self._store])), "")
+
+    def put_media_base(self, media_base: str) -> None:
+        self._db.execute("REPLACE INTO stores VALUES (?, ?)", [self._store, media_base])
 
     def forget(self, graph: str) -> None:
         self._db.execute("DELETE FROM graphs WHERE store = ? AND graph = ?", [self._store, graph])
