@@ -27,7 +27,6 @@ from tests.reasoning.worlds import (
 )
 from vidkg import Library
 from vidkg.errors import VidkgError
-from vidkg.graph.resources import named_queries
 from vidkg.reasoning.hermit import HermitFailed, java_is_installed, run_hermit
 
 SEEDS = 200
@@ -80,14 +79,6 @@ def time_concepts(library: Library, file: Path) -> None:
         print(f"| {name} | {expected:,} | {add_s:.1f} | {remove_s:.1f} | {add_s / query_s:.0f} |")
 
 
-def time_queries(library: Library) -> None:
-    print("\n| Query | s |\n|---|---|")
-    for name in named_queries():
-        started = time.perf_counter()
-        library.query(name)
-        print(f"| {name} | {time.perf_counter() - started:.2f} |")
-
-
 def agreement(hard: bool) -> str:
     accepted = []
     for seed in range(SEEDS):
@@ -128,7 +119,6 @@ def main() -> None:
             library = large_library(arguments.library or Path(scratch) / "large", arguments.tracks)
             library.camera(CAMERA).add_zone("shoulder", SHOULDER, "NoStoppingZone")
             time_concepts(library, Path(scratch) / "concept.ttl")
-            time_queries(library)
     if arguments.only != "speed" and java_is_installed():
         print("\n| Conclusions | Ontologies | Same | Missed | Wrong | Clashes missed | Unjudged |")
         print("|---|---|---|---|---|---|---|")

@@ -17,6 +17,7 @@ _MODULES = {
     "perception": "assignment boxes continuity parked paths pruning stitching views",
     "reasoning": """axioms documents expressions inference marks model owl program reasoner rules
         terminology values""",
+    "storage": "entries",
     ".": "records",
 }
 _ONLY_ORGANISING = ("__init__.py", "check.py", "live.py", "version.py")
