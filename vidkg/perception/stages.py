@@ -1,6 +1,6 @@
 """The stages of perception, run over one span a window at a time."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from itertools import pairwise
@@ -62,9 +62,8 @@ class SpanJob:
     def run(self, progress: Callable[[float], None]) -> SpanResult:
         """The detector works on one window while the next is decoded and the last is tracked."""
         windows, planned, done_s = iter(self._reader), None, self._span.start_s
+        window = self._decode(windows)
         while True:
-            with self._costs.of("decode"):
-                window = next(windows, None)
             upcoming = self._plan(window, planned) if window else None
             if planned:
                 self._track(planned)
@@ -73,13 +72,18 @@ class SpanJob:
             if upcoming is None:
                 progress(self._span.end_s - done_s)
                 return self._result()
+            planned, coming = upcoming, self._pool.submit(self._decode, windows)
             with self._costs.of("track"):
-                anchors = self._planner.refined(
-                    upcoming.samples, upcoming.anchors, self._tracker.tracked
-                )
-            planned = replace(upcoming, anchors=anchors)
+                tracked = self._tracker.tracked
+                anchors = self._planner.refined(planned.samples, planned.anchors, tracked)
+            planned = replace(planned, anchors=anchors)
             for index in set(range(len(planned.samples))) - {anchor.index for anchor in anchors}:
                 planned.samples[index].let_frame_go()
+            window = coming.result()
+
+    def _decode(self, windows: Iterator[Window]) -> Window | None:
+        with self._costs.of("decode"):
+            return next(windows, None)
 
     def _plan(self, window: Window, before: _Planned | None) -> _Planned:
         before = None if window.opening else before
