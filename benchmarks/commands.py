@@ -258,7 +258,8 @@ def main() -> None:
         large = Subject(options.library, scratch / "large", options.camera)
         table = Table([small, large], cpu_s if options.cpu else time.perf_counter)
         # It rebuilds the index, so it goes first and on the original, which may need that anyway.
-        check_s = table.seconds(partial(large.run, "check")) if "check" in options.only else None
+        check = partial(large.run, "check", may_fail=True)  # it names the missing sources
+        check_s = table.seconds(check) if "check" in options.only else None
         large.library = stack.enter_context(working_copy(options.library))
 
         table.head("Command")

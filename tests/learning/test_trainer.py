@@ -177,7 +177,8 @@ def test_tags_reach_present_and_future_keyframes_and_search(library, vidkg, tmp_
     outcome = vidkg("train", "tags", tmp_path / "marks.csv")
     assert "micro-F1: 1.000" in outcome.out and "vk:RedDots vk:RoadTag" in outcome.out
     assert tags_by_time(library) == [(0.5, "red dots"), (3.9, "red dots"), (4.5, "road")]
-    assert [hit.start_s < 4 for hit in library.search("red dots").hits] == [True]
+    (hit,) = library.search("red dots").hits
+    assert (hit.start_s, hit.time_s, hit.label.partition(":")[0]) == (0, 0.5, "red dots")
     library.remove("present.mp4")
     library.ingest(tmp_path / "future.mp4")
     assert {(at >= 4, label) for at, label in tags_by_time(library)} == {*enumerate(labels)}

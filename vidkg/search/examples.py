@@ -16,23 +16,33 @@ from vidkg.search.likeness import Embeddings, Rows, Scores
 from vidkg.search.matching import Matches, named, of_rows, together
 
 Example = str | Path | bytes
+Palette = NDArray[np.uint8]
 
-COLOUR_WEIGHT = 0.13  # the encoder alone minds shape and pose more than colour
+# The encoder alone minds shape and pose more than colour. In a user's picture there is no mask to
+# say which colours are the object's, so they count for less.
+COLOUR_WEIGHT, PICTURE_WEIGHT = 0.3, 0.13
 # A likeness is a cosine, less what colours differ by. It has to reach both of these.
 LEAST_LIKENESS = 0.65
-NEAR_THE_BEST, SAME_PICTURE = 0.12, 0.92  # a copy of the example sets no higher bar
+NEAR_THE_BEST, SAME_PICTURE = 0.1, 0.92  # a copy of the example sets no higher bar
 FRAMING = 0.1  # a picture is tried whole, and with this share cut from each side
 MAX_PICTURE_BYTES = 100_000_000
 
 
 def alike(
-    example: Example, among: Matches | None, embeddings: Embeddings, describer: Describer
+    example: Example,
+    among: Matches | None,
+    embeddings: Embeddings,
+    describer: Describer,
+    any_colour: bool,
 ) -> Matches:
     """What looks like the example: among the matches of a text, or else anywhere."""
     if isinstance(example, str) and example.strip(" <").startswith(iris.BASE):
-        likeness = Scores(embeddings, _to_stored(example, embeddings, describer))
+        (cosines, palette), weight = _to_stored(example, embeddings, describer), COLOUR_WEIGHT
     else:
-        likeness = Scores(embeddings, _to_picture(_picture(example), embeddings))
+        (cosines, palette), weight = _to_picture(_picture(example), embeddings), PICTURE_WEIGHT
+    if not any_colour:
+        cosines -= weight * ~embeddings.is_scene * (1 - embeddings.shared_colours(palette))
+    likeness = Scores(embeddings, cosines)
     if among is None:
         scores = Scores(embeddings, _scored(likeness.values))
         parts = [of_rows(scores, PRESENT, scenes) for scenes in (False, True)]
@@ -66,7 +76,7 @@ def rows_of(iri: str, embeddings: Embeddings, describer: Describer) -> Rows:
     return rows[away_s == away_s.min(initial=np.inf)] if shot else rows
 
 
-def _to_stored(iri: str, embeddings: Embeddings, describer: Describer) -> Floats:
+def _to_stored(iri: str, embeddings: Embeddings, describer: Describer) -> tuple[Floats, Palette]:
     rows = rows_of(iri, embeddings, describer)
     if not len(rows):
         raise VidkgError(f"no picture of {iri} is stored; give an object, an event or a shot")
@@ -74,10 +84,10 @@ def _to_stored(iri: str, embeddings: Embeddings, describer: Describer) -> Floats
     cosines = embeddings.cosines(lambda judge: unit(vector) if judge.name == encoder else None)
     cosines[embeddings.is_scene != embeddings.is_scene[rows[0]]] = np.nan
     cosines[rows] = np.nan  # it is no find
-    return _with_colours(cosines, embeddings.palettes[rows[0]], embeddings)
+    return cosines, embeddings.palettes[rows[0]]
 
 
-def _to_picture(picture: Image, embeddings: Embeddings) -> Floats:
+def _to_picture(picture: Image, embeddings: Embeddings) -> tuple[Floats, Palette]:
     from vidkg.perception.looks import embed_object, swatch_of
     from vidkg.recognition.colours import palettes
 
@@ -90,12 +100,7 @@ def _to_picture(picture: Image, embeddings: Embeddings) -> Floats:
     as_scene = embeddings.cosines(lambda judge: judge.encoder.embed_image(picture))
     centre = np.pad(np.full((2, 2), 255), 1)  # taken for the object
     palette = palettes(swatch_of(picture, centre)[None])[0]
-    return _with_colours(np.where(embeddings.is_scene, as_scene, as_object), palette, embeddings)
-
-
-def _with_colours(cosines: Floats, palette: NDArray[np.uint8], embeddings: Embeddings) -> Floats:
-    unlike = ~embeddings.is_scene * (1 - embeddings.shared_colours(palette))
-    return np.asarray(cosines - COLOUR_WEIGHT * unlike, np.float32)
+    return np.where(embeddings.is_scene, as_scene, as_object), palette
 
 
 def _picture(example: Example) -> Image:

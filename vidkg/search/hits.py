@@ -1,7 +1,8 @@
 """Describes one hit from the graph: its label, times and picture."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
@@ -67,6 +68,22 @@ class Describer:
             score=round(score, 4),
             thumbnail=self._saved(*picture) if picture and self._saving else None,
         )
+
+    def tagged(self, hit: Hit, tags: Sequence[NamedNode]) -> Hit:
+        """A shot may last for hours, so its moment becomes the first that has one of these tags."""
+        shot = NamedNode(hit.iri)
+        graph, find = iris.video(hit.video_id), self._store.quads_for_pattern
+        moments = [
+            (self._value(frame, VK.time), self.name(tag))
+            for tag in tags
+            for frame, *_ in find(None, VK.tag, tag, graph)
+            if self._one(frame, VK.shot) == shot
+        ]
+        if not moments:
+            return hit
+        time_s, name = min(moments)
+        shown = self.hit(hit.iri, hit.score, time_s, None) or hit
+        return replace(shown, label=f"{name}: {hit.label}", time_s=time_s)
 
     def thumbnail(self, node: NamedNode) -> bytes | None:
         return next((jpeg for _, jpeg in self._pictures(node, None)), None)

@@ -85,7 +85,11 @@ class Matcher:
             own = self._table.rows(ids)
             kept, scores, rows = self._judge(plan, len(own), lambda each, _: (each.at(own), own))
             return Matches(scores, rows, self._table.names.of(ids[kept]), partners)
-        return self._in_graph(plan, self._patterns(plan, fitting))
+        wanted = [HIT, *(check.variable for check in plan.checks), plan.partner or HIT]
+        variables = list(dict.fromkeys(wanted))
+        if self._table and plan.kind == "event":
+            return self._judged(plan, self._table.events(self._store, plan, variables))
+        return self._judged(plan, self._select(variables, self._patterns(plan, fitting)))
 
     def _patterns(self, plan: Plan, fitting: Matches | None) -> list[list[str]]:
         """The plan's own or, if few pictures fit, one for each batch of those."""
@@ -98,9 +102,7 @@ class Matcher:
         lists = (" ".join(f"<{name}>" for name in batch) for batch in batches)
         return [[f"VALUES {plan.scored_by.variable} {{ {each} }}", *plan.pattern] for each in lists]
 
-    def _in_graph(self, plan: Plan, patterns: list[list[str]]) -> Matches:
-        variables = [HIT, *(check.variable for check in plan.checks), plan.partner or HIT]
-        columns = self._select(list(dict.fromkeys(variables)), patterns)
+    def _judged(self, plan: Plan, columns: dict[str, list[str]]) -> Matches:
         kept, scores, rows = self._judge(
             plan, len(columns[HIT]), lambda each, variable: each.of(columns[variable])
         )

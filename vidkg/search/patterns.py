@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import NamedTuple
 
-from vidkg.search.plans import HIT
+from vidkg.search.plans import HIT, OBJECT
 
 _VARIABLE = re.compile(r"\?\w+")
 _MINUS = re.compile(r"MINUS \{ (.*) \}")
@@ -50,6 +50,16 @@ def conditions_of(pattern: Sequence[str]) -> list[Fact | Window] | None:
         else:
             conditions.append(Fact(text))
     return conditions
+
+
+def split_off_object(pattern: Sequence[str]) -> tuple[list[Fact], list[str]]:
+    """The plain facts of an event's participant, as if it were the hit; and the other lines."""
+    facts = {
+        line: Fact(line.replace(OBJECT, HIT, 1))
+        for line in pattern
+        if _VARIABLE.findall(line) == [OBJECT] and line.startswith(OBJECT)
+    }
+    return list(facts.values()), [line for line in pattern if line not in facts]
 
 
 def _independent_parts(pattern: Sequence[str]) -> list[list[str]]:

@@ -22,7 +22,7 @@ from vidkg.search.quantities import Bounds
 from vidkg.search.request import Choice, Happening, Link, Request, Thing
 from vidkg.search.senses import Sense, built_in
 
-HIT = "?hit"
+HIT, OBJECT = "?hit", "?object"  # the second takes part in the first, if that is an event
 _NODES = {
     "near": "Nearness",
     "follows": "Following",
@@ -59,7 +59,7 @@ class Plan:
     @property
     def scored_by(self) -> Check | None:
         """The first check of the hit's own picture that does not forbid."""
-        own = (each for each in self.checks if each.variable in (HIT, "?object"))
+        own = (each for each in self.checks if each.variable in (HIT, OBJECT))
         return next((each for each in own if each.use != "forbid"), None)
 
     @property
@@ -192,10 +192,10 @@ class _Writer:
         first, *others = request.events
         lines = self._happening(HIT, first)
         if request.names_an_object or request.subject.phrase or others:
-            lines += [f"{HIT} vk:participant ?object .", *self._subject("?object")]
+            lines += [f"{HIT} vk:participant {OBJECT} .", *self._subject(OBJECT)]
         for other in others:
             event = self._variable("event")
-            lines += [f"{event} vk:participant ?object .", *self._happening(event, other)]
+            lines += [f"{event} vk:participant {OBJECT} .", *self._happening(event, other)]
         return self._plan("event", lines)
 
     def shot_plan(self, by_look: bool) -> Plan:

@@ -92,6 +92,11 @@ class Request:
         return [each for each in self.happenings if not each.kinds.negated]
 
     @property
+    def tags(self) -> list[NamedNode]:
+        senses = (sense for each in self.settings if not each.negated for sense in each.senses)
+        return [term for sense in senses if sense.role == "tag" for term in sense.terms]
+
+    @property
     def names_an_object(self) -> bool:
         thing = self.subject
         said = thing.classes, thing.colours, thing.directions, thing.speeds_kmh, thing.unlike

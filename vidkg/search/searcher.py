@@ -29,6 +29,7 @@ from vidkg.search.paging import Page
 from vidkg.search.parser import parse
 from vidkg.search.patterns import Fact
 from vidkg.search.plans import HIT, Clock, Plan, plans_for, to_sparql
+from vidkg.search.request import Request
 from vidkg.search.results import FacetValue, Hit, Narrowing, Results
 from vidkg.search.table import HitTable
 from vidkg.storage.folder import LibraryFolder
@@ -106,8 +107,9 @@ class Searcher:
             def find() -> Matches:
                 if like is None:
                     return matcher.run([] if request.unanswerable else plans or [_EVERY_OBJECT])
-                by_words = matcher.run([] if request.unanswerable else plans)
-                return alike(like, by_words if plans else None, known.embeddings, describer)
+                among = matcher.run([] if request.unanswerable else plans) if plans else None
+                names_a_colour = bool(request.subject.colours)  # which overrules the example's
+                return alike(like, among, known.embeddings, describer, names_a_colour)
 
             counts: dict[str, list[FacetValue]] = {}
             if narrowing is None:
@@ -124,7 +126,7 @@ class Searcher:
             caveats = known.caveats.of(store, request, plans, by_example=like is not None)
             answerable = plans and not request.unanswerable
             return Results(
-                hits=list(_hits(matches, chosen, known.embeddings, describer)),
+                hits=list(_hits(matches, chosen, known.embeddings, describer, request)),
                 total=total,
                 counting=request.counting,
                 readings=request.readings,
@@ -191,10 +193,10 @@ class Searcher:
 
 
 def _hits(
-    matches: Matches, page: Rows, embeddings: Embeddings, describer: Describer
+    matches: Matches, page: Rows, embeddings: Embeddings, describer: Describer, request: Request
 ) -> Iterator[Hit]:
     for index, iri in zip(page, matches.iris(embeddings, page), strict=True):
         row, score = matches.rows[index], float(matches.scores[index])
         time_s = float(embeddings.times_s[row]) if row >= 0 else None
         if hit := describer.hit(iri, score, time_s, matches.partners.get(iri)):
-            yield hit
+            yield describer.tagged(hit, request.tags) if hit.kind == "shot" else hit

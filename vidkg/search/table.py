@@ -17,8 +17,8 @@ from vidkg.graph.sparql import text_rows
 from vidkg.memo import Memo
 from vidkg.search.extracts import Extracts, Ids, Select, Stamps
 from vidkg.search.likeness import Embeddings, Rows
-from vidkg.search.patterns import Fact, Window, conditions_of
-from vidkg.search.plans import HIT, Plan
+from vidkg.search.patterns import Fact, Window, conditions_of, split_off_object
+from vidkg.search.plans import HIT, OBJECT, Plan
 from vidkg.storage.entries import Video
 
 FACTS_KEPT = 256
@@ -75,6 +75,22 @@ class HitTable:
         for ids, negated in found:
             fitting = fitting[self.names.flags(ids)[fitting] != negated]
         return fitting, partners
+
+    def events(self, store: Store, plan: Plan, variables: list[str]) -> dict[str, list[str]]:
+        """The solutions of an event's plan. The graph would begin with every white car."""
+        facts, rest = split_off_object(plan.pattern)
+        variables = list(dict.fromkeys([OBJECT, *variables] if facts else variables))
+        query = f"SELECT {' '.join(variables)} {{ {' '.join(rest)} }}"
+
+        def read() -> Ids:
+            ids = self.names.ids(each for row in text_rows(store, query) for each in row)
+            return ids.reshape(-1, len(variables))
+
+        solutions = self._facts.get(query, read)
+        for fact in facts:
+            fits = self.names.flags(self.fitting(store, fact)[0])
+            solutions = solutions[fits[solutions[:, 0]]]
+        return dict(zip(variables, map(self.names.of, solutions.T), strict=True))
 
     def fitting(
         self, store: Store, fact: Fact, partner: str | None = None

@@ -22,8 +22,12 @@ export function shownValue({ text, iri }) {
   return /^\d{4}-\d\d-\d\dT[\d:.]+(Z|[+-][\d:]+)$/.test(text) && Date.parse(text) ? h("span", { title: text }, wallTime(text)) : h("span", {}, text);
 }
 
+const UNITS = { start: "s", end: "s", duration: "s", time: "s", imageSpeed: "widths/s" };
+
+const withUnit = (iri, value) => (UNITS[iri?.slice(VK.length)] ? { text: `${value.text} ${UNITS[iri.slice(VK.length)]}` } : value);
+
 export const factList = (facts, style = "dl.facts") =>
-  h(style, {}, facts.map(({ name, values }) => [h("dt", {}, name), h("dd", {}, values.map(shownValue))]));
+  h(style, {}, facts.map(({ name, iri, values }) => [h("dt", {}, name), h("dd", {}, values.map((value) => shownValue(withUnit(iri, value))))]));
 
 /** `asked` gives the parameters of the clip when the button is pressed. */
 export function clipButton(asked) {
