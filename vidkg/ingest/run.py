@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterator
+from importlib import import_module
 from pathlib import Path
 
 from vidkg.derivation.live import LiveGraph
@@ -134,6 +135,8 @@ class _Ingest:
     def _take_turn(self, job: Job | None) -> None:
         if job:
             self._end(job, copies=self._copies.pop(job.sha256))
+        else:  # slow to import, and this process is only waiting
+            import_module("vidkg.derivation.pipeline")
         self._recorder.publish_if_due()
 
     def _end(self, job: Job, copies: list[Sighting]) -> None:

@@ -2,7 +2,6 @@
 
 import cv2
 import numpy as np
-from scipy import ndimage
 
 from vidkg.crf import Energy, contrast_weights, cut, robust_cliques
 from vidkg.masks.change import OBJECT_COLOUR, scene_density
@@ -19,7 +18,7 @@ from vidkg.records import Flags, Floats, Image
 MARGIN = 0.2  # around the box, in box sizes
 MOST_PIXELS = 96 * 96  # larger crops are reduced
 SPACE, HIGHER_ORDER, TOLERANCE = 2.5, 0.4, 0.3
-CUTS = 3
+CUTS = 2
 SCENE_VARIANCE = 40.0
 SURE_ODDS = 3.0  # no single cue counts for more
 
@@ -80,7 +79,7 @@ def _change_odds(crop: Image, background: Image, frame_xyxy: Floats, shape: Fiel
     colour, _ = scene_density(seen, lit, np.full(seen.shape[:2], SCENE_VARIANCE, np.float32))
     coarse = (OBJECT_COLOUR - colour).clip(-SURE_ODDS, SURE_ODDS)
     if coarse.size < shape.size / 2:  # a coarse pixel on an edge cannot say where the edge is
-        coarse = np.minimum(coarse, np.maximum(ndimage.minimum_filter(coarse, 3), 0))
+        coarse = np.minimum(coarse, np.maximum(cv2.erode(coarse, np.ones((3, 3))), 0))
     odds = resampled(coarse, shape.shape)
     # An object that has stood long enough is part of the background.
     stands_out = (odds[shape >= min(shape.max(), 0)] > 0.1 - SURE_ODDS).mean() > 0.4
