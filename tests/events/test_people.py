@@ -49,6 +49,13 @@ def test_two_who_come_together_and_stay_meet():
     assert (meeting.kind, meeting.tracks) == ("Meeting", (0, 1))
 
 
+def test_three_who_come_together_are_one_meeting():
+    (meeting,) = events(
+        approaching(0.15, 0.46, 8), approaching(0.85, 0.54, 8), approaching(0.1, 0.5, 8)
+    )
+    assert (meeting.kind, meeting.tracks) == ("Meeting", (0, 1, 2))
+
+
 def test_a_meeting_with_someone_who_was_hidden_until_then():
     hidden = track("Person", (3.5, 0.53, 0.5), (12, 0.53, 0.5))
     assert kinds(approaching(0.15, 0.47, 8), hidden) == ["Meeting"]

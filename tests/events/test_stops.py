@@ -77,3 +77,9 @@ def test_a_row_of_parked_cars_is_not_a_queue():
 
 def test_a_car_park_that_fills_up_is_not_a_queue():
     assert kinds(*(halting(600, 0.65 - 0.08 * n, 10 * n) for n in range(5))) == ["Parking"] * 5
+
+
+def test_a_standing_vehicle_that_the_detector_loses_has_not_stopped():
+    standing = track("Car", (0, 0.5, 0.5), (8, 0.5, 0.5))
+    assert kinds(standing) == ["Stop"]  # it is still there when the video ends
+    assert kinds(standing, track("Car", (17, 0.1, 0.9), (20, 0.9, 0.9))) == []

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from vidkg.events.arrays import blocks, length, sums
-from vidkg.events.event import Event
+from vidkg.events.event import Event, participants
 from vidkg.events.motion import TICK_S, Motion
 from vidkg.events.pairs import Pairs, crowds
 from vidkg.records import Flags, Floats
@@ -120,6 +120,23 @@ def find_meetings(
         if _came_from_apart(motion, spell, since_s, limits.apart_heights):
             found.append(meeting)
         parted_since[spell.tracks] = meeting.end_s
+    return _joined(found)
+
+
+def _joined(meetings: list[Event]) -> list[Event]:
+    """Three people who meet are one meeting, and not three pairs."""
+    found: list[Event] = []
+    latest: dict[int, int] = {}  # each person's last meeting so far
+    for meeting in sorted(meetings, key=lambda each: each.start_s):
+        earlier = (latest[track] for track in meeting.tracks if track in latest)
+        index = next((n for n in earlier if found[n].overlap_s(meeting) > 0), len(found))
+        if index == len(found):
+            found.append(meeting)
+        else:
+            first = found[index]
+            roles = participants(*sorted({*first.tracks, *meeting.tracks}))
+            found[index] = replace(first, end_s=max(first.end_s, meeting.end_s), roles=roles)
+        latest |= dict.fromkeys(meeting.tracks, index)
     return found
 
 

@@ -52,9 +52,9 @@ def find_stops(motion: Motion, queues: list[Event], limits: StopThresholds) -> l
         if queued_s > seen_s / 2:
             continue
         parked = stop.duration_s >= (limits.parking_s if moved else limits.unmoved_parking_s)
-        # Vehicles do not appear and vanish on the spot; the detector's attention does.
-        at_an_end = stop.start_s < 1 or stop.end_s > motion.cast.visibility.duration_s - 2
-        if not (moved or parked or at_an_end):
+        # Vehicles do not vanish on the spot; the detector's attention does.
+        still_there = stop.end_s > motion.cast.visibility.duration_s - 2
+        if not (moved or parked or still_there):
             continue
         spot = np.median(motion.view_xy[rows], 0, keepdims=True)
         found.append(replace(stop, kind="Parking" if parked else "Stop", points_xy=spot))
