@@ -149,7 +149,12 @@ def _run(folder: Path, files: list[Path], kills: int, options: dict, choice: ran
         reader.start()
     processes, ledger, resumed = multiprocessing.get_context("forkserver"), Ledger(), 0
     processes.set_forkserver_preload(
-        ["tests.builders", "vidkg.ingest.run", "vidkg.derivation.pipeline"]
+        [
+            "benchmarks.kills",
+            "vidkg.ingest.run",
+            "vidkg.derivation.pipeline",
+            "vidkg.perception.stages",
+        ]
     )
     for number in range(kills):
         saved = {str(file) for file in library.folder.work_dir.glob("*/*.sqlar")}

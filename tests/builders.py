@@ -11,7 +11,7 @@ from vidkg.media import VideoWriter, encode_jpeg
 from vidkg.models import ModelChoice
 from vidkg.records import Analysis, Background, SceneKeyframe, Shot, Signals, SpanResult, Tracklet
 from vidkg.storage.analysis import write_span
-from vidkg.storage.entries import ANALYSIS, Layer, Unanalysed, Video
+from vidkg.storage.entries import ANALYSIS, Camera, Layer, Unanalysed, Video
 from vidkg.storage.files import file_sha256
 
 FPS = 10
@@ -107,7 +107,8 @@ def put_video(
         name=name,
         path=Path("/footage") / camera / name,
         size_bytes=1000,
-        camera=catalogue.camera_once_named(camera) or catalogue.put_camera(camera, timezone, False),
+        camera=catalogue.camera_once_named(camera)
+        or catalogue.save_camera(Camera(0, camera, timezone, False)),
         width=1280,
         height=720,
         duration_s=analysis.shots[-1].end_s,

@@ -7,3 +7,8 @@ class VidkgError(Exception):
 
 class UnreadableVideo(VidkgError):
     """A file that cannot be analysed. The rest of a batch goes on."""
+
+
+def one_line(error: BaseException) -> str:
+    """An unexpected error, for use inside a message."""
+    return " ".join(f"{type(error).__name__}: {error}".split())

@@ -1,5 +1,6 @@
 import sqlite3
 from contextlib import closing
+from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -138,3 +139,13 @@ def test_a_refused_merge_changes_nothing(street, other, tmp_path):
     street.check()
     other.folder.layer_file(video.layers["analysis"]).write_bytes(b"rot")
     refused(other, "is damaged")
+
+
+def test_a_given_zone_replaces_an_assumed_one(library, tmp_path):
+    other = Library(tmp_path / "other")
+    add_video(other, analysis(), "b.mp4", timezone="Asia/Tokyo")
+    video = add_video(library, analysis(), start="2026-03-14 08:30")
+    with library.graph.editing() as catalogue:
+        catalogue.save_camera(replace(video.camera, timezone_assumed=True))
+    library.merge(other)
+    assert library.video("a.mp4").started_at.isoformat() == "2026-03-14T08:30:00+09:00"

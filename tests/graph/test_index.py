@@ -95,24 +95,26 @@ def test_a_library_can_be_moved(street, tmp_path):
 
 
 def test_what_a_missing_encoder_left_out_comes_when_the_encoder_does(
-    library, demo_library, monkeypatch, caplog
+    library, demo_library, monkeypatch, caplog, tmp_path
 ):
-    def unreachable(name):
+    def unreachable(name, _):
         raise VidkgError(f"{name} cannot be downloaded")
+
+    def as_a_new_process():
+        encoders._fetch.cache_clear()
+        encoders.warn_of_lack.cache_clear()
+        caplog.clear()
 
     colours = "SELECT ?colour { [] vk:colour ?colour } ORDER BY ?colour"
     shutil.copytree(demo_library.folder.path, library.folder.path)
     with monkeypatch.context() as offline:
-        offline.setattr(encoders, "judge_for", unreachable)
-        try:
-            encoders.is_available.cache_clear()
-            library.check()
-            encoders.is_available.cache_clear()  # as in the next process
-            caplog.clear()
-            assert library.query(colours) == []
-            assert "left out" in caplog.text
-        finally:
-            encoders.is_available.cache_clear()
+        offline.setenv("VIDKG_CACHE", str(tmp_path / "empty"))
+        offline.setattr(encoders, "stored_model", unreachable)
+        as_a_new_process()
+        library.check()
+        as_a_new_process()
+        assert library.query(colours) == []
+        assert ("left out" in caplog.text, "downloaded" in caplog.text) == (True, False)
     assert library.query(colours) == demo_library.query(colours) != []
 
 

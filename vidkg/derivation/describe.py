@@ -77,7 +77,7 @@ class _Frames:
         self._described: set[NamedNode] = set()
 
     def iri(self, kind: str, time_s: float) -> NamedNode:
-        return iris.within(self._footage.video.id, kind, str(round(time_s * 1000)))
+        return iris.at(self._footage.video.id, kind, time_s)
 
     def shot_at(self, time_s: float) -> Shot:
         return self._shots[max(0, bisect_right(self._starts_s, time_s + 1e-6) - 1)]

@@ -4,15 +4,31 @@ import logging
 from functools import cache
 
 from vidkg.errors import VidkgError
-from vidkg.recognition.judge import judge_for
+from vidkg.models.store import model_folder, stored_model
 
 log = logging.getLogger(__name__)
 
 
-@cache
 def is_available(name: str) -> bool:
+    """Fetches it if need be, but tries only once in a process."""
+    return is_here(name) or _fetch(name)
+
+
+def is_here(name: str) -> bool:
+    return model_folder(name, "encoder").exists()
+
+
+@cache
+def warn_of_lack(name: str) -> None:
+    log.warning("Scenes, colours and finer classes are left out; `vidkg check` fetches %s", name)
+
+
+@cache
+def _fetch(name: str) -> bool:
     try:
-        return judge_for(name).encoder is not None
+        stored_model(name, "encoder")
     except VidkgError as error:
-        log.warning("%s. Scenes, colours and finer classes are left out until it is there.", error)
+        log.warning("%s", error)
+        warn_of_lack(name)
         return False
+    return True

@@ -6,14 +6,13 @@ from functools import partial
 from itertools import pairwise
 from typing import NamedTuple
 
-from vidkg.derivation.overlaps import Dated, Share, repeats
+from vidkg.derivation.overlaps import NAME_RESOLUTION_S, Dated, Share, repeats
 from vidkg.derivation.recordings import recordings
 from vidkg.derivation.stored import Stored
 from vidkg.graph.ontology import load_vocabulary
 from vidkg.storage.entries import Video
 
 MAX_PAUSE_S = 5.0  # between the end of one file and the start of the next
-NAME_RESOLUTION_S = 1.0  # times in file names are cut to whole seconds
 HANDOVER_S = 2.0  # a track that began longer before the earlier file's end continues nothing
 
 

@@ -72,6 +72,6 @@ def _tags(
     for time_s in keyframes_s | {seen.track.best.best_time_s for seen in footage.objects()}:
         distances_s = np.where(shots == shot_at(time_s), np.abs(tagged_s - time_s), np.inf)
         if distances_s.min() <= TAG_REACH_S:
-            keyframe = iris.within(footage.video.id, "keyframe", str(round(time_s * 1000)))
+            keyframe = iris.at(footage.video.id, "keyframe", time_s)
             for label in found.found[distances_s.argmin()][1]:
                 yield Triple(keyframe, VK.tag, VK[model.classes[label]])

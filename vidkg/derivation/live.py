@@ -121,6 +121,8 @@ class LiveGraph:
 
 
 def _has_come(encoder: str) -> bool:
-    from vidkg.derivation.encoders import is_available  # brings numpy
+    from vidkg.derivation.encoders import is_here, warn_of_lack  # brings numpy
 
-    return is_available(encoder)
+    if not (here := is_here(encoder)):
+        warn_of_lack(encoder)
+    return here

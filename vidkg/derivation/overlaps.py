@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from vidkg.storage.entries import Video
 
-SLACK_S = 1.0  # times in file names are cut to whole seconds
+NAME_RESOLUTION_S = 1.0  # times in file names are cut to whole seconds
 SLACK_SHARE = 0.1  # of a short video
 
 Stretch = tuple[float, float]
@@ -86,7 +86,7 @@ def _analysed(dated: Dated) -> Iterator[Stretch]:
 
 def _uncovered(dated: Dated, covered: list[Stretch]) -> list[Stretch]:
     """On the video's own clock, leaving out what the rounding of names explains."""
-    slack_s = min(SLACK_S, SLACK_SHARE * dated.video.duration_s)
+    slack_s = min(NAME_RESOLUTION_S, SLACK_SHARE * dated.video.duration_s)
     holes, reached_s = [], dated.start_s
     for from_s, to_s in sorted([*covered, (dated.end_s, inf)]):
         from_s = min(from_s, dated.end_s)

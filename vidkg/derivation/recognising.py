@@ -11,6 +11,7 @@ from pyoxigraph import Literal, NamedNode, Triple
 
 from vidkg.derivation.encoders import is_available
 from vidkg.derivation.footage import Footage, SeenObject
+from vidkg.derivation.stored import VIDEOS_IN_MEMORY
 from vidkg.derivation.watching import CameraWatch
 from vidkg.graph import iris
 from vidkg.graph.facts import about, types
@@ -29,7 +30,6 @@ from vidkg.storage.entries import ANALYSIS, Video
 from vidkg.storage.folder import LibraryFolder
 from vidkg.storage.looks import read_looks
 
-VIDEOS_IN_MEMORY = 3
 OBJECTS_AT_ONCE = 128  # naming the colours of one takes some 80 kB
 _IN_A_SCENE = ("object", "event", "keyframe")
 _PREFIX = iris.video("").value
@@ -164,10 +164,7 @@ class _Sight:
         self._shot_starts_s = [
             shot_starts_s[_stretch(shot_starts_s, each.time_s)] for each in self.keyframes
         ]
-        self.shots = [
-            iris.within(self.video.id, "shot", str(round(start_s * 1000)))
-            for start_s in self._shot_starts_s
-        ]
+        self.shots = [iris.at(self.video.id, "shot", start_s) for start_s in self._shot_starts_s]
         self._starts_s = [
             keyframe.time_s if self._shot_starts_s[index - 1 : index] == [start_s] else start_s
             for index, (keyframe, start_s) in enumerate(

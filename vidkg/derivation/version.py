@@ -13,7 +13,7 @@ PACKAGE = Path(__file__).parents[1]
 # A change in any of these rebuilds every index, so a test keeps the lists to what derives triples.
 _WHOLE_PACKAGES = ("derivation", "events", "recognition")
 _MODULES = {
-    "graph": "draft facts iris ontology parts terms vectors",
+    "graph": "draft facts iris labels ontology parts terms vectors",
     "perception": "assignment boxes continuity parked paths pruning stitching views",
     "reasoning": """axioms documents expressions inference marks model owl program reasoner rules
         terminology values""",

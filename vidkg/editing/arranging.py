@@ -68,7 +68,9 @@ def merge_cameras(catalogue: Catalogue, camera: Camera, into: Camera) -> None:
     _move_drawings(catalogue, drawings.drawings_of(catalogue, camera), camera, into)
     catalogue.pass_names(camera, into)
     if into.timezone_assumed and not camera.timezone_assumed:
-        into = catalogue.put_camera(into.name, camera.timezone, timezone_assumed=False)
+        into = catalogue.save_camera(
+            replace(into, timezone=camera.timezone, timezone_assumed=False)
+        )
     _move_videos(catalogue, catalogue.videos(camera), into)
     catalogue.leave(camera)
 

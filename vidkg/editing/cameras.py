@@ -22,6 +22,7 @@ from vidkg.events.geometry import Calibration, Line, Point, Zone
 from vidkg.events.thresholds import Thresholds
 from vidkg.exchange.snapshot import write_snapshot
 from vidkg.graph.terms import VK
+from vidkg.reasoning.glossary import Glossary
 from vidkg.storage import drawings
 from vidkg.storage.catalogue import Catalogue
 from vidkg.storage.drawings import Drawing, Kind
@@ -38,7 +39,7 @@ class CameraSetup:
     def __init__(self, graph: LiveGraph, name: str | None) -> None:
         self._graph = graph
         with graph.folder.reading() as catalogue:
-            self.name = (only_camera(catalogue) if name is None else catalogue.camera(name)).name
+            self.name = (_only_camera(catalogue) if name is None else catalogue.camera(name)).name
 
     def add_line(
         self,
@@ -169,18 +170,13 @@ class CameraSetup:
         return [shape_of(drawing) for drawing in self._setup().drawings]
 
     def _lineage(self, word: str) -> tuple[str, ...]:
-        if word == "Zone":
-            return ("Zone",)
-        ontology = Ontologies(self._graph)
-        above = [ontology.subclass("Zone", word)]
-        for iri in above:
-            if iri != VK.Zone.value:
-                above += [each for each in ontology.show(iri)[0].parents if each not in above]
-        built_in = (iri for iri in above[1:] if iri.startswith(str(VK)))
-        return tuple(iri.removeprefix(str(VK)) for iri in (above[0], *built_in))
+        glossary = Glossary.uncounted(Ontologies(self._graph).documents())
+        own, *above = glossary.lineage(VK.Zone, word)
+        built_in = (term for term in above if term in VK)
+        return tuple(term.value.removeprefix(str(VK)) for term in (own, *built_in))
 
 
-def only_camera(catalogue: Catalogue) -> Camera:
+def _only_camera(catalogue: Catalogue) -> Camera:
     cameras = catalogue.cameras()
     if len(cameras) != 1:
         names = ", ".join(camera.name for camera in cameras[:8]) or "none; ingest some footage"

@@ -23,6 +23,7 @@ from vidkg.errors import VidkgError
 from vidkg.graph import iris, ontology
 from vidkg.graph.moments import Moment, find_moment
 from vidkg.graph.terms import RDF, VK, local_name
+from vidkg.reasoning.glossary import Glossary
 from vidkg.storage import learned
 from vidkg.storage.catalogue import Catalogue, checked_name
 from vidkg.storage.corrections import (
@@ -71,8 +72,11 @@ class Corrections:
     def relabel(self, iri: str, concept: str, author: str | None = None) -> Correction:
         """`concept` is the name or label of a class under vk:Object, which may be the user's."""
         subject = self._subject(iri, "relabelled", "object")
-        chosen = Ontologies(self._graph).subclass("Object", concept)
-        details = {"class": chosen, "concept": self._built_in(chosen)}
+        glossary = Glossary.uncounted(Ontologies(self._graph).documents())
+        lineage = glossary.lineage(VK.Object, concept)
+        names = (local_name(term) for term in lineage if term in VK)
+        built_in = (name for name in names if name in ontology.classes())  # events go by it
+        details = {"class": lineage[0].value, "concept": next(built_in, "Object")}
         return self._correct("relabel", subject, details, author)
 
     def reject(self, iri: str, author: str | None = None) -> Correction:
@@ -179,16 +183,6 @@ class Corrections:
                 "copy its IRI from `vidkg search` or `vidkg query`"
             )
         return _Subject(moment, target)
-
-    def _built_in(self, iri: str) -> str:
-        """The nearest built-in class of object at or above this one, which events go by."""
-        pending = [iri]
-        for each in pending:
-            node = NamedNode(each)
-            if node in VK and local_name(node) in ontology.subclasses("Object"):
-                return local_name(node)
-            pending += Ontologies(self._graph).show(each)[0].parents
-        return "Object"
 
     def _correct(
         self, action: Action, subject: _Subject, details: Mapping[str, Any], author: str | None

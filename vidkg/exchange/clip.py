@@ -11,8 +11,8 @@ from pathlib import Path
 import numpy as np
 
 from vidkg.derivation.footage import Footage, camera_footage
-from vidkg.derivation.joins import NAME_RESOLUTION_S
 from vidkg.derivation.layout import Layout, Setup
+from vidkg.derivation.overlaps import NAME_RESOLUTION_S
 from vidkg.derivation.watching import CameraWatch
 from vidkg.errors import VidkgError
 from vidkg.exchange.output import refuse_to_overwrite, writing_to

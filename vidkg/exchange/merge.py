@@ -6,7 +6,7 @@ nothing that a later version stores can be left behind unnoticed.
 
 import shutil
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -142,7 +142,7 @@ class _Merge:
         if ours is None:
             self._insert(table, row | {"id": None})
         elif ours.timezone_assumed and not row["timezone_assumed"]:
-            self._catalogue.put_camera(ours.name, zone, timezone_assumed=False)
+            self._catalogue.save_camera(replace(ours, timezone=zone, timezone_assumed=False))
         elif ours.timezone != zone:
             fate = "take this one" if row["timezone_assumed"] else "keep their moments"
             self._report.conflicts.append(

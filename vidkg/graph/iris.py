@@ -17,6 +17,11 @@ def within(video_id: str, kind: str, key: str) -> NamedNode:
     return NamedNode(f"{BASE}video/{video_id}/{kind}/{key}")
 
 
+def at(video_id: str, kind: str, time_s: float) -> NamedNode:
+    """Something that is named by when it begins: a "shot", a "gap" or a "keyframe"."""
+    return within(video_id, kind, str(round(time_s * 1000)))
+
+
 def camera(name: str) -> NamedNode:
     """Also names the graph that holds the camera's triples."""
     return NamedNode(f"{BASE}camera/{quote(name, safe='')}")

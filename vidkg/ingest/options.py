@@ -1,6 +1,5 @@
 """What a user may say about an ingest."""
 
-import os
 from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Self, TypedDict
@@ -13,7 +12,6 @@ from vidkg.times import parse_time, parse_time_or_age, parse_timezone
 EFFORTS = ("fast", "standard", "thorough")
 FPS_RANGE = (0.001, 1000.0)
 AUTO = "auto"
-MAX_DEFAULT_JOBS = 8  # each span in progress holds its own frames
 
 
 class IngestKeywords(TypedDict, total=False):
@@ -70,11 +68,6 @@ class IngestOptions:
             timezone=None if self.timezone is None else parse_timezone(self.timezone),
         )
 
-    @property
-    def job_count(self) -> int:
-        """A span spreads over several cores by itself, and a second fills its pauses."""
-        return self.jobs or min(MAX_DEFAULT_JOBS, max(2, cores() // 2))
-
 
 def _rotation(given: int | str) -> int | str:
     text = str(given).strip().lower().removesuffix("°")
@@ -83,7 +76,3 @@ def _rotation(given: int | str) -> int | str:
     if text.removeprefix("-") not in ("0", "90", "180", "270"):
         raise VidkgError(f"--rotate cannot be {text[:20]!r}; give 0, 90, 180, 270 or auto")
     return int(text) % 360
-
-
-def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -8,11 +8,12 @@ from pathlib import Path
 
 from vidkg.errors import UnreadableVideo
 from vidkg.ingest.finding import Found
-from vidkg.ingest.options import IngestOptions, cores
+from vidkg.ingest.options import IngestOptions
 from vidkg.ingest.placing import place
 from vidkg.ingest.recipe import Recipes
 from vidkg.ingest.recording import video_id_of
 from vidkg.media import probe
+from vidkg.models.runtime import core_count
 from vidkg.storage.entries import Camera, TimeSource, Video
 from vidkg.storage.files import FileState, file_sha256
 from vidkg.storage.folder import LibraryFolder
@@ -67,7 +68,7 @@ def _plan_file(
         duration_s, created_at = info.duration_s, info.created_at
     with folder.reading() if folder.exists() else nullcontext() as catalogue:
         placed = place(path, created_at, known, options, catalogue)
-    expected_s = 0.0 if done else duration_s * BUSY_COST[recipe.settings.effort] / cores()
+    expected_s = 0.0 if done else duration_s * BUSY_COST[recipe.settings.effort] / core_count()
     if known or placed.time_source == "container" or not placed.is_before(options.since):
         where = placed.camera, placed.started_at, placed.time_source
         yield PlannedFile(path, None, *where, duration_s, done, expected_s)

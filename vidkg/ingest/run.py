@@ -6,7 +6,7 @@ from importlib import import_module
 from pathlib import Path
 
 from vidkg.derivation.live import LiveGraph
-from vidkg.errors import UnreadableVideo
+from vidkg.errors import UnreadableVideo, one_line
 from vidkg.ingest.cluster import cluster_workers
 from vidkg.ingest.finding import Found
 from vidkg.ingest.options import IngestOptions
@@ -36,7 +36,7 @@ def ingest(
         pool = (
             cluster_workers(options.cluster, options.jobs)
             if options.cluster
-            else local_workers(options.job_count)
+            else local_workers(options.jobs)
         )
         with noticing_full_disk(folder.path), folder.ingest_lock, pool as workers:
             _Ingest(graph, options, workers, progress, report).run(found.files)
@@ -124,7 +124,7 @@ class _Ingest:
             except UnreadableVideo:
                 raise
             except Exception as error:  # whatever one file does, the batch goes on
-                cause = " ".join(f"{type(error).__name__}: {error}".split())
+                cause = one_line(error)
                 raise UnreadableVideo(f"{path}: it cannot be opened ({cause})") from error
         with self._report.timing("prepare models"):
             layer_file = self._folder.layer_file_for(video_id, ANALYSIS, recipe.key)

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
-from vidkg.errors import UnreadableVideo, VidkgError
+from vidkg.errors import UnreadableVideo, VidkgError, one_line
 from vidkg.ingest.recipe import Recipe
 from vidkg.ingest.report import IngestReport, Progress
 from vidkg.ingest.worker import WorkerCrashed
@@ -104,9 +104,7 @@ class SpanRunner:
 
     def _save(self, job: Job, span: Span, future: Future[SpanResult]) -> None:
         error = future.exception()
-        if not is_unchanged(
-            job.info.path, job.state
-        ):  # or this span would be saved under other content's name
+        if not is_unchanged(job.info.path, job.state):  # the span is of other content
             job.error = f"{job.info.path}: {UNSTEADY}"
             shutil.rmtree(job.work_dir, ignore_errors=True)  # no file will have that content again
         elif isinstance(error, UnreadableVideo):
@@ -119,7 +117,7 @@ class SpanRunner:
                 "if memory ran out use --jobs 1, else convert the file"
             )
         elif error:
-            cause = " ".join(f"{type(error).__name__}: {error}".split())
+            cause = one_line(error)
             job.error = f"{job.info.path}: analysis failed after {span.start_s:.0f} s ({cause})"
         else:
             result = future.result()

@@ -17,7 +17,7 @@ from itertools import count
 from queue import SimpleQueue
 from typing import IO, Any, TypeVar
 
-from vidkg.errors import VidkgError
+from vidkg.errors import VidkgError, one_line
 
 Result = TypeVar("Result")
 Tell = Callable[[float], None]
@@ -217,7 +217,7 @@ def serve() -> None:
             channel.send(number, "returned", function(*given, *[tell] * tells))
         except BaseException as error:
             plain = isinstance(error, VidkgError) or type(error).__module__ == "builtins"
-            sendable = error if plain else RuntimeError(f"{type(error).__name__}: {error}")
+            sendable = error if plain else RuntimeError(one_line(error))
             channel.send(number, "raised", sendable)
 
     for number, kind, value in channel.messages():

@@ -12,8 +12,11 @@ from vidkg.graph.ontology import load_vocabulary
 from vidkg.ingest.recipe import Recipe
 from vidkg.ingest.worker import borrowed_worker
 from vidkg.media import Span, VideoInfo
+from vidkg.models.runtime import core_count
 from vidkg.perception.span import analyse_span
 from vidkg.records import SpanResult
+
+MAX_DEFAULT_JOBS = 8  # each span in progress holds its own frames
 
 Advance = Callable[[float], None]  # told the seconds done; it may raise to abandon the span
 
@@ -26,7 +29,10 @@ class Workers(NamedTuple):
 
 
 @contextmanager
-def local_workers(slots: int) -> Iterator[Workers]:
+def local_workers(jobs: int | None) -> Iterator[Workers]:
+    """A span spreads over several cores by itself, and a second fills its pauses."""
+    slots = jobs or min(MAX_DEFAULT_JOBS, max(2, core_count() // 2))
+
     def analyse(
         info: VideoInfo, span: Span, recipe: Recipe, advance: Advance
     ) -> Future[SpanResult]:

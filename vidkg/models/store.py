@@ -51,9 +51,14 @@ def prepare(choice: ModelChoice) -> dict[str, str]:
     }
 
 
-def stored_model(name: str, kind: str) -> StoredModel:
+def model_folder(name: str, kind: str) -> Path:
+    """It exists once the model is converted."""
     readable = re.sub(r"\W+", "-", Path(name).name)
-    folder = cache_folder() / "models" / f"{kind}-{readable}-{_fingerprint(name)}"
+    return cache_folder() / "models" / f"{kind}-{readable}-{_fingerprint(name)}"
+
+
+def stored_model(name: str, kind: str) -> StoredModel:
+    folder = model_folder(name, kind)
     if not folder.exists():
         folder.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(f"{folder}.lock"):

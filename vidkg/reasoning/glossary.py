@@ -105,6 +105,14 @@ class Glossary:
         )
         raise VidkgError(f"{word!r} is no kind of {describe(parent)}; {hint}")
 
+    def lineage(self, parent: NamedNode, word: str) -> list[NamedNode]:
+        """The class that `subclass` finds, then those above it up to `parent`, nearest first."""
+        found, under = [self.subclass(parent, word)], set(self.under(parent))
+        for term in found:
+            above = map(NamedNode, self._parents(term))
+            found += [each for each in above if each in under and each not in found]
+        return found
+
     def _by_word(self, terms: Iterable[NamedNode]) -> dict[str, list[NamedNode]]:
         """By IRI, name, label and synonym."""
         by_word = defaultdict(list)

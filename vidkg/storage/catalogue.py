@@ -104,10 +104,6 @@ class Catalogue:
         ).fetchone()
         return next((camera for camera in self.cameras() if row and camera.id == row[0]), None)
 
-    def put_camera(self, name: str, timezone: str, timezone_assumed: bool) -> Camera:
-        offset_s = next((each.clock_offset_s for each in self.cameras() if each.name == name), 0.0)
-        return self.save_camera(Camera(0, name, timezone, timezone_assumed, offset_s))
-
     def save_camera(self, camera: Camera) -> Camera:
         """Adds or updates the camera of that name, and gives it back with its id."""
         self.db.execute(
