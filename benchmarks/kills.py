@@ -150,7 +150,8 @@ def _run(folder: Path, files: list[Path], kills: int, options: dict, choice: ran
     processes, ledger, resumed = multiprocessing.get_context("forkserver"), Ledger(), 0
     processes.set_forkserver_preload(
         [
-            "benchmarks.kills",
+            "tests.builders",
+            "tests.media.variants",
             "vidkg.ingest.run",
             "vidkg.derivation.pipeline",
             "vidkg.perception.stages",
