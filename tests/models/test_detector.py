@@ -26,6 +26,21 @@ def test_people_are_found_where_they_are_at_any_size(shared, size):
     assert iou(truth[:, None], found).max(axis=1).min() > 0.45
 
 
+def test_the_boxes_of_a_low_crop_do_not_drift_down(shared):
+    detector, misses_px = load_detector(ModelChoice()), []
+
+    def cars_px(picture):
+        found = detector(picture)
+        sure = found.scores[:, detector.labels.index("car")] > 0.95
+        return found.boxes_xyxy[sure] * (picture.shape[1::-1] * 2)
+
+    for time_s in 1, 3, 5, 7:
+        picture = picture_at(shared, "detrac-intersection", time_s, (960, 544))
+        whole, found = cars_px(picture) - [0, 128, 0, 128], cars_px(picture[128:352])
+        misses_px += list(found - whole[iou(found[:, None], whole).argmax(axis=1)])
+    assert np.abs(np.median(misses_px, axis=0)[1::2]).max() < 5  # uncorrected, tops are 13 low
+
+
 def test_torch_devices_give_the_same_boxes(shared):
     """Any device but "cpu" goes through torch, and "cpu:0" needs no GPU."""
     picture, model = (

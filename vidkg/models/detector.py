@@ -14,6 +14,9 @@ from vidkg.records import Floats, Image
 
 STRIDE_PX = 32
 LOWEST_SCORE = 0.3
+# DETR was never shown a picture narrower or lower than this. For each pixel that one falls short,
+# the sides of its boxes drift right and down by this much, against its own boxes at full size.
+FAMILIAR_PX, DRIFT_XYXY = np.array([368, 407]), np.array([0.062, 0.057, 0.017, 0.023])
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,6 +50,8 @@ class Detector:
         found = scores.sum(axis=1) >= LOWEST_SCORE
         centres, sizes = np.hsplit(self._centres_and_sizes(boxes[found]), 2)
         corners = np.hstack([centres - sizes / 2, centres + sizes / 2])
+        if self._box_head:
+            corners = _without_drift(corners, picture.shape[1::-1])
         return Detections(corners.clip(0, 1), scores[found])
 
     def _centres_and_sizes(self, values: Floats) -> Floats:
@@ -67,6 +72,12 @@ class Detector:
                 logits == logits.max(axis=1, keepdims=True)
             )
         return np.asarray(scores, np.float32)
+
+
+def _without_drift(boxes_xyxy: Floats, size: tuple[int, ...]) -> Floats:
+    drift = DRIFT_XYXY * np.tile((FAMILIAR_PX / size - 1).clip(0), 2)
+    cut_off = boxes_xyxy > 0.99
+    return np.where(cut_off, boxes_xyxy, boxes_xyxy - drift).astype(np.float32)
 
 
 def _sigmoid(logits: Floats) -> Floats:

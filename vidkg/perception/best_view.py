@@ -12,6 +12,7 @@ from vidkg.perception.sightings import Sighting
 from vidkg.records import Floats, Image
 
 CONTEXT = 0.25  # of the box, on each side
+FOREGROUND_SHARE = 0.3  # of a box; with less, what it holds is part of the scene
 CROP_PIXELS = 288 * 288
 LEGIBLE_PIXELS = 48 * 48
 THUMBNAIL_PIXELS = 160 * 160

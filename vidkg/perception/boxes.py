@@ -6,6 +6,7 @@ from vidkg.records import Flags, Floats
 
 WHOLE_PICTURE = np.array([0.0, 0.0, 1.0, 1.0])
 AT_EDGE = 0.008
+FAST_TRAVEL = 3.0  # box sizes; nothing but a real object gets so far
 TINY = 1e-9
 
 

@@ -9,7 +9,7 @@ from vidkg.masks import Mask, object_mask
 from vidkg.models import Encoder
 from vidkg.models.encoder import unit
 from vidkg.perception import boxes, pruning, stitching
-from vidkg.perception.best_view import BestView
+from vidkg.perception.best_view import FOREGROUND_SHARE, BestView
 from vidkg.perception.costs import Costs
 from vidkg.perception.looks import object_look
 from vidkg.perception.naming import Namer
@@ -18,7 +18,6 @@ from vidkg.records import UNKNOWN, Look, Shot, Track, Tracklet, Vocabulary
 SEAM_S = 0.5
 NO_CHANCE = 0.01
 PLAIN_PIXELS = 128 * 128
-FOREGROUND_SHARE = 0.3
 PASSED_OVER = 1e-3  # scales the quality of views without a mask, so that one with a mask is best
 
 

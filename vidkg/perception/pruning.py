@@ -16,7 +16,6 @@ from vidkg.records import UNKNOWN, Flags, Floats, Track, Vocabulary
 
 # The detector's scores run high. What stands still, or is seen once, has no other support.
 SURE_MOVING, SURE_STANDING, SURE_AT_ONCE = 0.97, 0.98, 0.993
-FAST_TRAVEL = 3.0
 MOVING_TRAVEL = 0.5  # box sizes
 SURE_DRIVING, SURE_PARKED = 0.92, 0.95
 DRIVING_TRAVEL, DRIVING_DETECTIONS = 1.5, 5
@@ -24,6 +23,8 @@ DOUBLE_OVERLAP, DOUBLE_INSIDE = 0.5, 0.85
 DOUBLE_SHARE = 0.7  # of its time
 ATTACHED_TRAVEL, ATTACHED_INSIDE, ATTACHED_SHARE = 1.0, 0.33, 0.8
 GLIMPSES, TOWED_INSIDE = 3, 0.1  # a car and its trailer are seen apart only now and then
+IN_LANE = 0.7  # the cosine between its course and the way to another vehicle
+NEXT_LANE_INSIDE = 0.6  # a vehicle alongside may hide this much of it
 PART_SHARE = 0.4
 VAST = 50  # something that stands and is this much larger is only the backdrop
 BORROWED_OVERLAP = 0.35
@@ -118,7 +119,7 @@ def _credible(track: Track) -> bool:
         return True
     travel = boxes.travel(track.boxes_xyxy)
     if travel > MOVING_TRAVEL:
-        supported = _detections(track) > 1 or travel > FAST_TRAVEL
+        supported = _detections(track) > 1 or travel > boxes.FAST_TRAVEL
         return track.confidence >= (SURE_MOVING if supported else SURE_AT_ONCE)
     return track.confidence >= SURE_STANDING and (
         _detections(track) > 1 or track.confidence > 0.997
@@ -156,9 +157,10 @@ def _is_double(track: Track, beside: _Beside) -> bool:
 def _is_attached(track: Track, beside: _Beside) -> bool:
     """A lorry's load or a windscreen overlaps one vehicle all the way. Near views count most."""
     glimpsed = _detections(track) <= GLIMPSES
-    least = np.full(len(beside.others), ATTACHED_INSIDE)
+    in_lane, keep_pace = _courses_beside(track, beside)
+    least = np.where(in_lane, ATTACHED_INSIDE, NEXT_LANE_INSIDE)
     if glimpsed:
-        least[_keep_pace(track, beside)] = TOWED_INSIDE
+        least[in_lane & keep_pace] = TOWED_INSIDE
     attached = boxes.share_inside(beside.own, beside.theirs) > least[beside.places]
     weights = boxes.areas(track.boxes_xyxy) * ~boxes.at_border(track.boxes_xyxy)
     by_other = np.bincount(beside.places[attached], weights[beside.samples[attached]])
@@ -166,12 +168,14 @@ def _is_attached(track: Track, beside: _Beside) -> bool:
     return bool((by_other > enough).any()) and boxes.travel(track.boxes_xyxy) >= ATTACHED_TRAVEL
 
 
-def _keep_pace(track: Track, beside: _Beside) -> Flags:
-    """Over the second half of the track."""
+def _courses_beside(track: Track, beside: _Beside) -> tuple[Flags, Flags]:
+    """Which are in its lane, and which keep pace with it, over the second half of the track."""
     ends = [len(track.times_s) // 2, -1]
     theirs = beside.crowd.paths.boxes_at(beside.others, track.times_s[ends, None])
     own, others = (boxes.centres(last - first) for first, last in (track.boxes_xyxy[ends], theirs))
-    return np.asarray(np.hypot(*(own - others).T) < 0.35 * np.hypot(*own))
+    apart = boxes.centres(theirs[0] - track.boxes_xyxy[ends[0]])
+    in_lane = np.abs(apart @ own) >= IN_LANE * np.hypot(*apart.T) * np.hypot(*own)
+    return in_lane, np.hypot(*(own - others).T) < 0.35 * np.hypot(*own)
 
 
 def _is_aboard(track: Track, vehicles: Sequence[Track]) -> bool:

@@ -7,13 +7,12 @@ import numpy as np
 
 from vidkg.media.images import resized
 from vidkg.perception import boxes
-from vidkg.perception.best_view import BestView
+from vidkg.perception.best_view import FOREGROUND_SHARE, BestView
 from vidkg.perception.tracker import Trail
 from vidkg.records import UNKNOWN, Flags, Floats, Tracklet, Vocabulary
 
 LEAST_SCORE = 0.85  # at its best
-CLEAR_TRAVEL, FAST_TRAVEL = 1.0, 3.0  # in box sizes
-FOREGROUND_SHARE = 0.3
+CLEAR_TRAVEL = 1.0  # in box sizes
 MOVING_DOUBT = 0.5  # what is left of the detector's doubt when the box holds moving foreground
 FAST_DOUBT = 0.2
 ENCODER_DOUBT = 0.04  # brings the encoder's chances to the detector's scale
@@ -66,7 +65,7 @@ def _opinion(trail: Trail, path: Floats, vocabulary: Vocabulary, name: Name) -> 
     if looks[0] < LEAST_SCORE:
         sightings = trail.blob_count + sum(trail.detected)
         if fixed_camera:
-            found = moves and (sightings > 1 or boxes.travel(path) > FAST_TRAVEL)
+            found = moves and (sightings > 1 or boxes.travel(path) > boxes.FAST_TRAVEL)
         else:
             found = trail.blob_count > 1
         if not found or _is_shadow(view):
@@ -78,7 +77,7 @@ def _opinion(trail: Trail, path: Floats, vocabulary: Vocabulary, name: Name) -> 
         _, support = _as_mobile(name(view), view, vocabulary, leader.family) or ({}, 0.0)
         confidence = max(confidence, support)
     if leader.mobile:
-        doubt = FAST_DOUBT if boxes.travel(path) > FAST_TRAVEL else MOVING_DOUBT
+        doubt = FAST_DOUBT if boxes.travel(path) > boxes.FAST_TRAVEL else MOVING_DOUBT
         return votes, 1 - (1 - confidence) * doubt if moves else confidence
 
     carried = (boxes.share_inside(view.box, view.neighbours) > 0.2).any()
