@@ -33,6 +33,7 @@ from vidkg import Library
 CLIENTS = 8
 PAUSES_S = 1.0, 0.0  # between steps, on average: a very quick person, then a program
 PICTURES_A_VISIT = 12
+IDLE_PERCENT = 10
 COLOURS = "", "", "red", "white", "black", "blue", "grey"
 CLASSES = "car", "truck", "van", "bus", "motorcycle", "vehicle"
 DETAILS = (
@@ -204,6 +205,8 @@ def main() -> None:
         with served(library) as (url, server):
             if options.only != "playback":
                 Client(url).get("first", "search", q="red car")  # timed by benchmarks.commands
+                while server.cpu_percent(interval=0.5) > IDLE_PERCENT:  # it is still starting
+                    pass
                 for pause_s in PAUSES_S:
                     load(url, server, options.visits, pause_s)
             if videos:
