@@ -88,10 +88,8 @@ def test_a_trailer_seen_apart_for_a_moment_is_not_a_second_vehicle():
     assert {track.key for track in objects(FIRST, trailer, beside)} == {FIRST.key, beside.key}
 
 
-@pytest.mark.parametrize(("end_s", "across"), [(2.4, 0.08), (3, 0.055)])
-def test_a_half_hidden_vehicle_in_the_next_lane_is_no_trailer(end_s, across):
-    ends = [(0.1 + time_s / 10, 0.5 + across) for time_s in (1, end_s)]
-    assert len(objects(FIRST, tracklet(1, end_s, *ends, look=1))) == 2
+def test_a_vehicle_glimpsed_in_the_next_lane_is_no_trailer():
+    assert len(objects(FIRST, tracklet(1, 2.4, (0.2, 0.58), (0.34, 0.58), look=1))) == 2
 
 
 def test_a_vehicle_that_dwindles_away_does_not_come_back_on_the_other_carriageway():

@@ -24,7 +24,6 @@ DOUBLE_SHARE = 0.7  # of its time
 ATTACHED_TRAVEL, ATTACHED_INSIDE, ATTACHED_SHARE = 1.0, 0.33, 0.8
 GLIMPSES, TOWED_INSIDE = 3, 0.1  # a car and its trailer are seen apart only now and then
 IN_LANE = 0.7  # the cosine between its course and the way to another vehicle
-NEXT_LANE_INSIDE = 0.6  # a vehicle alongside may hide this much of it
 PART_SHARE = 0.4
 VAST = 50  # something that stands and is this much larger is only the backdrop
 BORROWED_OVERLAP = 0.35
@@ -157,10 +156,9 @@ def _is_double(track: Track, beside: _Beside) -> bool:
 def _is_attached(track: Track, beside: _Beside) -> bool:
     """A lorry's load or a windscreen overlaps one vehicle all the way. Near views count most."""
     glimpsed = _detections(track) <= GLIMPSES
-    in_lane, keep_pace = _courses_beside(track, beside)
-    least = np.where(in_lane, ATTACHED_INSIDE, NEXT_LANE_INSIDE)
+    least = np.full(len(beside.others), ATTACHED_INSIDE)
     if glimpsed:
-        least[in_lane & keep_pace] = TOWED_INSIDE
+        least[_could_tow(track, beside)] = TOWED_INSIDE
     attached = boxes.share_inside(beside.own, beside.theirs) > least[beside.places]
     weights = boxes.areas(track.boxes_xyxy) * ~boxes.at_border(track.boxes_xyxy)
     by_other = np.bincount(beside.places[attached], weights[beside.samples[attached]])
@@ -168,14 +166,14 @@ def _is_attached(track: Track, beside: _Beside) -> bool:
     return bool((by_other > enough).any()) and boxes.travel(track.boxes_xyxy) >= ATTACHED_TRAVEL
 
 
-def _courses_beside(track: Track, beside: _Beside) -> tuple[Flags, Flags]:
-    """Which are in its lane, and which keep pace with it, over the second half of the track."""
+def _could_tow(track: Track, beside: _Beside) -> Flags:
+    """Which are in its lane and keep pace with it, over the second half of the track."""
     ends = [len(track.times_s) // 2, -1]
     theirs = beside.crowd.paths.boxes_at(beside.others, track.times_s[ends, None])
     own, others = (boxes.centres(last - first) for first, last in (track.boxes_xyxy[ends], theirs))
     apart = boxes.centres(theirs[0] - track.boxes_xyxy[ends[0]])
     in_lane = np.abs(apart @ own) >= IN_LANE * np.hypot(*apart.T) * np.hypot(*own)
-    return in_lane, np.hypot(*(own - others).T) < 0.35 * np.hypot(*own)
+    return np.asarray(in_lane & (np.hypot(*(own - others).T) < 0.35 * np.hypot(*own)))
 
 
 def _is_aboard(track: Track, vehicles: Sequence[Track]) -> bool:
