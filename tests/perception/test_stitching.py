@@ -92,6 +92,14 @@ def test_a_vehicle_glimpsed_in_the_next_lane_is_no_trailer():
     assert len(objects(FIRST, tracklet(1, 2.4, (0.2, 0.58), (0.34, 0.58), look=1))) == 2
 
 
+def test_a_post_that_passes_for_a_person_now_and_then_does_not_loiter():
+    def seen(start_s, end_s):
+        return tracklet(start_s, end_s, concept="Person", confidence=0.985)
+
+    assert objects(seen(2, 4), seen(30, 32), seen(70, 72)) == []
+    assert len(objects(seen(2, 28), seen(36, 72))) == 1
+
+
 def test_a_vehicle_that_dwindles_away_does_not_come_back_on_the_other_carriageway():
     going = tracklet(0, 4, (0.1, 0.8), (0.36, 0.47), size=0.03)
     coming = tracklet(8, 11, (0.59, 0.42), (0.9, 0.8), size=0.03)

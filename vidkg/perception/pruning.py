@@ -9,7 +9,7 @@ import numpy as np
 import shapely
 
 from vidkg.perception import boxes
-from vidkg.perception.continuity import seen_s
+from vidkg.perception.continuity import OCCLUDED_S, seen_s
 from vidkg.perception.parked import PARKED_MIN_S
 from vidkg.perception.paths import Indices, Paths, ranges
 from vidkg.records import UNKNOWN, Flags, Floats, Track, Vocabulary
@@ -30,7 +30,11 @@ BORROWED_OVERLAP = 0.35
 
 
 def prune(tracks: Sequence[Track], vocabulary: Vocabulary) -> list[Track]:
-    credible = [track for track in tracks if _credible(track) or _proven(track, vocabulary)]
+    credible = [
+        track
+        for track in tracks
+        if (_credible(track) and not _flickers(track, vocabulary)) or _proven(track, vocabulary)
+    ]
     if not credible:
         return []
     crowd = _Crowd(credible)
@@ -123,6 +127,15 @@ def _credible(track: Track) -> bool:
     return track.confidence >= SURE_STANDING and (
         _detections(track) > 1 or track.confidence > 0.997
     )
+
+
+def _flickers(track: Track, vocabulary: Vocabulary) -> bool:
+    """Someone who stands is followed throughout. A post passes for a person only now and then."""
+    concept = vocabulary.concepts[track.concept]
+    if concept.rigid or not concept.mobile or track.confidence > SURE_AT_ONCE:
+        return False
+    followed_s = sum(part.times_s[-1] - part.times_s[0] for part in track.parts)
+    return bool(track.end_s - track.start_s - followed_s > max(followed_s, 2 * OCCLUDED_S))
 
 
 def _proven(track: Track, vocabulary: Vocabulary) -> bool:
