@@ -3,12 +3,13 @@
 The stored analysis of the motorway clip is repeated, which spares decoding an hour of it.
 """
 
+import sys
 import tempfile
 from dataclasses import replace
 from datetime import datetime, timedelta
 from pathlib import Path
 
-from benchmarks.common import VIDKG, measure
+from benchmarks.common import measure
 from benchmarks.indexed import indexed
 from tests.builders import put_video
 from vidkg import Library
@@ -19,6 +20,7 @@ from vidkg.storage.entries import ANALYSIS
 from vidkg.storage.looks import read_looks
 
 CLIP = "motorway-720p"
+CHECK = "import sys, vidkg; vidkg.Library(sys.argv[1]).check()"
 TURNS = 156  # of 23 s
 
 
@@ -27,9 +29,9 @@ def main() -> None:
         print(
             "| Files | Objects | Triples | Elapsed | CPU | Peak memory |\n|---|---|---|---|---|---|"
         )
-        for files in 1, 12, TURNS:
+        for files in 1, 12:
             library = busy_hour(source, Path(scratch) / str(files), files)
-            elapsed_s, cpu_s, peak = measure([*VIDKG, "check", "--library", library.folder.path])
+            elapsed_s, cpu_s, peak = measure([sys.executable, "-c", CHECK, library.folder.path])
             objects, triples = (
                 library.query(f"SELECT (COUNT(*) AS ?n) {{ {pattern} }}")[0]["n"]
                 for pattern in ("?o a vk:Object", "?s ?p ?o")

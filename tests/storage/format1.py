@@ -108,6 +108,7 @@ def main() -> None:
         make(library)
         with open_ledger(library.folder, "store") as ledger:
             ledger.put("urn:graph", Pushed(True, "stamp", "digest", 7))
+            ledger.put_media_base("https://example.org/footage/")
         for derived in ("index", "locks", "features"):
             shutil.rmtree(library.folder.path / derived)
         shutil.make_archive(sys.argv[1].removesuffix(".zip"), "zip", library.folder.path)

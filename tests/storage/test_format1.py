@@ -101,6 +101,7 @@ def test_pictures_masks_and_embeddings(old):
 def test_what_was_pushed_is_remembered(old):
     with open_ledger(old.folder, "store") as ledger:
         assert ledger.entries() == {"urn:graph": Pushed(True, "stamp", "digest", 7)}
+        assert ledger.media_base() == "https://example.org/footage/"
 
 
 def test_it_passes_a_check_and_takes_changes(old, tmp_path):
