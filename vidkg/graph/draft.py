@@ -12,6 +12,7 @@ from pathlib import Path
 
 from pyoxigraph import NamedNode, Store
 
+from vidkg.graph import iris
 from vidkg.graph.index import DamagedIndex, Generation, Index, Stamp
 from vidkg.graph.parts import Part, Parts
 from vidkg.graph.writer import LOAD_BATCH, Writer
@@ -87,7 +88,8 @@ class Draft:
         parts = self.manifest.parts.pop(graph.value)
         self.manifest.triples -= sum(map(len, self._parts.blocks(parts.values())))
         self._writer.store.remove_graph(graph)
-        self._must_compact = True  # so that what was removed leaves the disk
+        if iris.video_id(graph.value):  # so that it leaves the disk; a camera is only renamed
+            self._must_compact = True
         self.changed.append(graph)
 
     def scrub(self) -> None:
