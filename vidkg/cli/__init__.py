@@ -3,6 +3,7 @@
 These files import what is heavy inside their commands, which keeps `vidkg --help` quick.
 """
 
+import gc
 import logging
 import re
 import sqlite3
@@ -108,4 +109,6 @@ def main() -> None:
     log = logging.getLogger("vidkg")
     log.setLevel(logging.INFO)
     log.addHandler(_Notices())
-    sys.exit(run(sys.argv[1:]))
+    status = run(sys.argv[1:])
+    gc.freeze()  # the exit need not look for garbage
+    sys.exit(status)

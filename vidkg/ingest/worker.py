@@ -23,6 +23,7 @@ Result = TypeVar("Result")
 Tell = Callable[[float], None]
 # Left to itself, glibc raises this threshold, and freed frames then fragment its heap for hours.
 ALLOCATOR = {"MALLOC_MMAP_THRESHOLD_": "400000", "MALLOC_TRIM_THRESHOLD_": "8000000"}
+NO_IDLE_THREADS = {"OPENBLAS_NUM_THREADS": "1"}  # three copies of it would each start some
 
 _ENDED: tuple[str, Any] = ("ended", None)
 
@@ -153,7 +154,10 @@ class _Process:
             [sys.executable, "-P", "-c", f"from {__name__} import serve; serve()"],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            env=ALLOCATOR | os.environ | {"PYTHONPATH": os.pathsep.join(map(os.fspath, sys.path))},
+            env=ALLOCATOR
+            | NO_IDLE_THREADS
+            | os.environ
+            | {"PYTHONPATH": os.pathsep.join(map(os.fspath, sys.path))},
             process_group=0 if os.name == "posix" else None,  # Ctrl-C is for the parent to act on
         )
         assert self._child.stdin and self._child.stdout

@@ -49,7 +49,7 @@ class Detector:
         scores = self._scores(logits.astype(np.float32))
         found = scores.sum(axis=1) >= LOWEST_SCORE
         centres, sizes = np.hsplit(self._centres_and_sizes(boxes[found]), 2)
-        corners = np.hstack([centres - sizes / 2, centres + sizes / 2])
+        corners: Floats = np.hstack([centres - sizes / 2, centres + sizes / 2])
         if self._box_head:
             corners = _without_drift(corners, picture.shape[1::-1])
         return Detections(corners.clip(0, 1), scores[found])
