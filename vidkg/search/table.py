@@ -5,7 +5,6 @@ Each fact, such as being a car, is read when a search first needs it, and then s
 
 import threading
 from collections.abc import Mapping
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -45,20 +44,25 @@ class HitTable:
         self.names = extracts.names
         self._extracts, self._stamps = extracts, stamps
         self._videos, self._embeddings = videos, embeddings
-        self._facts, self._times = Memo(FACTS_KEPT), Memo(1)
+        self._facts = Memo(FACTS_KEPT)
+        self._times: Times | None = None
         self._spans, self._spanning = np.empty((2, 0), np.intp), threading.Lock()
 
     def things(self, store: Store, select: Select) -> Ids:
         return self._extracts.things(store, self._stamps, select)
 
     def times(self, store: Store) -> Times:
-        return self._times.get((), partial(self._read_times, store))
+        """Slow to read, so searches use them only once the facets have."""
+        self._times = self._times or self._read_times(store)
+        return self._times
 
     def matching(self, store: Store, plan: Plan) -> tuple[Ids, dict[str, str]] | None:
         """What fits a plan, and the partners of each; None if the graph must be asked."""
         conditions = conditions_of(plan.pattern)
         is_ours = plan.kind == "object" and all(each.variable == HIT for each in plan.checks)
         if conditions is None or not is_ours:
+            return None
+        if self._times is None and any(isinstance(each, Window) for each in conditions):
             return None
         found: list[tuple[Ids, bool]] = []
         partners: dict[str, str] = {}
