@@ -100,6 +100,12 @@ def test_a_post_that_passes_for_a_person_now_and_then_does_not_loiter():
     assert len(objects(seen(2, 28), seen(36, 72))) == 1
 
 
+def test_a_large_car_that_is_seen_once_as_it_crosses_the_picture_is_kept():
+    once = {"detected": np.arange(len(FIRST.times_s)) == 3, "confidence": 0.98, "size": 0.4}
+    assert len(objects(tracklet(0, 3, (0.5, 0.2), (0.5, 0.8), **once))) == 1
+    assert objects(tracklet(0, 3, (0.5, 0.2), (0.5, 0.5), **once)) == []
+
+
 def test_a_vehicle_that_dwindles_away_does_not_come_back_on_the_other_carriageway():
     going = tracklet(0, 4, (0.1, 0.8), (0.36, 0.47), size=0.03)
     coming = tracklet(8, 11, (0.59, 0.42), (0.9, 0.8), size=0.03)

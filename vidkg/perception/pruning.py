@@ -17,6 +17,7 @@ from vidkg.records import UNKNOWN, Flags, Floats, Track, Vocabulary
 # The detector's scores run high. What stands still, or is seen once, has no other support.
 SURE_MOVING, SURE_STANDING, SURE_AT_ONCE = 0.97, 0.98, 0.993
 MOVING_TRAVEL = 0.5  # box sizes
+CROSSING_SHARE = 0.4  # of the picture, which is only a few sizes for something large
 SURE_DRIVING, SURE_PARKED = 0.92, 0.95
 DRIVING_TRAVEL, DRIVING_DETECTIONS = 1.5, 5
 DOUBLE_OVERLAP, DOUBLE_INSIDE = 0.5, 0.85
@@ -122,7 +123,8 @@ def _credible(track: Track) -> bool:
         return True
     travel = boxes.travel(track.boxes_xyxy)
     if travel > MOVING_TRAVEL:
-        supported = _detections(track) > 1 or travel > boxes.FAST_TRAVEL
+        crosses = np.ptp(boxes.centres(track.boxes_xyxy), axis=0).max() > CROSSING_SHARE
+        supported = _detections(track) > 1 or travel > boxes.FAST_TRAVEL or crosses
         return track.confidence >= (SURE_MOVING if supported else SURE_AT_ONCE)
     return track.confidence >= SURE_STANDING and (
         _detections(track) > 1 or track.confidence > 0.997
