@@ -9,7 +9,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks.common import VIDKG, timed, video_of
+from benchmarks.common import VIDKG, Usage, measure, timed, video_of
 from benchmarks.footage import looped, options, typical
 from vidkg.media import probe
 
@@ -37,20 +37,24 @@ def main() -> None:
     warm_up = video_of("junction-mkv")  # so that all find their models converted and compiled
     for command in map(commands.get, given.peers):
         timed([*command, warm_up])
-    ingest_s(warm_up, "standard")
+    ingest(warm_up, "standard")
 
     columns = ["Footage", "Length", *(f"vidkg, {each}" for each in given.efforts), *given.peers]
     print("| " + " | ".join(columns) + " |\n" + "|---" * len(columns) + "|")
     against_yolo = []
     for name in given.inputs:
         video = footage_for(name, given.footage)
-        ours_s = [ingest_s(video, effort) for effort in given.efforts]
+        ours = [ingest(video, effort) for effort in given.efforts]
         peers_s = {peer: timed([*commands[peer], video]) for peer in given.peers}
-        cells = [name, f"{probe(video).duration_s:.0f} s", *(f"{each:.1f} s" for each in ours_s)]
-        cells += [f"{each:.1f} s ({each / ours_s[0]:.2f})" for each in peers_s.values()]
+        cells = [
+            name,
+            f"{probe(video).duration_s:.0f} s",
+        ]
+        cells += [f"{each.elapsed_s:.1f} s, {each.peak_bytes / 1e9:.2f} GB" for each in ours]
+        cells += [f"{each:.1f} s ({each / ours[0].elapsed_s:.2f})" for each in peers_s.values()]
         print("| " + " | ".join(cells) + " |", flush=True)
         if name in BUSY and "YOLO11n" in peers_s:
-            against_yolo.append(peers_s["YOLO11n"] / ours_s[0])
+            against_yolo.append(peers_s["YOLO11n"] / ours[0].elapsed_s)
     if against_yolo:
         print(f"\nBusy footage: {statistics.geometric_mean(against_yolo):.2f} times YOLO11n")
 
@@ -61,9 +65,9 @@ def footage_for(name: str, folder: Path) -> Path:
     return looped(video_of(name), LEAST_S, folder / f"{name}{video_of(name).suffix}")
 
 
-def ingest_s(video: Path, effort: str) -> float:
+def ingest(video: Path, effort: str) -> Usage:
     with tempfile.TemporaryDirectory() as library:
-        return timed([*VIDKG, "ingest", video, "--effort", effort, "--library", library])
+        return measure([*VIDKG, "ingest", video, "--effort", effort, "--library", library])
 
 
 if __name__ == "__main__":

@@ -5,6 +5,7 @@ import signal
 import time
 from concurrent.futures import ThreadPoolExecutor
 
+import psutil
 import pytest
 
 from vidkg.ingest.worker import Worker, WorkerCrashed
@@ -44,3 +45,12 @@ def count_to(number, tell):
     for each in range(number):
         tell(each)
     return number
+
+
+def test_a_released_worker_has_no_process_until_its_next_call():
+    worker = Worker()
+    first = worker.call(os.getpid)
+    worker.release()
+    assert not psutil.pid_exists(first)
+    assert worker.call(os.getpid) != first
+    worker.stop()

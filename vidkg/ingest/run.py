@@ -21,6 +21,8 @@ from vidkg.storage.files import FileState, file_sha256, noticing_full_disk
 
 log = logging.getLogger(__name__)
 
+LONG_RUN_CPU_S = 20.0  # after it, deriving needs the models' memory more than a next run needs them
+
 
 def ingest(
     graph: LiveGraph, found: Found, options: IngestOptions, progress: Progress
@@ -70,6 +72,8 @@ class _Ingest:
                 began_cpu_s = self._workers.cpu_s()
                 runner.run(self._jobs_for(unread), self._take_turn)
                 self._report.worker_cpu_s = max(self._workers.cpu_s() - began_cpu_s, 0.0)
+                if self._report.worker_cpu_s > LONG_RUN_CPU_S:
+                    self._workers.release()
         finally:  # after Ctrl-C too, finished videos become visible
             self._recorder.publish()
 

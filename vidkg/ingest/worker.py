@@ -54,11 +54,17 @@ class Worker:
         with self._turn(alone=True) as process:
             return process.call(function, given, tell)
 
+    def release(self) -> None:
+        """Gives the process's memory back. The next call starts another."""
+        with self._state:
+            if process := self._process:
+                self._process = None
+                process.end()
+
     def stop(self) -> None:
         with self._state:
             self._stopped = True
-            if self._process:
-                self._process.end()
+            self.release()
 
     @contextmanager
     def _turn(self, alone: bool) -> Iterator["_Process"]:

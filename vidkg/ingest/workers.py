@@ -26,6 +26,7 @@ class Workers(NamedTuple):
     analyse: Callable[[VideoInfo, Span, Recipe, Advance], Future[SpanResult]]
     probe: Callable[..., VideoInfo] = media.probe
     cpu_s: Callable[[], float] = float  # spent on this machine, outside this process
+    release: Callable[[], None] = lambda: None  # of their memory on this machine
 
 
 @contextmanager
@@ -41,4 +42,6 @@ def local_workers(jobs: int | None) -> Iterator[Workers]:
 
     with ThreadPoolExecutor(slots) as pool, borrowed_worker() as worker:
         probe = partial(worker.call, media.probe)
-        yield Workers(slots, analyse, probe, partial(worker.call, time.process_time))
+        yield Workers(
+            slots, analyse, probe, partial(worker.call, time.process_time), worker.release
+        )

@@ -14,7 +14,7 @@ from vidkg.models.store import StoredModel
 
 Run = Callable[..., list[NDArray[Any]]]
 
-KERNELS_KEPT = 1000  # every crop size compiles its own, and the default keeps thousands
+KERNELS_KEPT = 500  # every crop size compiles its own, and the default keeps thousands
 SCALED_TOGETHER = 128  # values that meet 8-bit weights; with 256, embeddings begin to move
 
 _loading = threading.Lock()
