@@ -215,6 +215,8 @@ class _Process:
 def serve() -> None:
     channel = _Channel(sys.stdin.buffer, os.fdopen(os.dup(sys.stdout.fileno()), "wb"))
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # so that no library prints into the channel
+    # Before there are threads: two that enter one package by different modules can break it.
+    import_module("vidkg.perception.span")
     abandoned: set[int] = set()
 
     def answer(number: int, function: Callable[..., object], given: list[Any], tells: bool) -> None:

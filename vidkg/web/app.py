@@ -4,7 +4,7 @@ import mimetypes
 import sqlite3
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from importlib import metadata
+from importlib import import_module, metadata
 from pathlib import Path
 
 from fastapi import FastAPI, Request, Response
@@ -33,6 +33,9 @@ MAX_BODY_BYTES = 25_000_000
 
 
 def create_app(library: Library, access: Access, limits: Limits) -> ASGIApp:
+    # Before there are threads: two that enter one package by different modules can break it.
+    for package in ("masks", "models"):
+        import_module(f"vidkg.{package}")
     app = create_api()
     app.state.site = Site(library, limits)
     return Guard(RequestBodyLimitMiddleware(app, MAX_BODY_BYTES), access)
