@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import supervision
+from threadpoolctl import threadpool_limits
 from trackers import ByteTrackTracker
 
 from vidkg.media import frames_between, probe
@@ -21,6 +22,7 @@ CONFIDENCE = 0.97  # at ByteTrack's own thresholds, DETR's false tracks swamp th
 
 
 def main(video: Path, output: Path) -> None:
+    threadpool_limits(1, "blas")  # as in an ingest; its idle threads would slow the detector
     info, detector = probe(video), load_detector(ModelChoice())
     zoom = (PIXELS / (info.width * info.height)) ** 0.5
     size = detector.input_size(info.width * zoom, info.height * zoom)
