@@ -1,13 +1,15 @@
 import os
 import subprocess
 import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 
 from tests.perception.footage import picture_at
 from vidkg.errors import VidkgError
-from vidkg.models import Detector, ModelChoice, load_detector, prepare
+from vidkg.models import Detector, ModelChoice, load_detector, load_encoder, prepare
 from vidkg.models.runtime import LazyNetwork
 from vidkg.models.store import stored_model
 from vidkg.perception.boxes import iou
@@ -105,6 +107,18 @@ def test_another_architecture_loads_from_a_folder(tmp_path, monkeypatch):
     assert found.scores.shape == (10, 2)
     assert (found.boxes_xyxy[:, 2:] > found.boxes_xyxy[:, :2]).all()
     assert str(tmp_path) not in stored_model(str(folder), "detector").provenance
+
+
+def test_spans_that_start_together_share_one_copy_of_each_model():
+    choice = ModelChoice(device="meta")  # no other test has asked for it
+    together = threading.Barrier(8)
+
+    def load(_):
+        together.wait()
+        return load_detector(choice), load_encoder(choice)
+
+    with ThreadPoolExecutor(8) as pool:
+        assert len(set(pool.map(load, range(8)))) == 1
 
 
 def test_a_missing_device_is_named():

@@ -1,14 +1,13 @@
 """Object detection: the same steps before and after the network on every device."""
 
 from dataclasses import dataclass
-from functools import cache
 
 import numpy as np
 
 from vidkg.media import Size
 from vidkg.media.images import resized
 from vidkg.models.choice import ModelChoice
-from vidkg.models.runtime import LazyNetwork
+from vidkg.models.runtime import LazyNetwork, one_copy
 from vidkg.models.store import StoredModel, stored_model
 from vidkg.records import Floats, Image
 
@@ -84,7 +83,7 @@ def _sigmoid(logits: Floats) -> Floats:
     return 0.5 + 0.5 * np.tanh(logits / 2)
 
 
-@cache
+@one_copy
 def load_detector(choice: ModelChoice) -> Detector:
     model = stored_model(choice.detector, "detector")
     return Detector(model, LazyNetwork(model, "detect", choice.device))

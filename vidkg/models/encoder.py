@@ -4,7 +4,7 @@ import hashlib
 import json
 from collections.abc import Sequence
 from contextlib import suppress
-from functools import cache, lru_cache
+from functools import lru_cache
 from pathlib import Path
 from tempfile import NamedTemporaryFile
 from typing import Any
@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vidkg.models.choice import CANVAS_GREY, ModelChoice
-from vidkg.models.runtime import LazyNetwork
+from vidkg.models.runtime import LazyNetwork, one_copy
 from vidkg.models.store import StoredModel, stored_model
 from vidkg.models.tokenising import TextTokeniser
 from vidkg.records import Floats, Image
@@ -83,6 +83,6 @@ def quantised(vectors: Floats) -> NDArray[np.int8]:
     return np.asarray(np.round(127 * vectors / largest), np.int8)
 
 
-@cache
+@one_copy
 def load_encoder(choice: ModelChoice) -> Encoder:
     return Encoder(stored_model(choice.encoder, "encoder"), choice.device)

@@ -1,12 +1,10 @@
 """Self-supervised features for each patch of a picture, which stay alike across one object."""
 
-from functools import cache
-
 import numpy as np
 from numpy.typing import NDArray
 
 from vidkg.media.images import resized
-from vidkg.models.runtime import LazyNetwork
+from vidkg.models.runtime import LazyNetwork, one_copy
 from vidkg.models.store import StoredModel, stored_model
 from vidkg.records import Image
 
@@ -28,6 +26,6 @@ class PatchEncoder:
         return np.asarray(tokens[-rows * columns :], np.float32).reshape(rows, columns, -1)
 
 
-@cache
+@one_copy
 def load_patch_encoder(device: str, name: str = DEFAULT_PATCH_MODEL) -> PatchEncoder:
     return PatchEncoder(stored_model(name, "patches"), device)
