@@ -7,7 +7,7 @@ import numpy as np
 from vidkg.media import Size
 from vidkg.media.images import resized
 from vidkg.models.choice import ModelChoice
-from vidkg.models.runtime import LazyNetwork, one_copy
+from vidkg.models.runtime import LazyNetwork, in_memory
 from vidkg.models.store import StoredModel, stored_model
 from vidkg.records import Floats, Image
 
@@ -83,7 +83,9 @@ def _sigmoid(logits: Floats) -> Floats:
     return 0.5 + 0.5 * np.tanh(logits / 2)
 
 
-@one_copy
 def load_detector(choice: ModelChoice) -> Detector:
-    model = stored_model(choice.detector, "detector")
-    return Detector(model, LazyNetwork(model, "detect", choice.device))
+    def load() -> Detector:
+        model = stored_model(choice.detector, "detector")
+        return Detector(model, LazyNetwork(model, "detect", choice.device))
+
+    return in_memory.get((Detector, choice.detector, choice.device), load)

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vidkg.models.choice import CANVAS_GREY, ModelChoice
-from vidkg.models.runtime import LazyNetwork, one_copy
+from vidkg.models.runtime import LazyNetwork, in_memory
 from vidkg.models.store import StoredModel, stored_model
 from vidkg.models.tokenising import TextTokeniser
 from vidkg.records import Floats, Image
@@ -83,6 +83,8 @@ def quantised(vectors: Floats) -> NDArray[np.int8]:
     return np.asarray(np.round(127 * vectors / largest), np.int8)
 
 
-@one_copy
 def load_encoder(choice: ModelChoice) -> Encoder:
-    return Encoder(stored_model(choice.encoder, "encoder"), choice.device)
+    return in_memory.get(
+        (Encoder, choice.encoder, choice.device),
+        lambda: Encoder(stored_model(choice.encoder, "encoder"), choice.device),
+    )

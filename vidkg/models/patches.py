@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vidkg.media.images import resized
-from vidkg.models.runtime import LazyNetwork, one_copy
+from vidkg.models.runtime import LazyNetwork, in_memory
 from vidkg.models.store import StoredModel, stored_model
 from vidkg.records import Image
 
@@ -26,6 +26,7 @@ class PatchEncoder:
         return np.asarray(tokens[-rows * columns :], np.float32).reshape(rows, columns, -1)
 
 
-@one_copy
 def load_patch_encoder(device: str, name: str = DEFAULT_PATCH_MODEL) -> PatchEncoder:
-    return PatchEncoder(stored_model(name, "patches"), device)
+    return in_memory.get(
+        (PatchEncoder, name, device), lambda: PatchEncoder(stored_model(name, "patches"), device)
+    )

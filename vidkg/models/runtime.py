@@ -3,37 +3,24 @@
 import os
 import threading
 from collections.abc import Callable
-from functools import cache, wraps
 from queue import LifoQueue
-from typing import Any, ParamSpec, TypeVar, cast
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from vidkg.memo import Memo
 from vidkg.models.privacy import refuse_telemetry
 from vidkg.models.store import StoredModel
 
 Run = Callable[..., list[NDArray[Any]]]
-Given = ParamSpec("Given")
-Model = TypeVar("Model")
 
 KERNELS_KEPT = 500  # every crop size compiles its own, and the default keeps thousands
 SCALED_TOGETHER = 128  # values that meet 8-bit weights; with 256, embeddings begin to move
 
+in_memory = Memo(8)  # one copy of each model, though spans ask for it at the same moment
 _loading = threading.Lock()
 _spent = threading.local()
-
-
-def one_copy(load: Callable[Given, Model]) -> Callable[Given, Model]:
-    """Threads that ask at the same moment get the same model, as they would not from `cache`."""
-    cached, lock = cast(Callable[Given, Model], cache(load)), threading.Lock()
-
-    @wraps(load)
-    def locked(*given: Given.args, **named: Given.kwargs) -> Model:
-        with lock:
-            return cached(*given, **named)
-
-    return locked
 
 
 def core_count() -> int:
