@@ -12,6 +12,7 @@ from pathlib import Path
 from benchmarks.common import VIDKG, Usage, measure, timed, video_of
 from benchmarks.footage import looped, options, typical
 from vidkg.media import probe
+from vidkg.models.runtime import FLOAT32
 
 BUSY = ("motorway-720p", "highway", "detrac-intersection")
 INPUTS = (*BUSY, "PETS09-S2L1", "typical")
@@ -25,10 +26,10 @@ def main() -> None:
     parser.add_argument("--inputs", nargs="+", choices=INPUTS, default=INPUTS)
     parser.add_argument("--peers", nargs="*", choices=PEERS, default=PEERS)
     parser.add_argument("--efforts", nargs="+", default=["standard"])
-    parser.add_argument("--f32", action="store_true", help="as on a CPU without bfloat16")
+    parser.add_argument("--f32", action="store_true", help="vidkg as on a CPU without bfloat16")
     given = parser.parse_args()
     if given.f32:
-        os.environ["ONEDNN_MAX_CPU_ISA"] = "AVX512_CORE_VNNI"
+        os.environ[FLOAT32] = "1"
     yolo = [sys.executable, "-m", "benchmarks.yolo", given.footage / "yolo"]
     timed(yolo)
     commands = dict(

@@ -19,7 +19,7 @@ from vidkg.storage.files import FileState, file_sha256
 from vidkg.storage.folder import LibraryFolder
 
 # Rough core-seconds for a second of busy footage. Quiet footage costs several times less.
-BUSY_COST = {"fast": 0.35, "standard": 0.5, "thorough": 0.75}
+BUSY_COST = {"fast": 0.27, "standard": 0.33, "thorough": 0.44}
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,7 @@ from vidkg.models.store import StoredModel
 
 Run = Callable[..., list[NDArray[Any]]]
 
+FLOAT32 = "VIDKG_FLOAT32"
 KERNELS_KEPT = 500  # every crop size compiles its own, and the default keeps thousands
 SCALED_TOGETHER = 128  # values that meet 8-bit weights; with 256, embeddings begin to move
 
@@ -63,6 +64,7 @@ class LazyNetwork:
 def _on_openvino(model: StoredModel, part: str, _device: str) -> Run:
     """One single-threaded stream a core: more work a second than all cores on one picture."""
     cores = core_count()
+    precision = {"INFERENCE_PRECISION_HINT": "f32"} if os.environ.get(FLOAT32) == "1" else {}
     compiled = (
         import_openvino()
         .Core()
@@ -76,6 +78,7 @@ def _on_openvino(model: StoredModel, part: str, _device: str) -> Run:
                 "ENABLE_CPU_PINNING": False,
                 "CPU_RUNTIME_CACHE_CAPACITY": KERNELS_KEPT,
                 "DYNAMIC_QUANTIZATION_GROUP_SIZE": SCALED_TOGETHER,
+                **precision,
             },
         )
     )
