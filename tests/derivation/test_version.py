@@ -4,7 +4,7 @@ from vidkg.derivation.version import PACKAGE, deriving_files
 
 # They move bytes, check syntax or run models. What they give does not depend on their version.
 NEUTRAL = (
-    *("errors", "media", "models", "storage", "derivation.version"),
+    *("errors", "media", "memo", "models", "storage", "derivation.version"),
     *("graph.index", "graph.resources", "graph.sparql", "graph.syntax", "graph.writer"),
 )
 
