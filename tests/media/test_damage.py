@@ -12,7 +12,7 @@ import pytest
 from tests.media.test_variants import assert_shows
 from tests.media.variants import FPS, GROUP, make, with_sound, write
 from vidkg.errors import UnreadableVideo
-from vidkg.media import Frame, container, encode_jpeg, probe, read_frames
+from vidkg.media import Frame, container, encode_jpeg, frames_between, probe, read_frames
 from vidkg.records import Gap
 
 KINDS = [
@@ -146,3 +146,12 @@ def test_a_picture_over_the_limit_is_refused(name, pictures, tmp_path, monkeypat
     monkeypatch.setitem(container.DECODER_OPTIONS, "max_pixels", "55000")
     with pytest.raises(UnreadableVideo, match="over the limit"):
         probe(file)
+
+
+def test_frames_after_a_loss_are_read_only_when_asked_for(pictures, tmp_path):
+    file = write(tmp_path / "a.ts", pictures, options={"x264-params": "keyint=999:bframes=0"})
+    data = file.read_bytes()
+    at = len(data) // 2 // 188 * 188
+    file.write_bytes(data[:at] + data[at + 3 * 188 :])
+    wary, trusting = (list(frames_between(probe(file, damaged=it), 0, 9)) for it in (None, 1))
+    assert len(wary) < len(pictures) - 10 < len(trusting)

@@ -1,7 +1,10 @@
+import av
 import numpy as np
 import pytest
 
 from vidkg.media import VideoWriter, probe, read_frames
+from vidkg.media.colour import EXACT
+from vidkg.media.pieces import encode_piece
 
 
 def test_colours_and_spacing_survive(pictures, tmp_path):
@@ -21,3 +24,20 @@ def test_an_odd_size_is_made_even(pictures, tmp_path):
         writer.write(pictures[0][:239, :319].copy(), 0.0)
     (frame,) = read_frames(probe(tmp_path / "a.mp4"))
     assert frame.size == (320, 240)
+
+
+@pytest.mark.parametrize("is_piece", [False, True])
+def test_a_player_that_assumes_bt709_shows_the_right_colours(tmp_path, is_piece):
+    green, file = np.full((720, 1280, 3), (63, 176, 32), np.uint8), tmp_path / "a.mp4"
+    if is_piece:
+        file.write_bytes(encode_piece([(0.0, green)], (1280, 720), 1.0))
+    else:
+        with VideoWriter(file, (1280, 720)) as writer:
+            writer.write(green, 0.0)
+    with av.open(file) as container:
+        frame = next(container.decode(video=0))
+    assert frame.colorspace == 1
+    assert (
+        np.abs(frame.to_ndarray(format="bgr24", interpolation=EXACT)[9, 9] - (63, 176, 32)).max()
+        <= 3
+    )

@@ -14,8 +14,8 @@ from vidkg.errors import UnreadableVideo
 
 # Playlists (hls, concat) would open other files and addresses, and `tty` plays any text as video.
 FORMATS = (
-    "asf,av1,avi,dhav,dv,flv,gif,h263,h264,hevc,ifv,ivf,m4v,matroska,mjpeg,mov,mpeg,mpegts,"
-    "mpegvideo,mpjpeg,mxf,nut,obu,ogg,rm,vc1,wtv,yuv4mpegpipe,"
+    "asf,av1,avi,dhav,dv,flv,gif,h263,h264,hevc,hxvs,ifv,ivf,m4v,matroska,mjpeg,mov,mpeg,"
+    "mpegts,mpegvideo,mpjpeg,mxf,nut,obu,ogg,rm,vc1,wtv,yuv4mpegpipe,"
     "aac,ac3,aiff,amr,flac,mp3,wav"  # opened only to be named as audio
 )
 MAX_PIXELS = 8192 * 4608
@@ -49,11 +49,7 @@ def open_video(path: Path) -> Iterator[tuple[InputContainer, av.VideoStream]]:
     except av.FFmpegError:
         raise UnreadableVideo(f"{path}: {_cause(path)}") from None
     with container:
-        streams = [
-            stream
-            for stream in container.streams.video
-            if not stream.disposition & Disposition.attached_pic
-        ]
+        streams = picture_streams(container)
         if not streams:
             kind = "an audio file" if container.streams.audio else "not a video"
             raise UnreadableVideo(f"{path}: {kind}; it holds no picture stream")
@@ -65,6 +61,11 @@ def open_video(path: Path) -> Iterator[tuple[InputContainer, av.VideoStream]]:
         stream.codec_context.options = dict(DECODER_OPTIONS)
         stream.codec_context.thread_count = 1  # spans, not slices, run side by side
         yield container, stream
+
+
+def picture_streams(container: InputContainer) -> list[av.VideoStream]:
+    """Those that are not cover art."""
+    return [s for s in container.streams.video if not s.disposition & Disposition.attached_pic]
 
 
 def check_size(path: Path, width: int, height: int) -> None:

@@ -13,6 +13,7 @@ import av
 from av.filter import Graph
 from av.video.frame import PictureType
 
+from vidkg.media.colour import convertible
 from vidkg.media.container import open_video, packets_of
 from vidkg.media.info import VideoInfo
 from vidkg.media.stamps import REORDER
@@ -75,7 +76,7 @@ def _timed(info: VideoInfo, entry: EntryPoint, spacing_s: float) -> Iterator[Tim
             time_s = float(timeline.packet_times_s[index])
             if time_s > previous_s and time_s >= 0:
                 previous_s = time_s
-                yield time_s, decoded
+                yield time_s, convertible(decoded)
 
 
 def _sound_frames(
@@ -84,11 +85,11 @@ def _sound_frames(
     """Frames whose `pts` is their packet's index, each with the index at which decoding began.
 
     A decoder paints over damage, and later frames inherit the paint. So after damage there are no
-    frames until a key packet.
+    frames until a key packet, unless the user has asked for them.
     """
     first_index, damaged, resuming, loss_at = entry.index, False, False, -1
     held: list[av.VideoFrame] = []  # they depend on a frame that has yet to come out
-    spare = _spare_packets(info, entry, spacing_s)
+    spare, is_wary = _spare_packets(info, entry, spacing_s), not info.keeps_damaged
     for index, (stream, packet) in enumerate(_packets_from(info, entry), entry.index):
         codec = stream.codec_context
         codec.skip_frame = "NONREF" if next(spare, False) else "DEFAULT"
@@ -99,19 +100,18 @@ def _sound_frames(
             first_index, damaged, resuming, held = index, False, True, []
         if packet is not None:
             packet.pts = packet.dts = index
-            damaged = (index == loss_at and not packet.is_keyframe) or _is_blanked(
-                packet, info.codec
-            )
+            is_lost = index == loss_at and not packet.is_keyframe
+            damaged = is_wary and (is_lost or _is_blanked(packet, info.codec))
             if packet.is_corrupt:  # which may be no more than the seam between two sound files
                 loss_at = index + LOSS_FLAG_LEAD
         try:
             frames = codec.decode(None if damaged else packet)
         except av.FFmpegError:
-            frames, damaged = [], True
+            frames, damaged = [], is_wary
         for frame in frames:
             if resuming and not _stands_alone(frame):  # it depends on what was lost
                 continue
-            if frame.is_corrupt:
+            if frame.is_corrupt and is_wary:
                 damaged, held = True, []
                 break
             resuming = False

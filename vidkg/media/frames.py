@@ -13,6 +13,7 @@ import numpy as np
 from av.video.plane import VideoPlane
 from av.video.reformatter import Interpolation, VideoReformatter
 
+from vidkg.media.colour import EXACT
 from vidkg.media.decoding import decode
 from vidkg.media.info import Span, VideoInfo
 from vidkg.media.stills import decode_stills
@@ -21,8 +22,6 @@ from vidkg.records import Gap, Image
 Size = tuple[int, int]  # width, height
 
 MIN_MISSING_END_S = 0.3  # a header's duration may be a little longer than a sound file's frames
-# The quick conversion truncates, which darkens by a grey level or two. This takes thrice as long.
-EXACT = Interpolation.BICUBIC | Interpolation.ACCURATE_RND | Interpolation.FULL_CHR_H_INT
 DAMAGED = "damaged or missing data"
 NOT_RECORDED = "no frames were recorded, or they are lost"
 
@@ -77,6 +76,7 @@ class Frame:
 
     def _convert(self, size: Size | None, pixel_format: str, exact: bool = False) -> Image:
         stored = self._scale(size or self.size, pixel_format, exact).to_ndarray()
+        stored = stored[:, ::-1] if self.info.mirrored else stored
         return np.ascontiguousarray(np.rot90(stored, self.info.quarter_turns), np.uint8)
 
     def _scale(self, size: Size, pixel_format: str, exact: bool = False) -> av.VideoFrame:

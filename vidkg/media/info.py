@@ -1,6 +1,8 @@
 """What a file holds, and how it divides into spans of work."""
 
+import hashlib
 import math
+import zlib
 from dataclasses import dataclass
 from datetime import datetime
 from itertools import pairwise
@@ -11,6 +13,7 @@ import numpy as np
 from vidkg.media.timeline import Timeline
 
 SPAN_S = 120.0
+CHECKSUM_BYTES = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,9 +26,13 @@ class VideoInfo:
     codec: str
     created_at: datetime | None  # as the container says
     timeline: Timeline
-    opening: str  # a hash of the first coded picture
+    checksums: bytes  # of each coded picture in turn
     strict: bool = False  # its decoder is to stop at the least flaw
     stills: tuple[str, ...] = ()  # the frames' file names, if `path` is a folder
+    file_pace: float = 1.0  # seconds by the file's own timing for each of ours
+    other_streams: int = 0  # picture streams that are not read
+    mirrored: bool = False  # the stored picture is flipped sideways before it is turned
+    keeps_damaged: bool = False  # frames that the decoder has painted over are read too
 
     @property
     def frame_count(self) -> int:
@@ -38,6 +45,25 @@ class VideoInfo:
     @property
     def times_estimated(self) -> bool:
         return self.timeline.estimated
+
+    @property
+    def opening(self) -> str:
+        """A digest of its coded pictures, less the last, which may be still being written."""
+        return self._digest(max(len(self.checksums) // CHECKSUM_BYTES - 1, 1))
+
+    def begins_with(self, opening: str) -> bool:
+        """Whether it holds, unchanged, all the pictures of the video with that `opening`."""
+        count, colon, _ = opening.partition(":")
+        return bool(colon) and self._digest(int(count)) == opening
+
+    def _digest(self, count: int) -> str:
+        return (
+            f"{count}:{hashlib.sha256(self.checksums[: count * CHECKSUM_BYTES]).hexdigest()[:16]}"
+        )
+
+
+def checksum(data: bytes | memoryview) -> bytes:
+    return zlib.crc32(data).to_bytes(CHECKSUM_BYTES)
 
 
 @dataclass(frozen=True)

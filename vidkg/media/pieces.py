@@ -7,7 +7,9 @@ from pathlib import Path
 
 import av
 import numpy as np
+from av.video.reformatter import Interpolation
 
+from vidkg.media.colour import Bt709
 from vidkg.media.container import open_video
 from vidkg.media.frames import Size
 from vidkg.media.writer import TIME_BASE
@@ -30,12 +32,12 @@ def encode_piece(pictures: Iterable[tuple[float, Image]], size: Size, duration_s
         stream = container.add_stream("libx264", options=_QUICK)
         assert isinstance(stream, av.VideoStream)
         stream.width, stream.height = (side + side % 2 for side in size)
-        stream.pix_fmt = "yuv420p"
+        colours = Bt709(stream, Interpolation.BILINEAR)
         stream.time_base = stream.codec_context.time_base = TIME_BASE
         black = np.zeros((size[1], size[0], 3), np.uint8)
         timed = chain([(0.0, black)], pictures, [(duration_s, black)])
         for tick, ticks, picture in _in_ticks(timed):
-            frame = av.VideoFrame.from_ndarray(picture, format="bgr24")
+            frame = colours.frame(picture)
             frame.pts, frame.time_base = tick, TIME_BASE
             for packet in stream.encode(frame):  # with no latency, the packet is this frame's
                 packet.duration = ticks

@@ -1,7 +1,8 @@
 """Finding out what a file holds."""
 
-import hashlib
+import math
 import re
+import struct
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
@@ -12,10 +13,10 @@ import av
 from av.container import InputContainer
 
 from vidkg.errors import UnreadableVideo
-from vidkg.media.container import MAX_PIXELS, check_size, open_video, packets_of
+from vidkg.media.container import MAX_PIXELS, check_size, open_video, packets_of, picture_streams
 from vidkg.media.decoding import needs_and_bears_strictness
 from vidkg.media.frames import MIN_MISSING_END_S
-from vidkg.media.info import VideoInfo
+from vidkg.media.info import VideoInfo, checksum
 from vidkg.media.jumps import clock_jumps
 from vidkg.media.stills import probe_stills
 from vidkg.media.timeline import Timeline, scan
@@ -24,9 +25,15 @@ MAX_DURATION_S = 366 * 86_400.0
 PLAUSIBLE_ASPECTS = (0.2, 5.0)  # of a pixel
 
 
-def probe(path: Path, fps: float | None = None, rotate: float | None = None) -> VideoInfo:
-    """`fps` replaces the file's own timing, and `rotate` (degrees clockwise) its rotation flag."""
+def probe(
+    path: Path, fps: float | None = None, rotate: float | None = None, damaged: float | None = None
+) -> VideoInfo:
+    """`fps` replaces the file's own timing, and `rotate` (degrees clockwise) its rotation flag.
+
+    With `damaged`, frames that depend on lost data are read too.
+    """
     info = probe_stills(path, fps) if path.is_dir() else _probe_file(path, fps)
+    info = replace(info, keeps_damaged=bool(damaged), strict=info.strict and not damaged)
     if rotate is not None:
         info = _turned(info, round(-rotate / 90))
     if not info.stills and (jumps_s := clock_jumps(info)):
@@ -41,12 +48,13 @@ def _probe_file(path: Path, fps: float | None) -> VideoInfo:
     with open_video(path) as (container, stream):
         opening = _Opening(stream)
         packets = opening.watching(packets_of(container, stream), path)
-        timeline = scan(packets, stream, container.format.name)
+        timeline = scan(packets, stream, container.format.name, _rate_in_name(path))
         frame = opening.frame
         assert frame is not None
         check_size(path, frame.width, frame.height)
         aspect = float(stream.sample_aspect_ratio or 1)
         plausible = PLAUSIBLE_ASPECTS[0] <= aspect <= PLAUSIBLE_ASPECTS[1]
+        own_end_s = timeline.end_s
         if fps:
             timeline = timeline.at_rate(fps)
         info = VideoInfo(
@@ -58,25 +66,44 @@ def _probe_file(path: Path, fps: float | None) -> VideoInfo:
             codec=stream.codec_context.name,
             created_at=_creation_time(container),
             timeline=timeline,
-            opening=opening.digest,
+            checksums=bytes(opening.checksums),
+            file_pace=round(own_end_s / timeline.end_s, 6),
+            other_streams=len(picture_streams(container)) - 1,
             strict=needs_and_bears_strictness(path, stream.codec_context.name),
         )
-        return _turned(info, round(frame.rotation / 90))
+        mirrored, quarter_turns = _orientation(frame)
+        return _turned(replace(info, mirrored=mirrored), quarter_turns)
+
+
+def _rate_in_name(path: Path) -> float | None:
+    """OpenTrafficCam writes raw streams, and their rate as _FR20_."""
+    found = re.search(r"_FR([1-9]\d?)_", path.name)
+    return float(found[1]) if found else None
+
+
+def _orientation(frame: av.VideoFrame) -> tuple[bool, int]:
+    """Whether the display matrix mirrors the picture, and its anticlockwise turns after that."""
+    matrix = frame.side_data.get("DISPLAYMATRIX")
+    if matrix is None:
+        return False, 0
+    a, b, _, c, d = struct.unpack_from("5i", bytes(matrix))
+    mirrored = a * d < b * c
+    return mirrored, round(math.atan2(c, d) / (math.pi / 2))
 
 
 class _Opening:
-    """Decodes packets as they pass, until it has a frame."""
+    """Takes the checksum of each packet as it passes, and decodes until it has a frame."""
 
     def __init__(self, stream: av.VideoStream) -> None:
         self._stream = stream
         self.frame: av.VideoFrame | None = None
-        self.digest = ""
+        self.checksums = bytearray()
 
     def watching(
         self, packets: Iterator["av.Packet[av.VideoStream]"], path: Path
     ) -> Iterator["av.Packet[av.VideoStream]"]:
         for packet in packets:
-            self.digest = self.digest or hashlib.sha256(bytes(packet)).hexdigest()[:16]
+            self.checksums += checksum(memoryview(packet))
             self._try(packet)
             yield packet
         self._try(None)

@@ -11,10 +11,9 @@ from PIL import Image, ImageOps
 from vidkg.errors import UnreadableVideo
 from vidkg.media.container import TOO_LARGE, check_size
 from vidkg.media.decoding import Timed
-from vidkg.media.info import VideoInfo
+from vidkg.media.info import VideoInfo, checksum
 from vidkg.media.stamps import DEFAULT_FPS, usual_step
 from vidkg.media.timeline import EntryPoint, Timeline
-from vidkg.storage.files import file_sha256
 from vidkg.storage.stills import numbered_stills
 
 LARGEST_COUNTER = 10**8  # a larger number is a time of day, whose steps say nothing
@@ -41,7 +40,7 @@ def probe_stills(folder: Path, fps: float | None) -> VideoInfo:
         codec="stills",
         created_at=None,
         timeline=timeline,
-        opening=file_sha256(files[min(files)])[:16],
+        checksums=b"".join(checksum(file.read_bytes()) for file in files.values()),
         stills=tuple(file.name for file in files.values()),
     )
 

@@ -88,9 +88,12 @@ class Timeline:
 
 
 def scan(
-    packets: Iterable["av.Packet[av.VideoStream]"], stream: av.VideoStream, format_name: str
+    packets: Iterable["av.Packet[av.VideoStream]"],
+    stream: av.VideoStream,
+    format_name: str,
+    raw_fps: float | None = None,
 ) -> Timeline:
-    """There must be a packet."""
+    """There must be a packet. `raw_fps` serves if the packets have no stamps."""
     shown_at, decoded_at, discarded = array("d"), array("d"), array("b")
     entries = []
     for index, packet in enumerate(packets):
@@ -109,7 +112,7 @@ def scan(
     times_s: Floats
     stamped = format_name not in RAW_FORMATS
     if not stamped or len(np.unique(stated_s[~np.isnan(stated_s)])) < 2:
-        times_s = np.arange(len(stated_s)) / _stated_fps(stream)
+        times_s = np.arange(len(stated_s)) / (raw_fps or _stated_fps(stream))
         return Timeline(times_s.round(6), tuple(entries), by_order=True, estimated=True)
 
     stray = stamps.strays(stated_s := stamps.filled(stated_s))

@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Self
 
 import av
-from av.video.reformatter import VideoReformatter
 
-from vidkg.media.frames import EXACT, Size
+from vidkg.media.colour import Bt709
+from vidkg.media.frames import Size
 from vidkg.records import Image
 
 TIME_BASE = Fraction(1, 90_000)
@@ -26,21 +26,14 @@ class VideoWriter:
             "libx264", options={"preset": "veryfast", "crf": "20"}
         )
         self._stream.width, self._stream.height = (side + side % 2 for side in size)
-        self._stream.pix_fmt = "yuv420p"
         self._stream.codec_context.time_base = TIME_BASE
-        self._reformatter = VideoReformatter()
+        self._colours = Bt709(self._stream)
         self._first_s: float | None = None
 
     def write(self, image: Image, time_s: float) -> None:
         if self._first_s is None:
             self._first_s = time_s
-        frame = self._reformatter.reformat(
-            av.VideoFrame.from_ndarray(image, format="bgr24"),
-            self._stream.width,
-            self._stream.height,
-            "yuv420p",
-            interpolation=EXACT,
-        )
+        frame = self._colours.frame(image)
         frame.pts, frame.time_base = round((time_s - self._first_s) / TIME_BASE), TIME_BASE
         self._container.mux(self._stream.encode(frame))
 
