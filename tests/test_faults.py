@@ -77,6 +77,13 @@ for free_kb in (0, 30, 100, 200, 350, 600, 1000, 20_000):
         assert "disk is full" in told.getvalue().splitlines()[-1], told.getvalue()
 assert (status, failures > 1, len(library.query("videos"))) == (0, True, 2)
 assert not library.check().lost
+with ballast.open("ab") as file:
+    file.write(bytes(shutil.disk_usage(disk).free))
+assert run(["remove", "street.mp4", "--library", str(disk / "library")]) == 0
+left = [file.read_bytes() for file in library.folder.path.rglob("*") if file.is_file()]
+assert not any(b"street.mp4" in data for data in left) and len(library.videos()) == 1
+ballast.unlink()
+assert len(library.query("videos")) == 1
 """
 
 
@@ -97,3 +104,20 @@ def test_a_full_disk_is_named_and_loses_nothing(street_library, tmp_path):
         *given,
     ]
     subprocess.run(command, check=True, env=os.environ | {"PYTHONPATH": str(ROOT)})
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems do not enforce it")
+def test_too_low_a_memory_limit_is_named_at_once(library, tmp_path):
+    ingest = sys.executable, "-m", "vidkg", "ingest", write_quiet_video(tmp_path / "a.mp4")
+    command = [
+        "sh",
+        "-c",
+        'ulimit -v 1000000; exec "$@"',
+        "-",
+        *ingest,
+        "--library",
+        tmp_path / "l",
+    ]
+    outcome = subprocess.run(command, capture_output=True, text=True, timeout=120, check=False)
+    assert (outcome.returncode, outcome.stderr.count("\n")) == (1, 1)
+    assert "ulimit -v" in outcome.stderr

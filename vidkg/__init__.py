@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from vidkg.errors import VidkgError
+from vidkg.errors import NameTaken, VidkgError
 
 if TYPE_CHECKING:
     from vidkg.counting.request import Count
@@ -19,7 +19,16 @@ else:  # hidden from type checkers, which would take any misspelt name for one o
         return getattr(import_module(f"vidkg.{_HOMES[name]}"), name)
 
 
-__all__ = ["Camera", "Count", "IngestReport", "Library", "Progress", "Video", "VidkgError"]
+__all__ = [
+    "Camera",
+    "Count",
+    "IngestReport",
+    "Library",
+    "NameTaken",
+    "Progress",
+    "Video",
+    "VidkgError",
+]
 
 _HOMES = {
     "Camera": "storage.entries",

@@ -127,12 +127,19 @@ class Library:
         return list(plan(self.folder, *request_for(self.folder, paths, options)))
 
     def remove(
-        self, *videos: VideoName, before: str | datetime | None = None, camera: str | None = None
+        self,
+        *videos: VideoName,
+        before: str | datetime | None = None,
+        camera: str | None = None,
+        dry_run: bool = False,
     ) -> list[Video]:
-        """Takes out the named videos, or all that ended `before`. Their source files stay."""
+        """Takes out the named videos, or all that ended `before`, with their notes.
+
+        Their source files stay, and are indexed again only if `ingest` is given their names.
+        """
         from vidkg.editing.removal import remove
 
-        return remove(self.graph, videos, before, camera)
+        return remove(self.graph, videos, before, camera, dry_run)
 
     def retime(
         self,
@@ -310,8 +317,8 @@ class Library:
     def count(
         self,
         *,
-        line: str | None = None,
-        zone: str | None = None,
+        line: str | Sequence[str] | None = None,
+        zone: str | Sequence[str] | None = None,
         origin: str | None = None,
         destination: str | None = None,
         camera: str | None = None,
@@ -322,12 +329,13 @@ class Library:
         plot: str | Path | None = None,
         output: str | Path | None = None,
     ) -> "list[Count]":
-        """Counts at a line, in a zone or between two places, by class, direction and interval."""
-        from vidkg.counting.request import CountRequest
+        """Counts at lines, in zones or between two places, by class, direction and interval."""
+        from vidkg.counting.request import CountRequest, places_in
         from vidkg.counting.tally import count
 
-        where = line, zone, origin, destination, camera
-        rows = count(self.folder, CountRequest(*where, every, since, until, tuple(classes)))
+        asked = camera, every, since, until, tuple(classes)
+        requests = [CountRequest(at, *asked) for at in places_in(line, zone, origin, destination)]
+        rows = [row for request in requests for row in count(self.folder, request)]
         if output is not None:
             from vidkg.counting.sheets import write_counts
 
@@ -400,9 +408,12 @@ class Library:
     def merge(self, other: "str | Path | Library") -> "MergeReport":
         """Brings in all that another library holds. Where the two disagree, this one prevails."""
         from vidkg.exchange.merge import merge
+        from vidkg.learning.forgetting import forget_removed_examples
 
         report = merge(
             self.folder, (other if isinstance(other, Library) else Library(other)).folder
         )
+        with self.folder.writing() as catalogue:
+            forget_removed_examples(catalogue)
         self._apply_learned()
         return report

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 import warnings
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from difflib import get_close_matches
 from zoneinfo import available_timezones
 
@@ -18,6 +18,10 @@ _UNITS_S = {
     **dict.fromkeys(("h", "hr", "hrs", "hour", "hours"), 3600),
     **dict.fromkeys(("d", "day", "days"), DAY_S),
     **dict.fromkeys(("w", "week", "weeks"), 7 * DAY_S),
+}
+_MONTHS = {
+    **dict.fromkeys(("mo", "mos", "month", "months"), 1),
+    **dict.fromkeys(("y", "yr", "yrs", "year", "years"), 12),
 }
 _DURATION_PART = r"(\d{1,9}(?:\.\d{1,9})?)?\s*([a-z]+)\s*"
 _EXAMPLE = "write it like '2026-03-14 08:30:00'"
@@ -85,11 +89,24 @@ def parse_shift(text: str) -> float:
 
 
 def parse_time_or_age(text: str) -> datetime:
-    """A date, a time, or with "30d" the moment that long ago."""
-    age_s = duration_in(text)
-    if age_s is None or not text.strip()[0].isdigit() or age_s > MAX_AGE_S:
+    """A date, a time, or with an age such as "30d" or "6 months" the moment that long ago."""
+    from dateutil.relativedelta import relativedelta
+
+    age = text.strip().lower().removesuffix("ago")[:60]
+    parts = re.findall(_DURATION_PART, age)
+    units = {unit for _, unit in parts}
+    if not age[:1].isdigit() or re.sub(_DURATION_PART, "", age) or units - {*_UNITS_S, *_MONTHS}:
         return parse_time(text, date_alone=True)
-    return datetime.now(UTC) - timedelta(seconds=age_s)
+    if "m" in units and not any(_UNITS_S.get(unit) in (1, 3600) for unit in units):
+        number = next(number for number, unit in parts if unit == "m")
+        raise VidkgError(
+            f"{text!r} could mean minutes or months; write {number}min or {number}months"
+        )
+    months = sum(float(number or 1) * _MONTHS.get(unit, 0) for number, unit in parts)
+    age_s = sum(float(number or 1) * _UNITS_S.get(unit, 0) for number, unit in parts)
+    if months % 1 or age_s + months * 30 * DAY_S > MAX_AGE_S:
+        raise VidkgError(f"{text!r} is not an age; give whole months, and at most 100 years")
+    return datetime.now(UTC) - relativedelta(months=int(months), seconds=round(age_s))
 
 
 def parse_timezone(text: str) -> str:

@@ -156,6 +156,8 @@ def started(library, *arguments):
         "--library",
         library.folder.path,
     ]
+    if os.name != "posix":
+        pytest.skip("Windows cannot send Ctrl-C to one process")
     return subprocess.Popen(
         command,
         stdout=subprocess.PIPE,

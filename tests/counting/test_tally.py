@@ -1,5 +1,6 @@
 import csv
 import io
+import json
 from collections import Counter
 from datetime import datetime
 
@@ -173,14 +174,14 @@ def test_a_workbook_has_real_dates_a_column_for_each_class_and_no_formula(librar
     assert unseen[-4:] == (None, None, None, 0)
     assert "no footage" in vidkg(*count, "--since", "2027-01-01", "-o", tmp_path / "b.xlsx").out
     vidkg(*count, "-o", tmp_path / "a.csv")
-    assert (tmp_path / "a.csv").read_text("utf-8") == vidkg(*count, "--format", "csv").out
+    assert (tmp_path / "a.csv").read_text("utf-8-sig") == vidkg(*count, "--format", "csv").out
 
 
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
         ((), "say what to count"),
-        (("--line", "gate", "--zone", "z"), "say what to count"),
+        (("--line", "gate", "--from", "a", "--to", "b"), "say what to count"),
         (("--line", "door"), "no line named 'door'; choose from gate"),
         (("--line", "gate", "--camera", "yard"), "no camera is named"),
         (("--line", "gate", "-o", "counts.ods"), ".xlsx or .csv"),
@@ -193,3 +194,24 @@ def test_a_mistake_is_one_line(street, vidkg, arguments, cause):
     outcome = vidkg("count", *arguments)
     assert (outcome.status, outcome.out, outcome.err.count("\n")) == (1, "", 1)
     assert cause in outcome.err
+
+
+def test_every_place_that_is_named_is_counted(library, vidkg):
+    add_video(library, analysis(going_down(1)))
+    for name, y in ("a", 0.45), ("b", 0.55):
+        library.camera().add_line(name, (0, y), (1, y))
+    rows = json.loads(vidkg("count", "--line", "a", "--line", "b", "--format", "json").out)
+    assert [(row["place"], row["count"]) for row in rows if row["count"]] == [("a", 1), ("b", 1)]
+    refused = vidkg("count", "--from", "a", "--from", "b", "--to", "b")
+    assert (refused.status, "--from takes one value" in refused.err) == (2, True)
+
+
+def test_a_workbook_tells_the_two_passes_of_a_repeated_hour_apart(library, tmp_path):
+    for offset in "+02:00", "+01:00":
+        start = f"2026-10-25 02:30{offset}"
+        add_video(library, analysis(going_down(1)), offset, start=start, timezone="Europe/Berlin")
+    library.camera().add_line("a", (0, 0.55), (1, 0.55))
+    library.count(line="a", every="30m", output=tmp_path / "a.xlsx")
+    headings, *rows = load_workbook(tmp_path / "a.xlsx").active.values
+    counted = [(row[2].time().isoformat(), row[-1]) for row in rows if row[headings.index("total")]]
+    assert counted == [("02:30:00", "+02:00"), ("02:30:00", "+01:00")]

@@ -43,7 +43,7 @@ def test_a_region_lies_in_the_keyframe_of_the_best_view(library):
     assert region["box"] == "0.1500,0.4500,0.1000,0.1000"
     assert region["outline"] == "0.1500,0.4500 0.2500,0.4500 0.2000,0.5500"
     assert (region["area"], region["class"]) == (0.005, "Car")
-    assert region["link"].endswith("#t=2.000&xywh=192,324,128,72")
+    assert region["link"].endswith("#t=2.000,2.100&xywh=192,324,128,72")
 
 
 def test_what_comes_straight_on_goes_down_although_perspective_sweeps_it_aside(library):
@@ -61,10 +61,9 @@ def test_no_time_and_no_direction_is_invented(library):
 
 
 def test_files_exported_at_one_moment_share_no_slot(library):
-    for name in ("a.mp4", "b.mp4"):
-        add_video(
-            library, analysis(tracklet(1, 3)), name, start="2026-01-01 12:00Z", source="container"
-        )
+    for name, place in ("a.mp4", (0.2, 0.5)), ("b.mp4", (0.7, 0.5)):
+        parked = analysis(tracklet(1, 3, place))
+        add_video(library, parked, name, start="2026-01-01 12:00Z", source="container")
     assert len(library.query("SELECT DISTINCT ?slot { ?o a vk:Car ; vk:slot ?slot }")) == 2
 
 

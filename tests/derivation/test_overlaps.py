@@ -3,6 +3,7 @@
 from dataclasses import replace
 from itertools import permutations
 
+import numpy as np
 import pytest
 
 from tests.builders import add_video, analysis, put_video, quads, tracklet
@@ -84,11 +85,67 @@ def test_the_order_of_ingest_does_not_matter(tmp_path):
     assert graphs[0] == graphs[1] == graphs[2]
 
 
-@pytest.mark.parametrize("other", [{"camera": "door"}, {"source": "container"}])
-def test_in_doubt_both_count(library, other):
+def test_cameras_that_the_user_has_told_apart_both_count(library):
     add_video(library, cut(0, 30), "a", start="2026-03-14 08:00")
-    add_video(library, cut(0, 30), "b", start="2026-03-14 08:00", **other)
+    add_video(library, cut(0, 30), "b", "door", start="2026-03-14 08:00")
     assert len(library.query(CARS)) == 20
+
+
+def crossings(library):
+    library.camera().add_line("gate", (0.5, 0.3), (0.5, 0.7))
+    counted = sum(row.count or 0 for row in library.count(line="gate"))
+    assert counted == len(library.query("SELECT ?e { ?e a vk:LineCrossing }"))
+    return counted
+
+
+NAMED, EXPORTED = (
+    {"start": "2026-03-14 08:00"},
+    {"start": "2026-05-01 12:00Z", "source": "container"},
+)
+
+
+@pytest.mark.parametrize("stretch", [(0, 30), (7.3, 21)])
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [(EXPORTED, EXPORTED), (NAMED, EXPORTED), (NAMED, {}), ({}, NAMED), ({}, {})],
+)
+def test_a_copy_counts_once_whatever_time_it_claims(library, first, second, stretch):
+    add_video(library, cut(0, 30), "a", **first)
+    add_video(library, cut(*stretch), "b", **second)
+    assert crossings(library) == len(CROSSINGS_S)
+    assert library.count(line="gate")[0].coverage == 1.0
+
+
+def test_exports_that_overlap_in_part_count_once(library):
+    add_video(library, cut(0, 22), "a")
+    add_video(library, cut(8.4, 30), "b")
+    assert crossings(library) == len(CROSSINGS_S)
+
+
+@pytest.mark.parametrize(
+    ("timed", "look", "expected"), [({}, 0, 2), (EXPORTED, 1, 2), (EXPORTED, 0, 1)]
+)
+def test_one_car_that_drives_like_another_is_no_copy_of_it(library, timed, look, expected):
+    """Clips that motion set off all have their car at the same moment."""
+    for name, colours in ("a", 0), ("b", look):
+        add_video(
+            library, analysis(tracklet(2, 6, (0.1, 0.5), (0.9, 0.5), look=colours)), name, **timed
+        )
+    assert crossings(library) == expected
+
+
+def test_a_quiet_copy_is_known_by_its_light(library):
+    quiet = analysis(tracklet(2, 6, (0.1, 0.5), (0.9, 0.5)))
+    for name, seed in ("a", 0), ("copy of a", 0), ("b", 1):
+        light = 0.5 + 0.01 * np.random.default_rng(seed).normal(size=10)
+        add_video(library, replace(quiet, signals=replace(quiet.signals, brightness=light)), name)
+    assert crossings(library) == 2
+
+
+def test_a_moving_cameras_second_stream_counts_once(library):
+    for name in "high", "low":
+        add_video(library, replace(cut(0, 30), backgrounds=()), name, **NAMED)
+    assert len(library.query(CARS)) == 10
 
 
 @pytest.mark.parametrize("start", ["08:00:00", "08:00:12"])

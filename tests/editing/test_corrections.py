@@ -73,12 +73,10 @@ def test_a_rejected_object_leaves_no_trace_but_the_correction(library):
     assert not any(car in quad for quad in quads(library))
 
 
-def test_corrections_survive_another_analysis_and_a_removal(library):
+def test_corrections_survive_another_analysis(library):
     car, bus = road(library, CAR, BUS)
     library.corrections.relabel(car, "taxi")
     library.corrections.reject(bus)
-    library.remove("a.mp4")
-    assert [each.video for each in library.corrections.all()] == [None, None]
     add_video(library, analysis(seen_again(CAR, "c"), seen_again(BUS, "b")))
     assert [concept for concept, *_ in objects(library).values()] == ["Taxi"]
 

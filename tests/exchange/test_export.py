@@ -1,15 +1,19 @@
 import io
+from codecs import BOM_UTF8
+from xml.etree import ElementTree
 
 import numpy as np
 import pytest
-from pyoxigraph import RdfFormat, Store, parse
+from pyoxigraph import QueryResultsFormat, RdfFormat, Store, parse
 from rdflib import RDF, Dataset, Graph, URIRef
 
-from tests.builders import add_video, analysis, tracklet
+from tests.builders import add_video, analysis, tracklet, write_quiet_video
 from tests.exchange.towns import LONG_STOP, the
 from vidkg import VidkgError
 from vidkg.exchange import contents
 from vidkg.graph.terms import VK
+from vidkg.media.frames import DAMAGED
+from vidkg.records import Gap
 
 SYNTAXES = {
     "ttl": "turtle",
@@ -100,7 +104,7 @@ def test_mot_rows_cover_every_frame_in_source_pixels(street_library):
 
     people = rows("person")
     assert people[:, 0].tolist() == list(range(31, 72))
-    np.testing.assert_allclose(people[0, 1:6], [1, 960, 540, 128, 72], atol=0.5)
+    np.testing.assert_allclose(people[0, 1:6], [1, 961, 541, 128, 72], atol=0.5)
     assert people[0, 7:].tolist() == [-1, -1, -1]
     assert set(rows("vk:Vehicle")[:, 1]) == {1, 2}
     assert (np.diff(rows()[:, 0]) >= 0).all()
@@ -124,3 +128,41 @@ def test_a_refused_export_leaves_the_file_alone(street, tmp_path, name, options,
     with pytest.raises(VidkgError, match=cause):
         street.export(file, **options)
     assert file.read_bytes() == before
+
+
+def test_mot_frames_keep_their_numbers_after_damage(library):
+    times_s = np.delete(np.arange(100) / 10, range(20, 35))
+    lost = (Gap(2.0, 3.5, DAMAGED),)
+    add_video(
+        library, analysis(tracklet(5, 6, end_xy=(0.8, 0.5)), frame_times_s=times_s, gaps=lost)
+    )
+    library.export(output := io.BytesIO(), "mot")
+    assert np.loadtxt(io.BytesIO(output.getvalue()), delimiter=",")[:, 0].tolist() == [
+        *range(51, 62)
+    ]
+
+
+def test_xml_is_readable_whatever_users_type(library, tmp_path):
+    add_video(library, analysis(tracklet(1, 3)), "a\x01.mp4")
+    library.corrections.note(the(library, "Car"), "one\vtwo\x00\uffff")
+    (tmp_path / "odd.ttl").write_text(LONG_STOP + r':Delivery <urn:says> "a\u000Bb"@en .')
+    library.ontology.add(tmp_path / "odd.ttl")
+    library.export(tmp_path / "all.rdf")
+    with library.results("SELECT ?text { ?s ?p ?text FILTER isLiteral(?text) }") as rows:
+        answer = rows.serialize(format=QueryResultsFormat.XML)
+    for document in (tmp_path / "all.rdf").read_bytes(), answer:
+        texts = set(ElementTree.fromstring(document).itertext())
+        assert {r"a\x01.mp4", "one\ntwo" + r"\x00\uffff", "a\nb"} <= texts
+
+
+def test_a_csv_file_tells_excel_that_it_is_utf8_where_that_matters(town, tmp_path):
+    for camera, is_marked in ("@yard 一", True), ("gate", False):
+        town.export(tmp_path / "objects.csv", camera=camera)
+        assert (tmp_path / "objects.csv").read_bytes().startswith(BOM_UTF8) == is_marked
+
+
+def test_links_to_a_served_file_follow_its_own_timing(library, tmp_path):
+    (video,) = library.ingest(write_quiet_video(tmp_path / "a.mp4", 2.0), fps=5).indexed
+    library.export(output := io.BytesIO(), "nt", media_base="https://x.test/")
+    assert video.duration_s == 4.0
+    assert b"<https://x.test/a.mp4#t=0.000,2.000>" in output.getvalue()

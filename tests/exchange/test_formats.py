@@ -10,6 +10,7 @@ import duckdb
 import numpy as np
 import pytest
 import webvtt
+from pycocotools import mask as masks
 from pycocotools.coco import COCO
 from pyld import jsonld
 
@@ -128,7 +129,7 @@ def test_web_annotations_expand_to_the_standard_terms(town_library):
     fragments = [
         t[f"{OA}hasSelector"][0][CONTEXT["value"]][0]["@value"] for t in (stretch, picture)
     ]
-    assert fragments == ["t=0.000,8.000", "t=4.000&xywh=924,324,128,72"]
+    assert fragments == ["t=0.000,8.000", "t=4.000,4.100&xywh=924,324,128,72"]
     bodies = [body.get(f"{OA}hasSource") for body in annotations[1][f"{OA}hasBody"]]
     assert [{"@id": VK.Truck.value}] in bodies
 
@@ -137,7 +138,8 @@ def test_web_annotations_expand_to_the_standard_terms(town_library):
 def test_coco_has_real_masks_on_real_frames(demo_library, tmp_path):
     demo_library.export(tmp_path / "set.json", "coco", images=tmp_path / "images")
     read = COCO(tmp_path / "set.json")
-    own = read.loadAnns(read.getAnnIds(iscrowd=0))
+    assert {each["iscrowd"] for each in read.anns.values()} == {0}
+    own = [each for each in read.anns.values() if each["has_mask"]]
     regions = demo_library.query(
         "SELECT * { [] vk:depicts ?object ; vk:area ?area . ?object vk:class ?class }"
     )
@@ -149,19 +151,20 @@ def test_coco_has_real_masks_on_real_frames(demo_library, tmp_path):
     for annotation in read.anns.values():
         mask, (x, y, width, height) = read.annToMask(annotation), annotation["bbox"]
         inside = mask[round(y) : round(y + height), round(x) : round(x + width)]
-        assert inside.sum() >= 0.7 * mask.sum() == 0.7 * annotation["area"]
+        assert inside.sum() >= 0.7 * mask.sum()
+        assert mask.sum() == pytest.approx(annotation["area"], rel=0.05)
     for image in read.imgs.values():
         picture = cv2.imread(str(tmp_path / "images" / image["file_name"]))
         assert picture.shape == (image["height"], image["width"], 3)
 
 
 @pytest.mark.parametrize("box", [(0, 0, 6, 4), (1, 1, 3, 2), (4, 2, 6, 4), (0, 0, 1, 1)])
-def test_a_box_has_the_run_lengths_of_its_pixels(box):
+def test_a_polygon_covers_exactly_its_pixels(box):
     pixels = np.zeros((4, 6), bool)
     pixels[box[1] : box[3], box[0] : box[2]] = True
-    for runs in (coco._runs(pixels), coco._runs_of_box(box, 6, 4)):
-        decoded = np.repeat(np.arange(len(runs)) % 2, runs).reshape(6, 4).T
-        np.testing.assert_array_equal(decoded, pixels)
+    polygons = [each.ravel().tolist() for each in coco._outlines(pixels)]
+    drawn = masks.decode(masks.merge(masks.frPyObjects(polygons, 4, 6)))
+    np.testing.assert_array_equal(drawn, pixels)
 
 
 @pytest.mark.parametrize("format", sorted(FORMATS.keys() - {"parquet"}))

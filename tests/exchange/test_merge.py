@@ -9,6 +9,7 @@ import pytest
 from tests.builders import add_video, analysis, quads, tracklet
 from tests.exchange.towns import LONG_STOP, the
 from vidkg import Library, VidkgError
+from vidkg.ingest.cameras import note_source
 from vidkg.storage import learned
 from vidkg.storage.catalogue import FileState
 
@@ -33,6 +34,7 @@ def tables(library):
                 for row in catalogue.db.execute(f"SELECT * FROM {name}")
             )
             for (name,) in names.fetchall()
+            if name not in ("library", "tombstones")  # each library's own
         }
 
 
@@ -45,6 +47,7 @@ def test_every_table_arrives_whole(town, other, tmp_path, monkeypatch):
     with town.graph.editing() as catalogue:
         video = catalogue.video("1.mp4")
         catalogue.put_file(video.path, FileState(1, 2), video.id)
+        note_source(catalogue, video)
         catalogue.put_failure(Path("/footage/bad.mp4"), "it is empty")
         catalogue.db.execute("INSERT INTO thresholds VALUES (?, 'unused', 3)", [video.camera.id])
         model = learned.LearnedModel(
@@ -149,3 +152,43 @@ def test_a_given_zone_replaces_an_assumed_one(library, tmp_path):
         catalogue.save_camera(replace(video.camera, timezone_assumed=True))
     library.merge(other)
     assert library.video("a.mp4").started_at.isoformat() == "2026-03-14T08:30:00+09:00"
+
+
+@pytest.mark.parametrize("view", [1, None])
+def test_unrelated_cameras_of_one_name_stay_apart(library, other, view):
+    for each, name, scene in (library, "ours", 0), (other, "theirs", view):
+        add_video(each, analysis(tracklet(1, 5, (0.1, 0.5), (0.9, 0.5)), view=scene), name)
+    library.camera().set_thresholds({"stop.min_s": 9})
+    assert "comes as 'other-gate'" in library.merge(other).conflicts[0]
+    assert [(v.name, v.camera.name) for v in library.videos()] == [
+        ("ours", "gate"),
+        ("theirs", "other-gate"),
+    ]
+    assert library.camera("other-gate").thresholds()["stop.min_s"] != 9
+
+
+def test_a_camera_that_was_merged_before_is_known_again(library, other):
+    add_video(library, PARKED, "ours")
+    add_video(other, analysis(view=None), "monday")
+    library.merge(other)
+    add_video(other, analysis(view=None), "tuesday")
+    other.remove("monday")
+    assert library.merge(other).conflicts == []
+    assert [video.name for video in library.videos("other-gate")] == ["monday", "tuesday"]
+
+
+def test_nothing_that_was_removed_comes_back(town, other, tmp_path):
+    (tmp_path / "depot.ttl").write_text(LONG_STOP)
+    town.ontology.add(tmp_path / "depot.ttl")
+    town.corrections.note(the(town, "Bus"), "a secret")
+    mistake = town.corrections.relabel(the(town, "Car"), "Van")
+    other.merge(town)
+    town.remove("2.mp4")
+    town.corrections.undo(mistake)
+    town.camera("gate").remove("line", "door")
+    town.ontology.remove("depot")
+    before = quads(town)
+    report = town.merge(other)
+    assert (report.removed_before, report.videos, report.corrections) == (1, [], 0)
+    assert quads(town) == before
+    assert b"a secret" not in town.folder.catalogue_file.read_bytes()

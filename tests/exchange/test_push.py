@@ -10,7 +10,7 @@ from tests.builders import add_video, analysis
 from tests.exchange.towns import AWKWARD_NAME, LONG_STOP, the
 from tests.servers import Oxigraph, Virtuoso
 from vidkg import Library, VidkgError
-from vidkg.exchange import contents, push, remote
+from vidkg.exchange import contents, graph_store, remote
 from vidkg.graph import iris
 from vidkg.graph.resources import named_queries
 
@@ -98,6 +98,13 @@ def test_every_form_of_query_works_there(town, store, vidkg):
     if isinstance(store, Virtuoso):
         with pytest.raises(VidkgError, match="cut the answer at 1000 rows"):
             ask("SELECT * { ?s ?p ?o }")
+        with pytest.raises(VidkgError, match="cut the answer at 1001 triples"):
+            ask("CONSTRUCT WHERE { ?s ?p ?o }")
+    assert len(ask("SELECT * { ?s ?p ?o } LIMIT 1000")) == 1000
+    assert len(ask("CONSTRUCT WHERE { ?s ?p ?o } LIMIT 1000")) > 900
+    flags = "SELECT DISTINCT ?flag { [] vk:cameraMoves ?flag }"
+    shown = vidkg("query", flags, "--endpoint", store.query_url, "--format", "csv").out
+    assert sorted(shown.split()) == ["false", "flag", "true"]
 
 
 def test_only_what_changed_is_sent(town, store, tmp_path):
@@ -178,7 +185,7 @@ def test_wrong_addresses_and_passwords_are_one_line(town, store, vidkg, monkeypa
 
 
 def test_a_store_with_no_query_address_is_counted_by_download(town, tmp_path, monkeypatch):
-    monkeypatch.setattr(push, "_QUERY_PATHS", {"/store": "/nothing-here"})
+    monkeypatch.setattr(graph_store, "_QUERY_PATHS", {"/store": "/nothing-here"})
     with Oxigraph(tmp_path) as store:
         town.push(store.graph_url)
         town.remove("2.mp4")
@@ -193,3 +200,50 @@ def test_a_store_without_a_union_graph_is_named(town, tmp_path):
         with pytest.raises(VidkgError, match="union of its graphs"):
             town.query("videos", endpoint=store.query_url)
         assert town.query("videos", endpoint=f"{store.query_url}?union-default-graph")
+
+
+LINES = """SELECT ?video ?line { [] a vk:Video ; vk:camera ?camera ; rdfs:label ?video .
+    [] a vk:Line ; vk:camera ?camera ; rdfs:label ?line } ORDER BY ?video"""
+
+
+def test_libraries_with_the_same_names_share_a_store(store, tmp_path):
+    north, south = libraries = [Library(tmp_path / name) for name in ("north", "south")]
+    for view, each in enumerate(libraries):
+        add_video(each, analysis(view=view), each.folder.path.name)
+        each.camera().add_line(f"line {view}", (0, 0.5), (1, 0.5))
+        (tmp_path / "depot.ttl").write_text(f"{LONG_STOP} :Limit{view} <urn:is> 60, 60.0 .")
+        each.ontology.add(tmp_path / "depot.ttl")
+    for _ in range(2):
+        reports = [each.push(store.graph_url) for each in libraries]
+        rows = north.query(LINES, endpoint=store.query_url)
+        assert [[*row.values()] for row in rows] == [["north", "line 0"], ["south", "line 1"]]
+        limits = north.query("SELECT DISTINCT ?s { ?s <urn:is> ?n }", endpoint=store.query_url)
+        assert len(limits) == 2
+    assert [report.sent for report in reports] == [[], []]
+    south.camera().remove("line", "line 1")
+    south.ontology.remove("depot")
+    south.remove("south")
+    south.push(store.graph_url)
+    assert counts(north, endpoint=store.query_url).keys() == counts(north).keys()
+
+    for graph in counts(north, endpoint=store.query_url):  # emptied, and then south comes first
+        by_hand(store, "DELETE", graph)
+    add_video(south, analysis(view=1), "south")
+    south.camera().add_line("line 1", (0, 0.5), (1, 0.5))
+    south.push(store.graph_url)
+    north.push(store.graph_url)
+    assert north.query(LINES, endpoint=store.query_url) == rows
+
+
+def test_removals_reach_a_store_however_its_address_is_spelt(town, store):
+    spellings = [store.graph_url, store.graph_url.replace("127.0.0.1", "localhost")]
+    town.push(spellings[0], media_base="https://x.test/")
+    for turn, name in enumerate(["2.mp4", "lane.mp4", "late.mp4"], 1):
+        town.remove(name)
+        if turn == 1:
+            add_video(town, analysis(), "late.mp4")
+        report = town.push(spellings[turn % 2])
+        assert (report.left, report.renamed, in_step(town, store)) == ([], {}, True)
+    assert town.query("SELECT ?l { [] a vk:Car ; vk:link ?l }", endpoint=store.query_url)[0][
+        "l"
+    ].startswith("https://x.test/")

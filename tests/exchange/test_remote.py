@@ -10,7 +10,7 @@ import pytest
 from tests.servers import HOST, free_port
 from vidkg import VidkgError
 from vidkg.exchange import remote
-from vidkg.exchange.push import _query_url
+from vidkg.exchange.graph_store import _query_url
 from vidkg.exchange.remote import Remote, checked_url
 
 SECRET = "s3cr3t-wörd"
@@ -29,6 +29,12 @@ class Scripted(BaseHTTPRequestHandler):
             self.send_header(name, value)
         self.end_headers()
         self.wfile.write(f"you sent\n{self.headers['Authorization']}".encode())
+
+    def do_GET(self):
+        """As Blazegraph, which describes itself whatever graph is asked for."""
+        self.send_response(200)
+        self.end_headers()
+        self.wfile.write(b"[] a <http://www.w3.org/ns/sparql-service-description#Service> .")
 
     def log_message(self, *_):
         pass
@@ -126,3 +132,22 @@ def test_a_wrong_address_names_its_cause(street_library):
 )
 def test_the_query_address_follows_from_the_usual_forms(graphs, queries):
     assert _query_url(checked_url(f"http://{HOST}{graphs}")).path == queries
+
+
+def test_a_store_that_ignores_the_graphs_name_is_never_written_to(server, street):
+    server.seen = []
+    with pytest.raises(VidkgError, match="does not serve graphs"):
+        street.push(f"http://{HOST}:{server.server_port}/blazegraph/sparql")
+    assert server.seen == []
+
+
+@pytest.mark.parametrize("scheme", ["socks5", "socks"])
+def test_a_socks_proxy_is_no_obstacle(server, monkeypatch, scheme):
+    monkeypatch.setenv("all_proxy", f"{scheme}://{HOST}:{free_port()}")
+    assert put(server, 200)
+    with Remote() as client:  # a client is made, and nothing is sent
+        if scheme == "socks5":
+            assert client._client_for(checked_url("https://store.invalid"))
+        else:
+            with pytest.raises(VidkgError, match="socks5://"):
+                client._client_for(checked_url("https://store.invalid"))

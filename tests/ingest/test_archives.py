@@ -7,6 +7,7 @@ import threading
 from contextlib import suppress
 from datetime import datetime
 
+import av
 import numpy as np
 import pytest
 
@@ -153,10 +154,51 @@ def test_a_worker_that_dies_is_replaced(library, tmp_path):
     class Saboteur(Progress):
         def advance(self, size_bytes):
             with suppress(IndexError):  # two threads come here
-                os.kill(pids.pop(), signal.SIGKILL)
+                os.kill(pids.pop(), signal.SIGTERM)
 
     with worker.borrowed_worker() as borrowed:
         pids = [borrowed.call(os.getpid)]
     files = [write_quiet_video(tmp_path / f"{view}.mp4", view=view) for view in range(2)]
     report = library.ingest(*files, progress=Saboteur())
     assert (len(report.indexed), report.failed, pids) == (2, {}, [])
+
+
+def test_a_file_written_over_is_another_video_even_if_both_open_on_black(library, tmp_path):
+    black, file = [np.zeros_like(QUIET[0])] * 12, tmp_path / "export.mp4"
+    (first,) = library.ingest(write(file, black + QUIET[:20]), start="2026-03-14 08:30").indexed
+    library.corrections.note(f"https://w3id.org/vidkg/id/video/{first.id}", "rain")
+    (second,) = library.ingest(write(file, black + [scene(1, (160, 96))] * 30)).indexed
+    assert (second.started_at, library.video(second).corrections) == (None, ())
+    assert len(library.video(first).corrections) == 1
+
+
+def test_a_grown_file_is_known_though_its_header_was_rewritten(library, tmp_path):
+    options = {"options": {"x264-params": "keyint=10:bframes=0", "tune": "zerolatency"}}
+    library.ingest(write(tmp_path / "a.mkv", QUIET[:20], **options), camera="gate")
+    library.ingest(write(tmp_path / "a.mkv", QUIET, **options))
+    assert [(video.camera.name, video.duration_s) for video in library.videos()] == [("gate", 2.0)]
+
+
+def test_renaming_a_file_corrects_its_time_and_copying_it_does_not(library, vidkg, tmp_path):
+    file = write_quiet_video(tmp_path / "gate" / "2025-03-14_08-30-00.mp4")
+    library.ingest(file)
+    library.ingest(shutil.copy(file, file.with_name("2024-01-01_00-00-00.mp4")))
+    assert library.videos()[0].clock == datetime(2025, 3, 14, 8, 30)
+    renamed = file.rename(file.with_name("2026-03-14_08-30-00.mp4"))
+    assert "at 2026-03-14T08:30" in vidkg("ingest", renamed).out
+    assert library.video(renamed.name).clock == datetime(2026, 3, 14, 8, 30)
+
+
+def test_what_a_file_leaves_unread_or_in_doubt_is_told(library, vidkg, tmp_path):
+    def add_second_stream(container, _):
+        second = container.add_stream("mjpeg", rate=25)
+        second.width, second.height, second.pix_fmt = 64, 48, "yuvj420p"
+        return second.encode(av.VideoFrame(64, 48, "yuvj420p"))
+
+    (tmp_path / "in").mkdir()
+    write(tmp_path / "in/two.mkv", QUIET, prepare=add_second_stream)
+    write(tmp_path / "in/OTCamera07_FR20_2026-03-14_08-30-00.h264", QUIET[:40])
+    told = vidkg("ingest", tmp_path / "in").err
+    assert "two.mkv: not analysed: 1 other video stream" in told
+    assert "20 frames a second. If that is wrong, give --fps" in told
+    assert [video.duration_s for video in library.videos()] == [2.0, 2.0]

@@ -3,12 +3,12 @@
 import shutil
 import sys
 import time
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from typing import NamedTuple
 
 import pytest
-from distributed import get_worker
+from distributed import KilledWorker, get_worker
 
 from tests.builders import quads, write_quiet_video
 from tests.servers import HOST, START_TIMEOUT_S, Server, free_port
@@ -115,6 +115,21 @@ def test_also_when_a_worker_is_killed(cluster, busy_worker, footage, local_graph
     assert quads(library) == local_graph
 
 
+def test_a_run_that_has_lost_every_worker_says_so_and_waits(
+    cluster, busy_worker, footage, library, caplog
+):
+    with ThreadPoolExecutor() as pool:
+        ingest = pool.submit(library.ingest, next(footage.iterdir()), cluster=cluster.address)
+        with busy_worker() as worker:
+            worker.kill()
+            deadline = time.monotonic() + START_TIMEOUT_S
+            while "Every worker has left" not in caplog.text and time.monotonic() < deadline:
+                time.sleep(0.1)
+        worker.start()
+        assert ingest.result().indexed
+    assert "Every worker has left" in caplog.text
+
+
 def test_a_lost_scheduler_is_one_line_and_the_run_resumes(
     cluster, busy_worker, footage, local_graph, library
 ):
@@ -145,3 +160,18 @@ def test_a_worker_refuses_other_models_and_files_that_it_cannot_see(tmp_path):
     shutil.rmtree(tmp_path / "gate")
     with pytest.raises(UnreadableVideo, match="mount the footage"):
         module.analyse_on_worker(task)
+
+
+def test_a_worker_asks_for_the_librarys_revision_of_a_model():
+    provenance = Recipe(Settings()).provenance
+    assert module._pinned(Settings(), provenance) == Settings()
+    older = f"{Settings().models.detector}@0123abc"
+    assert module._pinned(Settings(), {**provenance, "detector": older}).models.detector == older
+
+
+def test_a_span_that_kills_its_workers_is_put_down_to_memory(tmp_path):
+    remote, outcome = Future(), Future()
+    remote.set_exception(KilledWorker("span", None, 3))
+    module._finish(outcome, print, "scheduler", tmp_path / "a.mp4", remote)
+    with pytest.raises(UnreadableVideo, match=r"a\.mp4.*--memory-limit"):
+        outcome.result()

@@ -29,6 +29,12 @@ def test_what_a_pattern_reads(pattern, path, time, camera):
     assert (read.time and read.time.isoformat(), read.camera) == (time, camera)
 
 
+def test_each_name_of_a_path_may_have_its_wildcards():
+    pattern = NamePattern("{camera}/*/*-%Y%m%d-%H%M%S-*")
+    read = pattern.read(Path("/ss/Gate/20260314AM/Gate-20260314-083000-1773477000.mp4"))
+    assert (read.camera, read.time.isoformat()) == ("Gate", "2026-03-14T08:30:00")
+
+
 @pytest.mark.parametrize(
     ("pattern", "cause"),
     [

@@ -17,6 +17,7 @@ def worker():
     worker.stop()
 
 
+@pytest.mark.skipif(os.name != "posix", reason="Windows has no signals")
 def test_a_crash_is_blamed_on_the_call_that_caused_it(worker):
     with ThreadPoolExecutor() as pool:
         bystanders = [pool.submit(worker.call, time.sleep, 0.3) for _ in range(2)]
@@ -28,7 +29,7 @@ def test_a_crash_is_blamed_on_the_call_that_caused_it(worker):
 
 def test_a_worker_that_is_killed_once_costs_nothing(worker):
     first = worker.call(os.getpid)
-    os.kill(first, signal.SIGKILL)
+    os.kill(first, signal.SIGTERM)
     assert worker.call(os.getpid) not in (first, os.getpid())
 
 
@@ -54,3 +55,8 @@ def test_a_released_worker_has_no_process_until_its_next_call():
     assert not psutil.pid_exists(first)
     assert worker.call(os.getpid) != first
     worker.stop()
+
+
+def test_libraries_find_standard_input_empty(worker):
+    """On Windows, SciPy's loading would wait behind a read of the channel."""
+    assert worker.call(os.read, 0, 1) == b""

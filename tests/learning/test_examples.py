@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from vidkg.errors import VidkgError
@@ -62,3 +64,40 @@ def test_times_in_a_video(text):
 def test_what_is_no_time_in_a_video(text):
     with pytest.raises(VidkgError):
         parse_offset(text)
+
+
+@pytest.mark.parametrize(
+    ("headings", "cells"),
+    [
+        ("start_sec,end_sec", "90,120"),
+        ("In,Out", "1:30,2:00"),
+        ("start,duration", "90,30"),
+        ("Start (min),End (min)", "1.5,2"),
+        ("start [ms],end_ms", "90000,120000"),
+        ("StartTimeInSeconds,Stop Time (mm:ss)", "90,2:00"),
+        ("onset,offset", "90,120"),
+        ("t_start,t_end,duration (frames),score", "90,120,750,1"),
+    ],
+)
+def test_times_are_read_under_any_usual_heading(tmp_path, headings, cells):
+    (tmp_path / "a.csv").write_text(f"file,{headings},relevance\na.mp4,{cells},positive\n")
+    assert read_examples(tmp_path / "a.csv") == [Example("a.mp4", "positive", 90, 120)]
+
+
+@pytest.mark.parametrize(
+    ("headings", "cells", "named"),
+    [
+        ("start (frame),end (frame)", "2250,3000", "start (frame)"),
+        ("start_frame,end_frame", "2250,3000", "start_frame"),
+        ("frame", "2250", "frame"),
+        ("start (min),end", "1:30,120", "start (min)"),
+        ("start (hh:mm),end", "1:30,120", "start (hh:mm)"),
+        ("von,bis", "90,120", "von"),
+        ("start,bis", "90,120", "bis"),
+        ("when", "1:30", "when"),
+    ],
+)
+def test_times_that_cannot_be_read_are_named(tmp_path, headings, cells, named):
+    (tmp_path / "a.csv").write_text(f"file,{headings},relevance\na.mp4,{cells},positive\n")
+    with pytest.raises(VidkgError, match=re.escape(f"column {named!r}")):
+        read_examples(tmp_path / "a.csv")

@@ -11,10 +11,12 @@ import pytest
 
 from tests.builders import analysis, put_video, scene, tracklet, write_quiet_video
 from vidkg import Library
-from vidkg.errors import VidkgError
+from vidkg.errors import NameTaken, VidkgError
 from vidkg.learning import Example, Labelled
+from vidkg.learning.arrays import unpacked
 from vidkg.media import VideoWriter
 from vidkg.records import SceneKeyframe, Shot
+from vidkg.storage.learned import model_arrays
 
 SIZE, FPS = (160, 120), 10
 JUMPS_S = [(2, 4), (8, 10), (14, 16), (21, 24)]
@@ -193,3 +195,44 @@ def test_too_few_pictures(library, tmp_path):
     with pytest.raises(VidkgError, match="2 without it"):
         library.learning.train_tags(examples)
     assert not library.folder.exists()
+
+
+def test_a_removal_takes_its_examples_out_of_a_model(library, tmp_path):
+    clips = [write_yard(tmp_path / f"{n}.mp4", 2 + n / 10, [(n / 10, 3)]) for n in range(4)]
+    for file in clips[3], write_yard(tmp_path / "monday.mp4", 12, []):
+        enter(library, file, analysis(duration_s=2.3 if file in clips else 12))
+    library.learning.train_event("Jumping", [Example(c, "positive") for c in (*clips[:3], "3.mp4")])
+    vectors, found = library.learning.load("Jumping").estimator.examples_, jumps(library)
+
+    def held():
+        with library.folder.reading() as catalogue:
+            (model,) = library.learning.models()
+            rows = unpacked(model_arrays(catalogue.db, model))["estimator/examples_"]
+        return [any((row == each).all() for each in rows) for row in vectors]
+
+    library.remove("monday.mp4")  # all its negatives
+    assert (held(), jumps(library)) == ([True] * 4 + [False] * (len(vectors) - 4), found)
+    enter(library, write_yard(tmp_path / "tuesday.mp4", 14, []), analysis(duration_s=14))
+    assert library.learning.apply() == []
+    judged = library.learning.load("Jumping").estimator.predict(vectors)
+    assert judged.tolist() == [1] * 4 + [0] * (len(vectors) - 4)  # as before, without Monday's
+    library.remove("3.mp4")
+    assert held()[:4] == [True, True, True, False]
+    with pytest.raises(NameTaken):
+        library.learning.train_event("jumping", replace=False)
+
+
+def test_a_removal_takes_its_pictures_out_of_a_tagger(library, tmp_path):
+    for view in range(3):
+        enter(library, write_yard(tmp_path / f"{view}.mp4", 4, [], view), analysis(duration_s=4))
+    examples = [Labelled(f"{v}.mp4", [f"view {v}"], at_s) for v in range(3) for at_s in range(4)]
+    library.learning.train_tags(examples[:8], "fresh")
+    library.learning.train_tags(examples, "views")
+    library.remove("2.mp4")
+    kept, fresh = (library.learning.load(name).estimator for name in ("views", "fresh"))
+    np.testing.assert_allclose(kept.originals_, fresh.originals_, atol=1e-3)
+    np.testing.assert_allclose(kept.centre_[:768], fresh.centre_[:768], atol=1e-3)
+    assert kept.predict(kept.example_features()).argmax(axis=1).tolist() == [0] * 4 + [1] * 4
+    library.remove("1.mp4")
+    with pytest.raises(VidkgError, match="train it again"):
+        library.learning.load("views")

@@ -1,11 +1,14 @@
+import os
 import sqlite3
 from contextlib import closing
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 
 import pytest
 
 from tests.builders import add_video, analysis, write_quiet_video
 from vidkg import Library, VidkgError
+from vidkg.storage.catalogue import FORMAT
+from vidkg.storage.files import file_url
 
 
 def contents(folder):
@@ -14,7 +17,7 @@ def contents(folder):
 
 def test_a_newer_library_is_refused_untouched(street, tmp_path):
     with closing(sqlite3.connect(street.folder.catalogue_file)) as db:
-        db.execute("PRAGMA user_version = 2")
+        db.execute(f"PRAGMA user_version = {FORMAT + 1}")
     before = contents(street.folder.path)
     video = write_quiet_video(tmp_path / "new.mp4")
     for action in (
@@ -24,7 +27,7 @@ def test_a_newer_library_is_refused_untouched(street, tmp_path):
         lambda: street.ingest(video),
         lambda: street.rename_camera("gate", "door"),
     ):
-        with pytest.raises(VidkgError, match=r"format 2.*upgrade vidkg"):
+        with pytest.raises(VidkgError, match=rf"format {FORMAT + 1}.*upgrade vidkg"):
             action()
     assert contents(street.folder.path) == before
 
@@ -79,3 +82,24 @@ def test_every_table_is_documented(street_library):
     with street_library.folder.reading() as catalogue:
         tables = catalogue.db.execute("SELECT name FROM sqlite_master WHERE type = 'table'")
         assert [name for (name,) in tables if f"`{name}`" not in page] == []
+
+
+@pytest.mark.skipif(os.name != "posix", reason="Windows has no modes")
+def test_a_library_is_private_even_among_other_things(library, tmp_path):
+    (shared := tmp_path / "shared").mkdir(0o755)
+    (shared / "readme.txt").touch()
+    for each in library, Library(shared):
+        add_video(each, analysis())
+        each.graph.discard_index()
+        each.folder.index_dir.rmdir()
+        each.query("ASK {}")
+        exposed = [path.name for path in each.folder.path.iterdir() if path.stat().st_mode & 0o077]
+        assert set(exposed) <= {"readme.txt"}
+    assert [path.stat().st_mode & 0o777 for path in (library.folder.path, shared)] == [0o700, 0o755]
+
+
+def test_a_windows_network_path_has_no_host_for_sqlite_to_refuse(tmp_path):
+    assert file_url(PureWindowsPath(r"\\nas\share\a b.sqlar")) == "file:////nas/share/a%20b.sqlar"
+    assert file_url(PureWindowsPath(r"D:\a.sqlar")) == "file:///D:/a.sqlar"
+    with closing(sqlite3.connect(f"file:///{tmp_path.as_posix()}/a.sqlar", uri=True)) as db:
+        assert db.execute("PRAGMA user_version").fetchone() == (0,)

@@ -3,7 +3,9 @@
 The answers here come from what is stored, and hold however events come to be detected.
 """
 
+import os
 import shutil
+from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 
@@ -111,3 +113,17 @@ def test_it_passes_a_check_and_takes_changes(old, tmp_path):
     assert added.camera.name == "gate"  # its former name
     library.remove(added)
     assert quads(library) == quads(old)
+
+
+def test_listing_or_merging_it_changes_nothing_and_a_write_migrates_it(tmp_path, library, old):
+    first = unpacked(tmp_path / "first")
+    before = first.folder.catalogue_file.read_bytes()
+    library.merge(first)
+    assert (first.videos(), quads(library)) == (old.videos(), quads(old))
+    assert first.folder.catalogue_file.read_bytes() == before
+    first.query("ASK {}")
+    assert first.folder.path.stat().st_mode & 0o077 == 0 or os.name != "posix"
+    assert library.merge(first).conflicts == []
+    with first.folder.reading() as catalogue:
+        longer = replace(catalogue.video("a.mp4"), duration_s=15)
+        assert [video.name for video in catalogue.videos_during(longer)] == ["b.mp4"]

@@ -159,3 +159,28 @@ def test_a_bad_parameter_is_named(site, http):
     response = http.get(f"{site}/api/search", params={"limit": "many"})
     assert (response.status_code, response.json()["error"][:6]) == (400, "limit:")
     assert "not a picture" in http.post(f"{site}/api/pictures", content=b"words").json()["error"]
+
+
+def test_nothing_is_replaced_or_removed_by_accident(own_site, library, http):
+    views = [library.video("new.mp4").id, add_video(library, analysis(view=5), "turned").id]
+    line = {"name": "line 1", "start": [0, 0.5], "end": [1, 0.5]}
+    square = [[0, 0], [1, 0], [1, 1], [0, 1]]
+    points = {"picture": square, "ground_m": [[9 * x, 9 * y] for x, y in square]}
+
+    def post(route, body, view, **more):
+        where = {"camera": "gate", "video": views[view], **more}
+        return http.post(f"{own_site}/api/camera/{route}", params=where, json=body).status_code
+
+    assert [
+        post("lines", line, 0),
+        post("lines", line, 1),
+        post("lines", line, 1, replace=True),
+    ] == [204, 409, 204]
+    assert [post("calibration", points, view) for view in (0, 1, 1)] == [204, 204, 409]
+    where = {"camera": "gate", "kind": "calibration", "video": views[1]}
+    statuses = [
+        http.delete(f"{own_site}/api/camera/drawing", params=where).status_code for _ in "12"
+    ]
+    assert (statuses, len(library.camera("gate").calibrations())) == ([204, 400], 1)
+    twice = http.get(f"{own_site}/api/counts", params={"line": "line 1", "every": ["1m", "1h"]})
+    assert "every takes one value" in twice.json()["error"]

@@ -238,6 +238,23 @@ def test_marked_hits_train_an_event(page, own_site, library):
     expect(page.locator(".note").filter(has_not_text="Training")).to_contain_text("Learned")
     (model,) = library.learning.models()
     assert [model.facts[each] for each in ("positive", "negative")] == [3, 3]
+    button(page, "Train").click()
+    expect(page.get_by_role("dialog")).to_contain_text("Replace “green dash”?")
+    button(page, "Cancel").click()
+    assert library.learning.models() == [model]
+
+
+def test_another_view_is_not_offered_a_name_that_is_taken(page, own_site, library):
+    turned = add_video(library, analysis(view=5, duration_s=2), "turned")
+    library.camera("gate").add_line("line 1", (0, 0.5), (1, 0.5), video=turned)
+    page.goto(f"{own_site}/camera?name=gate")
+    button(page, "Draw a line").click()
+    expect(page.get_by_label("Name")).to_have_value("line 2")
+    for y in 0.9, 0.1:
+        page.mouse.click(*point(page, 0.5, y))
+    page.keyboard.type("line 1\n")
+    expect(page.get_by_role("alert")).to_contain_text("name is taken")
+    assert [line.start for line in library.camera("gate").lines()] == [(0, 0.5)]
 
 
 def test_queries_the_ontology_and_the_api(page, site):

@@ -1,12 +1,15 @@
 import os
+import socket
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import httpx2
 import pytest
 
 from tests.web.serving import serving
 from vidkg.errors import VidkgError
+from vidkg.web import accounts
 from vidkg.web.guard import Access
 from vidkg.web.server import Server, access_for
 from vidkg.web.workers import Limits
@@ -130,3 +133,17 @@ def test_the_command_names_a_missing_library_and_a_taken_port(vidkg, site, site_
     assert "there is no library" in vidkg("serve").err
     taken = vidkg("serve", "--port", site.rpartition(":")[2], "--library", site_library.folder.path)
     assert (taken.status, "choose another --port" in taken.err) == (1, True)
+
+
+@pytest.mark.parametrize("platform", ["darwin", "win32"])
+def test_where_accounts_cannot_be_told_apart_loopback_gets_a_token(monkeypatch, platform):
+    monkeypatch.delenv("VIDKG_TOKEN", raising=False)
+    monkeypatch.setattr(accounts, "sys", SimpleNamespace(platform=platform))
+    assert access_for("127.0.0.1", []).is_new
+
+
+def test_a_connection_that_is_already_closed_is_nobodys():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        with socket.create_connection(listener.getsockname()) as client:
+            ends = client.getsockname(), listener.getsockname()
+        assert not accounts.is_own_account(*ends)

@@ -8,10 +8,12 @@ import logging
 import re
 import sqlite3
 import sys
+from collections import Counter
 from collections.abc import Sequence
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand, TyperGroup, TyperOption
 
 from vidkg.cli import (
     camera,
@@ -37,7 +39,27 @@ from vidkg.errors import VidkgError
 
 INTERRUPTED = 130
 
+
+class _Root(TyperGroup):
+    def resolve_command(self, ctx: Any, args: list[str]) -> Any:
+        """Refuses an option that takes one value and is given two, of which the last would win."""
+        name, command, rest = resolved = super().resolve_command(ctx, args)
+        while isinstance(command, TyperGroup) and rest and rest[0] in command.commands:
+            name, command, rest = f"{name} {rest[0]}", command.commands[rest[0]], rest[1:]
+        if isinstance(command, TyperCommand):
+            own = command.context_class(command, ctx, name, **command.context_settings)
+            for option, times in Counter(command.make_parser(own).parse_args(rest[:])[2]).items():
+                if (
+                    times > 1
+                    and isinstance(option, TyperOption)
+                    and not (option.multiple or option.is_flag)
+                ):
+                    own.fail(f"{option.opts[0]} takes one value, and was given {times} times.")
+        return resolved
+
+
 app = typer.Typer(
+    cls=_Root,
     add_completion=False,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,

@@ -149,20 +149,24 @@ def calibrate(
     ] = None,
     camera: OneCameraOption = None,
     video: ViewOption = None,
-    remove: Annotated[bool, typer.Option("--remove", help="Forget the calibration.")] = False,
+    remove: Annotated[
+        bool, typer.Option("--remove", help="Forget the view's calibration.")
+    ] = False,
     library: LibraryOption = None,
 ) -> None:
     """Tie the picture to the ground. That gives speeds in km/h, speeding and near misses."""
     camera, pairs = _camera_and_pairs(words or [], camera, "0.2,0.9=0,3.5")
     setup = open_library(library).camera(camera)
     if remove:
-        setup.remove_calibration()
-        say(f"Removed the calibration of {setup.name}")
+        setup.remove_calibration(video)
+        say(f"Removed a calibration of {setup.name}; {len(setup.calibrations())} left")
         return
     picture, ground_m = (parse_points([pair[side] for pair in pairs]) for side in (0, 1))
+    before = len(setup.calibrations())
     calibration = setup.calibrate(picture, ground_m, video)
+    instead = ", in place of the view's earlier points" * (len(setup.calibrations()) <= before)
     misfit = f"; the worst point is {calibration.error_m():.2f} m off" if len(picture) > 4 else ""
-    say(f"Calibrated {setup.name}{misfit}")
+    say(f"Calibrated {setup.name}{instead}{misfit}")
 
 
 @app.command("set")

@@ -22,8 +22,12 @@ app = typer.Typer()
 
 @app.command()
 def count(
-    line: Annotated[str | None, option("NAME", "Count the crossings of this line.")] = None,
-    zone: Annotated[str | None, option("NAME", "Count the visits to this zone.")] = None,
+    line: Annotated[
+        list[str] | None, option("NAME", "Count this line's crossings; repeatable.")
+    ] = None,
+    zone: Annotated[
+        list[str] | None, option("NAME", "Count this zone's visits; repeatable.")
+    ] = None,
     origin: Annotated[
         str | None, option("A", "Count movements from this zone or line.", "--from")
     ] = None,

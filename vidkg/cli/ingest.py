@@ -42,6 +42,9 @@ def ingest(
     rotate: Annotated[
         str | None, option("0|90|180|270|auto", "Degrees clockwise, in place of the file's flag.")
     ] = None,
+    damaged: Annotated[
+        str | None, option("skip|analyse", "Frames that depend on lost data. [default: skip]")
+    ] = None,
     watch: Annotated[
         bool, typer.Option("--watch", help="Go on indexing what a recorder adds, until Ctrl-C.")
     ] = False,
@@ -78,6 +81,7 @@ def ingest(
         "since": since,
         "fps": fps,
         "rotate": rotate,
+        "damaged": damaged and damaged.lower().replace("yze", "yse"),
         "jobs": jobs,
         "cluster": cluster,
         "detector": detector,

@@ -1,8 +1,9 @@
 """What `vidkg ingest` prints."""
 
+import re
 import sys
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import redirect_stdout
 from pathlib import Path
@@ -13,9 +14,11 @@ from pyoxigraph import QuerySolutions, Store
 from vidkg.cli.output import Format, counted, length, print_rows, print_table, say, tell
 from vidkg.cli.progress import IngestBar
 from vidkg.cli.videos import gaps_in_words, print_videos
+from vidkg.exchange.csv_text import cell_text
 from vidkg.graph import iris
 from vidkg.graph.ontology import superclasses
 from vidkg.graph.terms import PREFIXES, VK, local_name
+from vidkg.ingest.naming import source_of
 from vidkg.ingest.report import IngestReport
 from vidkg.library import Library
 from vidkg.storage.entries import Video
@@ -24,6 +27,7 @@ if TYPE_CHECKING:
     from vidkg.ingest.plan import PlannedFile
 
 NAMES_SHOWN = 3
+UPDATES_SHOWN = 10
 
 
 def ingest_and_report(
@@ -91,6 +95,12 @@ def print_plan(files: "list[PlannedFile]", format: Format) -> bool:
         if file.problem:
             tell(f"error: {file.problem}")
     new = [file for file in files if file.camera and not file.already_indexed]
+    sources = {(file.camera.name, source_of(file.path).folder) for file in new if file.camera}
+    if shared := sorted(name for name, n in Counter(name for name, _ in sources).items() if n > 1):
+        tell(
+            f"Several folders give the camera {_some(shared)}. Unless you name it, those that show "
+            "another scene become cameras of their own."
+        )
     footage = length(sum(file.duration_s or 0.0 for file in new))
     cost = length(sum(file.expected_s for file in new))
     tell(f"Would index {counted(len(new), 'video')} ({footage}), in roughly {cost} if busy.")
@@ -108,11 +118,18 @@ def _summary(library: Library, report: IngestReport, elapsed_s: float | None) ->
             lost = length(sum(gap.end_s - gap.start_s for gap in gaps))
             yield f"Could not analyse {lost}, in {counted(len(gaps), 'gap')}."
     if report.updated:
-        yield f"Updated the camera, time or path of {counted(len(report.updated), 'video')}."
+        yield f"Updated {counted(len(report.updated), 'video')}:"
+        for video in report.updated[:UPDATES_SHOWN]:
+            given = " (as you gave it; `vidkg retime` changes it)" * (video.time_source == "option")
+            start = cell_text(video.started_at) or "an unknown time"
+            yield f"  {video.path} is from {video.camera.name}, at {start}{given}"
     if report.unchanged:
         yield f"Skipped {counted(len(report.unchanged), 'file')} already indexed."
     if report.too_old:
         yield f"Left out {counted(len(report.too_old), 'file')} from before --since."
+    if report.removed_before:
+        files = counted(len(report.removed_before), "file")
+        yield f"Left out {files} that had been removed; name a file to have it back."
     if report.failed:
         yield f"Could not index {counted(len(report.failed), 'file')}."
 
@@ -150,9 +167,23 @@ def _notices(report: IngestReport) -> Iterator[str]:
     if undated := [video.name for video in videos if video.clock is None]:
         yield f"The recording time of {_some(undated)} is unknown; give it with `vidkg retime`."
     if doubtful := [video.name for video in videos if video.time_source == "container"]:
-        yield f"The time of {_some(doubtful)} is unverified: a container's is often the export's."
-    if estimated := [video.name for video in videos if video.times_estimated]:
-        yield f"Times within {_some(estimated)} are estimated, for lack of sound timestamps."
+        yield (
+            f"The time of {_some(doubtful)} is unverified: a container's is often the export's, or "
+            "a local time marked as UTC. Check it with `vidkg videos`; `retime` corrects it."
+        )
+    if estimated := [video for video in videos if video.times_estimated]:
+        rates = sorted({f"{video.frame_count / video.duration_s:.3g}" for video in estimated})
+        yield (
+            f"Times within {_some([video.name for video in estimated])} are estimated, for lack of "
+            f"sound timestamps: {_some(rates)} frames a second. If that is wrong, give --fps."
+        )
+    for video in (video for video in videos if video.other_streams):
+        streams = counted(video.other_streams, "other video stream")
+        yield (
+            f"warning: {video.path}: not analysed: {streams}"
+            "; copy each to a file of its own, as with `ffmpeg -i FILE -map 0:v:1 -c copy`"
+        )
+    yield from _camera_notices(report)
     if repeated := [video.name for video in videos if video.in_repeated_hour]:
         yield (
             f"The clock showed the time of {_some(repeated)} twice that night; check the choice "
@@ -162,7 +193,22 @@ def _notices(report: IngestReport) -> Iterator[str]:
     if assumed := sorted({camera.timezone for camera in unzoned if camera.timezone_assumed}):
         yield f"Assumed the time zone {_some(assumed)}; give the camera's with --timezone."
     if report.passed_over:
-        yield f"Passed over what is not video: {_some([path.name for path in report.passed_over])}."
+        names = _some([path.name for path in report.passed_over])
+        yield f"Passed over what is not video, or only a proxy: {names}."
+
+
+def _camera_notices(report: IngestReport) -> Iterator[str]:
+    moved = defaultdict(list)
+    for video in (video for video in report.indexed if video.path in report.redirected):
+        moved[report.redirected[video.path], video.camera.name].append(video.name)
+    for (suggested, camera), names in moved.items():
+        yield f"By the pictures, {_some(names)} went to the camera {camera}, not {suggested}."
+    names = sorted({video.camera.name for video in report.indexed})
+    if odd := [name for name in names if re.search(r"\d{8}|^\d{4,}$", name)]:
+        yield (
+            f"The camera {_some(odd)} is named like a date or a serial number. If it is none, "
+            "ingest again with --camera, or with --name-pattern such as '{camera}/*/*'."
+        )
 
 
 def _overlaps(library: Library, videos: list[Video]) -> Iterator[str]:

@@ -25,6 +25,9 @@ def merge(
     report = open_library(library).merge(other)
     for conflict in report.conflicts:
         tell(f"warning: {conflict}")
+    if report.removed_before:
+        videos = counted(report.removed_before, "video")
+        tell(f"Left out {videos} that had been removed here; `ingest` a file to have it back.")
     say(
         f"Merged {counted(len(report.videos), 'video')} and "
         f"{counted(report.corrections, 'correction')}; {report.already_here:,} already here"

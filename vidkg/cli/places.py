@@ -76,7 +76,7 @@ def add_line(
         raise VidkgError(f"a line takes two points, not {len(ends)}; such as 0,0.75 1,0.75")
     names = None if directions is None else [n.strip() for n in re.split("[,\uff0c]", directions)]
     setup = open_library(library).camera(camera)
-    verb = "Replaced" if name in (line.name for line in setup.lines()) else "Added"
+    verb = "Replaced" if name.strip() in (line.name for line in setup.lines()) else "Added"
     line = setup.add_line(name, ends[0], ends[1], names, video)
     plain = line.between(line.name, line.start, line.end)
     ways = f"{line.forward} and {line.backward}"
@@ -108,7 +108,7 @@ def add_zone(
     if flow and len(arrow) != 2:
         raise VidkgError("--flow takes two points, the tail and the head of an arrow")
     setup = open_library(library).camera(camera)
-    verb = "Replaced" if name in (zone.name for zone in setup.zones()) else "Added"
+    verb = "Replaced" if name.strip() in (zone.name for zone in setup.zones()) else "Added"
     heading = (arrow[0], arrow[1]) if arrow else None
     zone = setup.add_zone(name, parse_points(points), type, heading, speed_limit, video)
     say(f"{verb} zone {zone.name} ({zone.lineage[0]}) on {setup.name}")

@@ -46,6 +46,12 @@ def push(
     )
     for graph in report.left:
         tell(f"Left in the store, since another library or person wrote it too: {graph}")
+    for own, there in report.renamed.items():
+        if there in report.sent:
+            tell(f"Another library has {own} in the store, so this one's is {there}")
+    if report.shared:
+        videos = counted(len(report.shared), "video")
+        tell(f"The store already had {videos} of the same content; this library's version stands")
     sent, removed = ("Would send", "remove") if dry_run else ("Sent", "removed")
     say(
         f"{sent} {counted(len(report.sent), 'graph')} ({counted(report.triples_sent, 'triple')}) "

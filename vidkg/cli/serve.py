@@ -36,6 +36,7 @@ def serve(
 
     Where a token is needed it is $VIDKG_TOKEN, or else a new one that is printed.
     """
+    from vidkg.web.guard import is_loopback
     from vidkg.web.server import TOKEN_VARIABLE, Server, access_for
     from vidkg.web.workers import Limits
 
@@ -44,7 +45,8 @@ def serve(
     say(f"{server.url}/?{urlencode({'token': access.token})}" if access.is_new else server.url)
     if access.token:
         source = "in that link" if access.is_new else f"${TOKEN_VARIABLE}; give it as the password"
-        tell(f"The token is {source}. Plain HTTP shows it, and the footage, to the network.")
+        exposed = " Plain HTTP shows it, and the footage, to the network."
+        tell(f"The token is {source}.{'' if is_loopback(host) and not allow_host else exposed}")
     tell(f"Serving {opened.folder.path}, with SPARQL at {server.url}/sparql. Ctrl-C stops it.")
     # The server passes Ctrl-C on once it has shut down. Python would then wait for a training.
     signal.signal(signal.SIGINT, signal.SIG_DFL)

@@ -151,6 +151,8 @@ def _classes(model: "LearnedModel", most: int | None) -> str:
 
 def _report(library: "Library", training: "Training") -> None:
     model = training.model
+    if training.replaced:
+        say(f"It replaced the earlier model named {model.name}, and what that had found")
     if (score := model.facts["score"]) is None:
         say("No cross-validated score: that needs examples of each kind from two or more videos")
     else:

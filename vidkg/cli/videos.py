@@ -6,6 +6,7 @@ import typer
 
 from vidkg.cli.options import CameraOption, FormatOption, LibraryOption, open_library
 from vidkg.cli.output import Format, counted, length, print_rows, say, tell
+from vidkg.times import parse_time_or_age
 
 if TYPE_CHECKING:
     from vidkg.storage.entries import Video
@@ -16,7 +17,16 @@ GAPS_NAMED = 3  # in a line of text; JSON has them all
 
 _VIDEOS = typer.Argument(metavar="VIDEO", help="Path, file name or id.")
 _COLUMNS = ["id", "name", "camera", "started_at", "time_source", "duration", "coverage", "gaps"]
-_MORE_COLUMNS = ["width", "height", "frames", "times_estimated", "time_verified", "sha256", "path"]
+_MORE_COLUMNS = [
+    "width",
+    "height",
+    "frames",
+    "times_estimated",
+    "time_verified",
+    "sha256",
+    "path",
+    "other_streams",
+]
 
 
 @app.command()
@@ -42,15 +52,32 @@ def remove(
     videos: Annotated[list[str] | None, _VIDEOS] = None,
     before: Annotated[
         str | None,
-        typer.Option(metavar="DATE", help="All that ended by then; or an age, such as 30d."),
+        typer.Option(
+            metavar="DATE", help="All that ended by then; or an age, such as 30d or 6months."
+        ),
     ] = None,
     camera: CameraOption = None,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Say what would go; change nothing.")
+    ] = False,
     library: LibraryOption = None,
 ) -> None:
-    """Remove videos from the library. Their files are not touched."""
-    removed = open_library(library).remove(*videos or (), before=before, camera=camera)
+    """Remove videos, with their notes and corrections. Their files are not touched.
+
+    `ingest` and `merge` leave them out from then on. To have one back, give `ingest` its file.
+    """
+    limit = None if before is None else parse_time_or_age(before)
+    opened = open_library(library)
+    removed = opened.remove(*videos or (), before=limit, camera=camera, dry_run=dry_run)
+    if limit and limit.tzinfo:
+        say(f"The cut-off is {limit.astimezone().isoformat(' ', 'seconds')}")
+    elif limit:
+        say(f"The cut-off is {limit.isoformat(' ', 'seconds')}, in each camera's local time")
     for video in removed:
-        say(f"Removed {video.name} ({video.id}) from the library")
+        said = len(video.corrections)
+        also = f", with {counted(said, 'note')} or correction{'s' * (said > 1)}" if said else ""
+        verb = "Would remove" if dry_run else "Removed"
+        say(f"{verb} {video.name} ({video.id}) from the library{also}")
     if not removed:
         say("No video is that old")
 

@@ -1,34 +1,43 @@
 """What a user asks to have counted, and the rows that come back."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from datetime import datetime, timedelta
 
 from vidkg.errors import VidkgError
 
+Place = tuple[str, str]  # its kind and name
+
 
 @dataclass(frozen=True)
 class CountRequest:
-    """Names a line, a zone, or an origin and a destination, which may be lines or zones."""
-
-    line: str | None = None
-    zone: str | None = None
-    origin: str | None = None
-    destination: str | None = None
+    places: Sequence[Place]  # a line, a zone, or an origin and a destination
     camera: str | None = None  # by default, every camera that has those names
     every: str | timedelta | None = None
     since: str | datetime | None = None  # in the camera's local time, unless it has a zone
     until: str | datetime | None = None
     classes: tuple[str, ...] = ()
 
-    def places(self) -> list[tuple[str, str]]:
-        """The kind and name of each."""
-        given = {"line": self.line, "zone": self.zone, "from": self.origin, "to": self.destination}
-        names = {option: name for option, name in given.items() if name is not None}
-        if list(names) not in (["line"], ["zone"], ["from", "to"]):
-            raise VidkgError("say what to count: --line NAME, --zone NAME, or --from A --to B")
-        if len(names) == 2 and len({name.casefold() for name in names.values()}) == 1:
-            raise VidkgError("--from and --to name the same place; count it with --line or --zone")
-        return [(kind if len(names) == 1 else "line or zone", name) for kind, name in names.items()]
+
+def places_in(
+    line: str | Sequence[str] | None,
+    zone: str | Sequence[str] | None,
+    origin: str | None,
+    destination: str | None,
+) -> list[list[Place]]:
+    """Returns the places of each count that these arguments ask for."""
+    wanted = [
+        [(kind, name)]
+        for kind, names in (("line", line), ("zone", zone))
+        for name in dict.fromkeys([names] if isinstance(names, str) else names or ())
+    ]
+    if (origin is None) != (destination is None) or bool(wanted) == (origin is not None):
+        raise VidkgError("say what to count: --line NAME, --zone NAME, or --from A --to B")
+    if origin is None or destination is None:
+        return wanted
+    if origin.casefold() == destination.casefold():
+        raise VidkgError("--from and --to name the same place; count it with --line or --zone")
+    return [[("line or zone", origin), ("line or zone", destination)]]
 
 
 @dataclass(frozen=True, slots=True)

@@ -17,7 +17,7 @@ from openpyxl.utils import get_column_letter
 from vidkg.counting.request import COLUMNS, Count
 from vidkg.errors import VidkgError
 from vidkg.exchange.csv_text import write_csv
-from vidkg.exchange.output import writing_to
+from vidkg.exchange.output import writing_csv, writing_to
 
 MAX_ROWS = 1_048_575  # of a worksheet, below its headings
 WIDE_COLUMNS = ("camera", "place", "video", "start", "end", "direction")
@@ -27,7 +27,7 @@ def write_counts(rows: Sequence[Count], path: str | Path) -> None:
     write = {".xlsx": _write_workbook, ".csv": _write_csv}.get(Path(path).suffix.lower())
     if write is None:
         raise VidkgError(f"{path} does not name a spreadsheet; end it in .xlsx or .csv")
-    with writing_to(path) as file:
+    with (writing_csv if write is _write_csv else writing_to)(path) as file:
         write(rows, file)
 
 
@@ -42,6 +42,12 @@ def _write_workbook(rows: Sequence[Count], file: BinaryIO) -> None:
     where = [name for name in WIDE_COLUMNS if name != "video" or any(row.video for row in rows)]
     concepts = sorted({row.concept for row in rows})
     lines = list(_lines(rows, where, concepts))
+    headings = [*where, *concepts, "total", "coverage"]
+    starts = [line[where.index("start")] for line in lines]
+    offsets = [at.isoformat()[-6:] if isinstance(at, datetime) else None for at in starts]
+    if len(set(offsets) - {None}) > 1:  # or the two passes of a repeated hour would look alike
+        headings.append("utc_offset")
+        lines = [[*line, offset] for line, offset in zip(lines, offsets, strict=True)]
     if len(lines) > MAX_ROWS:
         raise VidkgError(f"a worksheet cannot hold {len(lines):,} rows; use a longer --every")
     book = Workbook(write_only=True)
@@ -61,7 +67,7 @@ def _write_workbook(rows: Sequence[Count], file: BinaryIO) -> None:
             text.font = font
         return text
 
-    sheet.append([cell(name, Font(bold=True)) for name in (*where, *concepts, "total", "coverage")])
+    sheet.append([cell(name, Font(bold=True)) for name in headings])
     for line in lines:
         sheet.append(list(map(cell, line)))
     book.save(file)

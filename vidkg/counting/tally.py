@@ -14,6 +14,7 @@ from vidkg.counting.intervals import clock_edges, parse_every, plain_edges, seco
 from vidkg.counting.request import Count, CountRequest
 from vidkg.derivation.footage import Footage, camera_footage
 from vidkg.derivation.layout import Setup, shape_of
+from vidkg.derivation.overlaps import Share
 from vidkg.derivation.watching import CameraWatch
 from vidkg.errors import VidkgError
 from vidkg.events.geometry import Line
@@ -39,7 +40,7 @@ class _Timeline:
 
 
 def count(folder: LibraryFolder, request: CountRequest) -> list[Count]:
-    wanted = request.places()
+    wanted = request.places
     every_s = None if request.every is None else parse_every(request.every)
     with folder.reading() as catalogue:
         cameras = [catalogue.camera(request.camera)] if request.camera else catalogue.cameras()
@@ -93,6 +94,8 @@ class _Counter:
         bounded = self._since is not None or self._until is not None
         dated, undated = _Timeline(), []
         for each in footage:
+            if each.share == Share(0.0, 0.0):  # a copy, whose time may be that of its export
+                continue
             if start := each.video.started_at:
                 dated.videos.append(each.video)
                 if self._touches(start.timestamp(), each.video.duration_s):

@@ -16,6 +16,7 @@ SAME_OBJECT_S = 2.0  # the latest stretch that two tracks share, over which they
 SAME_OBJECT_IOU = 0.35
 MIN_WITNESSES, MAX_WITNESSES = 2, 24  # moving things that tell whether two files show one recording
 WITNESS_SAMPLES = 8
+SAME_COLOURS = 0.8  # the cosine between two tracks' colour descriptors
 CLOCK_ERRORS_S = np.arange(-50, 51) * 0.1
 
 
@@ -62,21 +63,46 @@ def seen_in_both(
     return pairs
 
 
+def moving(tracks: Sequence[Track]) -> list[Track]:
+    return [track for track in tracks if boxes.travel(track.boxes_xyxy) > MOVING_SIZES]
+
+
 def agreement(witnesses: Sequence[Track], others: Sequence[Track], offset_s: float) -> float | None:
     """How well what moves among the witnesses is also among the others, from 0 to 1, allowing
     for an error in `offset_s`, which puts their times on the others' clock. None if too few move.
     """
-    moving = [track for track in witnesses if boxes.travel(track.boxes_xyxy) > MOVING_SIZES]
-    if len(moving) < MIN_WITNESSES:
+    if len(witnesses := moving(witnesses)) < MIN_WITNESSES:
         return None
-    fits = []
-    for track in moving[:: 1 + len(moving) // MAX_WITNESSES]:
-        times_s = np.linspace(track.start_s, track.end_s, WITNESS_SAMPLES)
-        own, shifted_s = track.boxes_at(times_s), times_s + offset_s + CLOCK_ERRORS_S[:, None]
-        near = (t for t in others if t.end_s > shifted_s[0, 0] and t.start_s < shifted_s[-1, -1])
-        overlaps = [np.zeros(shifted_s.shape), *(_overlap(t, shifted_s, own) for t in near)]
-        fits.append(np.max(overlaps, axis=0).mean(axis=1))
-    return float(np.mean(fits, axis=0).max())
+    offsets_s = offset_s + CLOCK_ERRORS_S
+    return float(np.mean([_fit(t, others, offsets_s) for t in _some(witnesses)], axis=0).max())
+
+
+def fits(witnesses: Sequence[Track], others: Sequence[Track], offset_s: float) -> Floats:
+    """Each witness's mean overlap with the others of its colours, at exactly this offset."""
+    found = []
+    for track in _some(witnesses):
+        from_s, to_s, colours = track.start_s + offset_s, track.end_s + offset_s, _colours(track)
+        near = (each for each in others if each.end_s > from_s and each.start_s < to_s)
+        alike = [each for each in near if _colours(each) @ colours >= SAME_COLOURS]
+        found.append(_fit(track, alike, np.array([offset_s]))[0])
+    return np.array(found)
+
+
+def _colours(track: Track) -> Floats:
+    return track.best.appearance
+
+
+def _some(witnesses: Sequence[Track]) -> Sequence[Track]:
+    return witnesses[:: 1 + len(witnesses) // MAX_WITNESSES]
+
+
+def _fit(track: Track, others: Sequence[Track], offsets_s: Floats) -> Floats:
+    """The track's mean overlap with the others, for each of the rising offsets."""
+    times_s = np.linspace(track.start_s, track.end_s, WITNESS_SAMPLES)
+    own, shifted_s = track.boxes_at(times_s), times_s + offsets_s[:, None]
+    near = (t for t in others if t.end_s > shifted_s[0, 0] and t.start_s < shifted_s[-1, -1])
+    overlaps = [np.zeros(shifted_s.shape), *(_overlap(t, shifted_s, own) for t in near)]
+    return np.asarray(np.max(overlaps, axis=0).mean(axis=1))
 
 
 def _overlap(track: Track, times_s: Floats, others_xyxy: Floats) -> Floats:

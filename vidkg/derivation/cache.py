@@ -16,7 +16,7 @@ from vidkg.derivation.version import code_version
 from vidkg.records import Track, Tracklet
 from vidkg.storage.analysis import ragged_entries, ragged_in, tracklet_entries, tracklets_in
 from vidkg.storage.archive import DamagedLayer, json_entry, open_archive, write_archive
-from vidkg.storage.files import fingerprint
+from vidkg.storage.files import PRIVATE_FOLDER, fingerprint
 from vidkg.storage.folder import LibraryFolder
 
 _TRACK_KINDS = ("tracks", "pieces")
@@ -98,7 +98,8 @@ def _tracks_file(folder: Path, video_id: str, kind: str) -> Path:
 
 
 def _connect(folder: Path) -> sqlite3.Connection:
-    folder.mkdir(parents=True, exist_ok=True)
+    folder.parent.mkdir(PRIVATE_FOLDER, exist_ok=True)
+    folder.mkdir(exist_ok=True)
     db = sqlite3.connect(folder / "memos.sqlite", isolation_level=None)
     db.executescript(_SETUP)
     return db

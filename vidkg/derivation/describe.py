@@ -12,7 +12,7 @@ from vidkg.derivation.watching import Watched
 from vidkg.events.paths import EDGE
 from vidkg.events.perspective import FOCAL_LENGTH
 from vidkg.graph import iris
-from vidkg.graph.facts import Fact, about, double, points, seconds, types
+from vidkg.graph.facts import Fact, about, double, points, seconds, text, types
 from vidkg.graph.terms import PROV, RDF, RDFS, VK
 from vidkg.records import Shot, Track
 from vidkg.storage.entries import Camera, Video
@@ -104,7 +104,7 @@ def _video(footage: Footage) -> list[Triple]:
     return about(
         timeline.video,
         *types("Video"),
-        (RDFS.label, Literal(video.name)),
+        (RDFS.label, text(video.name)),
         (VK.camera, timeline.camera),
         (VK.view, footage.view_iri),
         (VK.duration, seconds(video.duration_s)),
@@ -199,6 +199,8 @@ def _region(footage: Footage, seen: SeenObject, keyframe: NamedNode) -> list[Tri
     left, top, right, bottom = box.clip(0, 1).tolist()
     x, y, width, height = left, top, right - left, bottom - top
     pixels = x * video.width, y * video.height, width * video.width, height * video.height
+    # With no end, a Media Fragment would hold the box there until the video ends.
+    frame_s = best.best_time_s, best.best_time_s + video.duration_s / video.frame_count
     return about(
         iris.within(video.id, "region", best.key),
         *types("Region"),
@@ -206,10 +208,7 @@ def _region(footage: Footage, seen: SeenObject, keyframe: NamedNode) -> list[Tri
         (VK.depicts, seen.iri),
         (VK["class"], VK[seen.concept]),
         (VK.box, Literal(f"{x:.4f},{y:.4f},{width:.4f},{height:.4f}")),
-        (
-            VK.link,
-            footage.timeline.link(best.best_time_s, space=",".join(f"{n:.0f}" for n in pixels)),
-        ),
+        (VK.link, footage.timeline.link(*frame_s, space=",".join(f"{n:.0f}" for n in pixels))),
         *([] if best.outline_xy is None else [(VK.outline, points(best.outline_xy.tolist()))]),
         *([] if best.mask_area is None else [(VK.area, double(best.mask_area))]),
     )

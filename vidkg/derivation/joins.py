@@ -1,13 +1,13 @@
 """Following objects through a view's consecutive files."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 from itertools import pairwise
 from typing import NamedTuple
 
 from vidkg.derivation.overlaps import NAME_RESOLUTION_S, Dated, Share, repeats
-from vidkg.derivation.recordings import recordings
+from vidkg.derivation.recordings import recordings, repeats_across_views
 from vidkg.derivation.stored import Stored
 from vidkg.graph.ontology import load_vocabulary
 from vidkg.storage.entries import Video
@@ -34,15 +34,25 @@ class Joins(NamedTuple):
 
 def find_joins(videos: Sequence[Video], views: Mapping[str, str], stored: Stored) -> Joins:
     """The videos come in order of recording."""
-    by_view = defaultdict(list)
-    for video in videos:
-        if video.time_trusted and (start := video.started_at):
-            by_view[views[video.id]].append(Dated(video, start.timestamp()))
     joins = Joins([], {})
-    for files in (files for view in by_view.values() for files in recordings(view, stored)):
-        joins.shares.update(repeats(files))
-        _follow([each for each in files if each.video.id not in joins.shares], stored, joins)
+    for timeline in _timelines(videos, stored):
+        joins.shares.update(repeats_across_views(timeline, views, stored))
+        by_view = defaultdict(list)
+        for each in timeline:
+            by_view[views[each.video.id]].append(each)
+        for files in (files for view in by_view.values() for files in recordings(view, stored)):
+            for video_id, share in repeats(files).items():
+                joins.shares[video_id] = share.within(joins.shares.get(video_id, Share()))
+            _follow([each for each in files if each.video.id not in joins.shares], stored, joins)
     return joins
+
+
+def _timelines(videos: Sequence[Video], stored: Stored) -> Iterable[list[Dated]]:
+    if len(videos) > 1 and not all(video.time_trusted for video in videos):
+        from vidkg.derivation.copies import timelines  # slow to import, and seldom needed
+
+        return timelines(videos, stored)
+    return [[Dated.of(video) for video in videos if video.time_trusted]]
 
 
 def _follow(files: Sequence[Dated], stored: Stored, joins: Joins) -> None:

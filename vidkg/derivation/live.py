@@ -39,11 +39,12 @@ class LiveGraph:
     def snapshot(self) -> Iterator[tuple[Store, Generation]]:
         """As `reading`, with the generation, whose folder also holds the embeddings."""
         with self.folder.reading() as catalogue:
-            revision = catalogue.revision()
+            revision, last_removal = catalogue.revision(), catalogue.last_removal()
         stamp = self._usable_stamp()
         if stamp is None or stamp.revision != revision:  # a writer is at work, or was killed
-            # On a full or read-only disk, the generation that there is serves on.
-            passing = (DiskFull, OSError, sqlite3.OperationalError) if stamp else ()
+            # On a full or read-only disk an old generation serves on, but not removed footage.
+            may_serve = stamp and stamp.last_removal == last_removal
+            passing = (DiskFull, OSError, sqlite3.OperationalError) if may_serve else ()
             with suppress(Timeout, *passing), self.folder.write_lock.acquire(blocking=not stamp):
                 self.refresh()
         with ExitStack() as leases:
@@ -57,12 +58,11 @@ class LiveGraph:
                 yield store, generation
 
     @contextmanager
-    def editing(self, rebuild: bool = False, scrub: bool = False) -> Iterator[Catalogue]:
+    def editing(self, rebuild: bool = False) -> Iterator[Catalogue]:
         """Edits the catalogue, derives what that made stale, and publishes it as one generation.
 
         An error in the block or in the derivation changes nothing. After a crash between the
-        commit and the publishing, the next reader derives again. With `scrub`, nothing that was
-        deleted stays in the new generation's files, which takes a pass over the whole graph.
+        commit and the publishing, the next reader derives again.
         """
         self.folder.require()
         with noticing_full_disk(self.folder.path), self.folder.write_lock, ExitStack() as cleanup:
@@ -71,7 +71,7 @@ class LiveGraph:
                 published = self._usable_stamp()
                 if published and published.revision == catalogue.revision() and not rebuild:
                     return
-                draft = self._derive(catalogue, rebuild or published is None, scrub)
+                draft = self._derive(catalogue, rebuild or published is None)
                 cleanup.enter_context(closing(draft))
             with noticing_damage():
                 draft.publish()
@@ -84,6 +84,11 @@ class LiveGraph:
     def rebuild(self) -> None:
         with self.editing(rebuild=True):
             pass
+
+    def discard_index(self) -> None:
+        """Frees the index's space. The next reader builds it again."""
+        with self.folder.write_lock:
+            self._index.discard()
 
     def _open(self, generation: Generation) -> Store:
         if self._opened is None:
@@ -98,13 +103,13 @@ class LiveGraph:
             with suppress(Timeout, OSError), self.folder.write_lock.acquire(blocking=False):
                 self._index.delete_unused()
 
-    def _derive(self, catalogue: Catalogue, afresh: bool, scrub: bool) -> Draft:
+    def _derive(self, catalogue: Catalogue, afresh: bool) -> Draft:
         from vidkg.derivation.pipeline import derive  # brings numpy, which queries do without
 
         newest = self._index.newest()
         if not afresh:
             with suppress(DamagedIndex), noticing_damage(), noticing_full_disk(self.folder.path):
-                return derive(self.folder, catalogue, self._index, newest, scrub)
+                return derive(self.folder, catalogue, self._index, newest)
         if newest:
             log.info("Rebuilding the index from the stored analysis")
         return derive(self.folder, catalogue, self._index, None)

@@ -27,6 +27,10 @@ class Share(NamedTuple):
             return any(self.from_s <= at_s < self.until_s for at_s in (start_s, end_s))
         return end_s >= self.from_s
 
+    def within(self, other: "Share") -> "Share":
+        from_s, until_s = max(self.from_s, other.from_s), min(self.until_s, other.until_s)
+        return Share(from_s, until_s) if from_s < until_s else Share(0.0, 0.0)
+
     def repeated_s(self, duration_s: float) -> float:
         return duration_s - max(min(self.until_s, duration_s) - self.from_s, 0.0)
 
@@ -34,6 +38,12 @@ class Share(NamedTuple):
 class Dated(NamedTuple):
     video: Video
     start_s: float  # POSIX
+
+    @classmethod
+    def of(cls, video: Video) -> "Dated":
+        """At the time that the library has for it, which it must have."""
+        assert video.start_posix is not None
+        return cls(video, video.start_posix)
 
     @property
     def end_s(self) -> float:
@@ -46,17 +56,23 @@ def repeats(view: Sequence[Dated]) -> dict[str, Share]:
     That is nothing, unless they show what the others have lost. The rest follow each other, and
     overlap only at their ends. The worst videos give way first.
     """
-    neighbours = _neighbours(view)
+    during = neighbours(view)
     shares: dict[str, Share] = {}
-    for each in sorted((each for each in view if neighbours[each.video.id]), key=_worth):
-        others = [other for other in neighbours[each.video.id] if other.video.id not in shares]
+    for each in sorted((each for each in view if during[each.video.id]), key=worth):
+        others = [other for other in during[each.video.id] if other.video.id not in shares]
         if not _uncovered(each, [(other.start_s, other.end_s) for other in others]):
-            left = _uncovered(each, [part for other in others for part in _analysed(other)])
-            shares[each.video.id] = Share(left[0][0], left[-1][1]) if left else Share(0.0, 0.0)
+            shares[each.video.id] = share_beside(each, others)
     return shares
 
 
-def _neighbours(view: Sequence[Dated]) -> dict[str, list[Dated]]:
+def share_beside(file: Dated, others: Sequence[Dated]) -> Share:
+    """The part of a file that the others do not show."""
+    left = _uncovered(file, [part for other in others for part in _analysed(other)])
+    return Share(left[0][0], left[-1][1]) if left else Share(0.0, 0.0)
+
+
+def neighbours(view: Sequence[Dated]) -> dict[str, list[Dated]]:
+    """The files that overlap each one, by its id. They come in order of their starts."""
     found: dict[str, list[Dated]] = {each.video.id: [] for each in view}
     running: list[Dated] = []
     for each in view:
@@ -68,10 +84,19 @@ def _neighbours(view: Sequence[Dated]) -> dict[str, list[Dated]]:
     return found
 
 
-def _worth(dated: Dated) -> tuple[int, float, float, int, str]:
+def worth(dated: Dated) -> tuple[bool, bool, int, float, float, int, str]:
+    """Of files that show the same footage, the one with the greatest is counted."""
     video = dated.video
-    pixels = video.width * video.height if video.layers else 0
-    return pixels, video.coverage, video.duration_s, video.size_bytes, video.id
+    pixels = video.width * video.height
+    return (
+        bool(video.layers),
+        video.time_trusted,
+        pixels,
+        video.coverage,
+        video.duration_s,
+        video.size_bytes,
+        video.id,
+    )
 
 
 def _analysed(dated: Dated) -> Iterator[Stretch]:

@@ -53,20 +53,19 @@ def derive(
     catalogue: Catalogue,
     index: Index,
     base: Generation | None,
-    scrub: bool = False,
 ) -> Draft:
     """A draft that shows the catalogue: `base` with its stale cameras redone, or all anew."""
     if base is None:
         clear_cache(folder)
     lacking = "\n".join(name for name in catalogue.encoders() if not is_available(name))
-    stamp = Stamp(code_version(), catalogue.revision(), lacking)
+    stamp = Stamp(code_version(), catalogue.revision(), lacking, catalogue.last_removal())
     draft = Draft(index, base, stamp, before_edit=retract)
     with ExitStack() as on_error:
         on_error.enter_context(closing(draft))
         vectors = VectorDraft(draft.folder, base.path if base else None)
         _derive_cameras(folder, catalogue, draft, vectors)
         vectors.finish()
-        if scrub:
+        if base and base.stamp().last_removal != stamp.last_removal:
             draft.scrub()
         infer(draft.store, catalogue.ontologies(), draft.changed, catalogue.video_by_id)
         on_error.pop_all()

@@ -1,17 +1,23 @@
 """Splitting a camera's videos into views. It depends on the videos alone, not on ingest order."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import lru_cache, partial
+from itertools import islice
 from typing import TYPE_CHECKING
 
 from vidkg.derivation.stored import Stored
-from vidkg.storage.entries import Video
+from vidkg.storage.analysis import read_backgrounds
+from vidkg.storage.archive import DamagedLayer
+from vidkg.storage.entries import ANALYSIS, Video
+from vidkg.storage.folder import LibraryFolder
 
 if TYPE_CHECKING:
     from vidkg.perception.views import Signature
 
 MAIN_VIEW = "main"
 RECENT_VIEWS = 32  # a video is compared with no more, so a folder of unrelated films stays cheap
+SCENES_COMPARED = 6
 
 
 def assign_views(videos: Sequence[Video], stored: Stored) -> dict[str, str]:
@@ -34,6 +40,31 @@ def assign_views(videos: Sequence[Video], stored: Stored) -> dict[str, str]:
         if has_background:
             latest = [video.id, *(each for each in latest if each != match)][:RECENT_VIEWS]
     return views
+
+
+def same_scene(mine: Sequence[bytes], theirs: Sequence[bytes]) -> bool | None:
+    """Whether two sets of backgrounds show one scene, even if the camera was knocked between them.
+
+    None if either is empty.
+    """
+    from vidkg.events.registration import register
+
+    if not mine or not theirs:
+        return None
+    return any(register(one, other) is not None for one in mine for other in theirs)
+
+
+def scenes_of(folder: LibraryFolder, videos: Sequence[Video]) -> list[bytes]:
+    """The backgrounds of videos spread over the whole period, so that some are in daylight."""
+    from vidkg.events.registration import informative
+
+    layers = [video.layers[ANALYSIS] for video in videos if ANALYSIS in video.layers]
+    spread = layers[:: -1 - len(layers) // SCENES_COMPARED]
+    found = []
+    for layer in spread:
+        with suppress(DamagedLayer):
+            found += [*islice(informative(read_backgrounds(folder.layer_file(layer))), 1)]
+    return [each.jpeg for each in found]
 
 
 def _matching(

@@ -17,7 +17,7 @@ from vidkg.derivation.layout import (
 )
 from vidkg.derivation.live import LiveGraph
 from vidkg.editing.ontologies import Ontologies
-from vidkg.errors import VidkgError
+from vidkg.errors import NameTaken, VidkgError
 from vidkg.events.geometry import Calibration, Line, Point, Zone
 from vidkg.events.thresholds import Thresholds
 from vidkg.exchange.snapshot import write_snapshot
@@ -33,7 +33,8 @@ MAX_PLACES = 100  # on one camera
 
 class CameraSetup:
     """Points are (x, y) fractions of the picture. Where a method takes a `video`, they refer to
-    the view in which that video opens; otherwise to the view with the most footage.
+    the view in which that video opens; otherwise to the view with the most footage. With
+    `replace=False`, a name that is taken raises `NameTaken`.
     """
 
     def __init__(self, graph: LiveGraph, name: str | None) -> None:
@@ -48,10 +49,11 @@ class CameraSetup:
         end: Point,
         directions: Sequence[str] | None = None,
         video: VideoName | None = None,
+        replace: bool = True,
     ) -> Line:
         """Adds or replaces a line. The first direction is downwards if it runs left to right."""
         line = Line.between(name.strip(), start, end, directions).checked()
-        self._draw("line", line.name, line, video)
+        self._draw("line", line.name, line, video, replace)
         return line
 
     def add_zone(
@@ -62,10 +64,11 @@ class CameraSetup:
         flow: tuple[Point, Point] | None = None,
         speed_limit_kmh: float | None = None,
         video: VideoName | None = None,
+        replace: bool = True,
     ) -> Zone:
         """Adds or replaces a zone. `type` is the name or label of a class under vk:Zone."""
         zone = Zone(name.strip(), tuple(points), self._lineage(type), flow, speed_limit_kmh)
-        self._draw("zone", zone.name, zone.checked(), video)
+        self._draw("zone", zone.name, zone.checked(), video, replace)
         return zone
 
     def remove(self, kind: Kind, name: str) -> None:
@@ -78,17 +81,29 @@ class CameraSetup:
         picture: Sequence[Point],
         ground_m: Sequence[Point],
         video: VideoName | None = None,
+        replace: bool = True,
     ) -> Calibration:
         """Ties four or more points to flat ground, in place of the view's earlier ones."""
         calibration = Calibration(tuple(picture), tuple(ground_m)).checked()
-        self._draw("calibration", "", calibration, video)
+        self._draw("calibration", "", calibration, video, replace)
         return calibration
 
-    def remove_calibration(self) -> None:
+    def remove_calibration(self, video: VideoName | None = None) -> None:
+        """Removes a view's calibration. A camera's only one needs no `video`."""
+        known = [each for each in self._setup().drawings if each.kind == "calibration"]
+        if video is not None or len(known) > 1:
+            with self._view(video) as (view, _):
+                own = {each.video.id for each in view}
+            held = {each.id for each in self._graph.folder.videos(self.name)}
+            orphans = [each for each in known if each.video_id not in held]
+            known = [each for each in known if each.video_id in own] or orphans[:1]
+        if not known:
+            raise VidkgError(
+                "this view has no calibration of its own; name a video of the view that has one"
+            )
         with self._editing() as (catalogue, camera):
-            for drawing in drawings.drawings_of(catalogue, camera):
-                if drawing.kind == "calibration":
-                    drawings.delete_drawing(catalogue, camera, drawing)
+            for drawing in known:
+                drawings.delete_drawing(catalogue, camera, drawing)
 
     def set_thresholds(self, values: Mapping[str, float | None]) -> None:
         """By names such as "stop.min_s". None goes back to the default."""
@@ -116,16 +131,25 @@ class CameraSetup:
             layout = layout_of(view, self._setup())
             write_snapshot(self._graph.folder, Path(path), shown, layout)
 
-    def _draw(self, kind: Kind, name: str, shape: Shape, video: VideoName | None) -> None:
+    def _draw(
+        self, kind: Kind, name: str, shape: Shape, video: VideoName | None, replace: bool
+    ) -> None:
         with self._view(video) as (view, shown):
             own_videos, background = {each.video.id for each in view}, opening_background(shown)
         with self._editing() as (catalogue, camera):
             known = drawings.drawings_of(catalogue, camera)
             for old in known:
                 if kind == old.kind == "calibration" and old.video_id in own_videos:
+                    if not replace:
+                        raise NameTaken("this view is already calibrated")
                     drawings.delete_drawing(catalogue, camera, old)
                 elif old.name == name and old.kind not in (kind, "calibration"):
                     raise VidkgError(f"a {old.kind} is already named {name!r}; choose another name")
+                elif old.name == name and old.kind == kind:
+                    if not replace:
+                        where = "" if old.video_id in own_videos else ", on another view"
+                        raise NameTaken(f"this camera already has a {kind} named {name!r}{where}")
+                    drawings.delete_drawing(catalogue, camera, old)
             if len({old.name for old in known} - {name}) >= MAX_PLACES:
                 raise VidkgError(
                     f"a camera holds at most {MAX_PLACES} lines and zones; remove some"

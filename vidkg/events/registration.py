@@ -15,6 +15,7 @@ WORKING_HEIGHT_PX = 360
 MIN_MATCHES = 15
 MIN_SPREAD = 0.08  # of the picture's area: a burnt-in caption matches wherever the camera points
 MAX_ERROR = 0.006  # of the picture
+CROP_ERROR = 0.02
 _PROBES = np.array([(x, y) for x in (0.2, 0.8) for y in (0.2, 0.8)])
 
 
@@ -29,6 +30,21 @@ def register(jpeg: bytes, reference_jpeg: bytes) -> Floats | None:
     if homography is None:  # features fail between day and night, where edges still agree
         return np.eye(3) if same_view(signature_of(jpeg), signature_of(reference_jpeg)) else None
     return homography if displacement(homography) > MAX_ERROR else np.eye(3)
+
+
+def crop_between(jpeg: bytes, reference_jpeg: bytes) -> Floats | None:
+    """The scale and the shift from one picture to the reference, if one is a crop of the other."""
+    if same_view(signature_of(jpeg), signature_of(reference_jpeg)):
+        return np.array([(1.0, 1.0), (0.0, 0.0)])
+    if (homography := _by_features(jpeg, reference_jpeg)) is None:
+        return None
+    moved = project(homography, _PROBES)
+    scale = (moved[-1] - moved[0]) / (_PROBES[-1] - _PROBES[0])
+    shift = moved[0] - scale * _PROBES[0]
+    is_upright = length(_PROBES * scale + shift - moved).max() < CROP_ERROR
+    edges = np.r_[shift, 1 - scale - shift]  # from the reference's sides inwards
+    is_nested = (edges > -CROP_ERROR).all() or (edges < CROP_ERROR).all()
+    return np.array([scale, shift]) if is_upright and is_nested else None
 
 
 def displacement(homography: Floats) -> float:

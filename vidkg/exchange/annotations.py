@@ -38,7 +38,9 @@ def _annotation(things: Things, thing: Thing, portion: Portion, links: Links) ->
     texts = [("describing", things.summary(thing)), *(("commenting", n) for n in thing.all("note"))]
     terms = [("identifying", thing.iri), *(("classifying", c) for c in things.classes_of(thing))]
     fragments = (
-        link.partition("#")[2] for link in (thing.link, things.best_view(thing, portion)) if link
+        links.link(link).partition("#")[2]
+        for link in (thing.link, things.best_view(thing, portion))
+        if link
     )
     selectors = (
         {"type": "FragmentSelector", "conformsTo": MEDIA_FRAGMENTS, "value": fragment}

@@ -8,6 +8,7 @@ from pathlib import Path
 from tempfile import TemporaryFile
 from typing import BinaryIO
 
+import cv2
 import numpy as np
 
 from vidkg.derivation.footage import Footage
@@ -22,7 +23,7 @@ from vidkg.graph.terms import VK
 from vidkg.ingest.sources import open_source
 from vidkg.masks import Mask
 from vidkg.media import encode_jpeg, frames_between
-from vidkg.records import Flags
+from vidkg.records import Flags, Floats
 from vidkg.storage.analysis import read_mask
 from vidkg.storage.entries import ANALYSIS, Video
 from vidkg.storage.folder import LibraryFolder
@@ -95,42 +96,34 @@ class _Writer:
     def _annotate(
         self, image_id: int, video: Video, seen: Tracked, time_s: float, is_best_view: bool
     ) -> None:
-        """The others in the picture have no mask there. As crowds, trainers pass over them."""
+        """The library has no mask for the others in the picture, so their outline is their box."""
         size = video.width, video.height
         box = seen.track.boxes_at(np.array([time_s]))[0].clip(0, 1) * np.tile(size, 2)
         layer_file = self._folder.layer_file(video.layers[ANALYSIS])
         stored = read_mask(layer_file, seen.track.best.key) if is_best_view else None
-        if stored:
-            pixels = Mask.decode(stored).drawn(size)
-            runs = _runs(pixels)
-        else:
-            runs = _runs_of_box(box.round().astype(int).tolist(), *size)
+        outlines = _outlines(Mask.decode(stored).drawn(size)) if stored else []
+        polygons = outlines or [box[[0, 1, 2, 1, 2, 3, 0, 3]].reshape(-1, 2).round(2)]
         key = next(self._annotation_ids)
         annotation = {
             "id": key,
             "image_id": image_id,
             "category_id": self.categories.setdefault(seen.class_iri, len(self.categories) + 1),
             "bbox": np.r_[box[:2], box[2:] - box[:2]].round(2).tolist(),
-            "area": sum(runs[1::2]),
-            "iscrowd": int(not is_best_view),
-            "segmentation": {"size": size[::-1], "counts": runs},
-            "has_mask": bool(stored),
+            "area": round(sum(cv2.contourArea(each.astype("f")) for each in polygons), 2),
+            "iscrowd": 0,  # trainers drop a crowd, and would learn its objects as background
+            "segmentation": [each.ravel().tolist() for each in polygons],
+            "has_mask": bool(outlines),
             "score": round(seen.track.confidence, 3),
             "iri": seen.iri,
         }
         self._annotations.write((b",\n" if key > 1 else b"\n") + encoded(annotation))
 
 
-def _runs(pixels: Flags) -> list[int]:
-    """COCO's run lengths: down each column in turn, beginning with the background."""
-    changes = np.flatnonzero(np.diff(pixels.ravel(order="F"), prepend=False))
-    return list(np.diff(np.r_[0, changes, pixels.size]).tolist())
-
-
-def _runs_of_box(box_xyxy: list[int], width: int, height: int) -> list[int]:
-    left, top, right, bottom = box_xyxy
-    runs = [left * height + top, *[bottom - top, height - bottom + top] * (right - left)]
-    return [*runs[:-1], width * height - sum(runs[:-1])]
+def _outlines(pixels: Flags) -> list[Floats]:
+    """Polygons along the outer edges of the pixels. COCO's cannot have holes."""
+    corners = cv2.dilate(np.pad(pixels, (0, 1)).astype(np.uint8), np.ones((2, 2), np.uint8))
+    contours, _ = cv2.findContours(corners, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+    return [each.reshape(-1, 2).astype(float) for each in contours]
 
 
 def _save_frame(video: Video, time_s: float, path: Path) -> None:

@@ -10,7 +10,13 @@ from vidkg.errors import VidkgError
 from vidkg.exchange.annotations import write_annotations, write_webvtt
 from vidkg.exchange.contents import reading_contents
 from vidkg.exchange.links import Links
-from vidkg.exchange.output import RDF_FORMATS, Destination, refuse_to_overwrite, writing_to
+from vidkg.exchange.output import (
+    RDF_FORMATS,
+    Destination,
+    refuse_to_overwrite,
+    writing_csv,
+    writing_to,
+)
 from vidkg.exchange.rdf import write_rdf
 from vidkg.exchange.things import Things
 from vidkg.graph.terms import VK
@@ -45,7 +51,7 @@ def export(folder: LibraryFolder, destination: Destination, request: ExportReque
             )
         table = _table(request, destination)
         things = Things(contents.store, _class_iris(folder, request, table))
-        with writing_to(destination) as output:
+        with (writing_csv if request.format == "csv" else writing_to)(destination) as output:
             if request.format in RDF_FORMATS:
                 chosen = None if request.selection.is_everything else portions
                 write_rdf(contents, output, request.format, links, chosen)

@@ -4,20 +4,24 @@ Rows are copied with whatever columns they have, and every table has a rule in `
 nothing that a later version stores can be left behind unnoticed.
 """
 
+import json
 import shutil
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from vidkg.derivation.live import LiveGraph
 from vidkg.errors import VidkgError
+from vidkg.exchange.same_cameras import match_cameras
+from vidkg.ingest.naming import camera_name
 from vidkg.reasoning.checking import checked_program
 from vidkg.reasoning.documents import Document, documents_of
 from vidkg.storage.catalogue import Catalogue
 from vidkg.storage.entries import ANALYSIS, Camera, Video
 from vidkg.storage.files import file_sha256, replacing
 from vidkg.storage.folder import LibraryFolder
+from vidkg.storage.tombstones import is_buried
 
 Row = dict[str, Any]
 
@@ -26,6 +30,7 @@ Row = dict[str, Any]
 class MergeReport:
     videos: list[Video] = field(default_factory=list)  # those that came, as the other has them
     already_here: int = 0
+    removed_before: int = 0  # videos that were removed from this library, and stay out
     corrections: int = 0
     conflicts: list[str] = field(default_factory=list)  # one line each
 
@@ -42,12 +47,15 @@ def merge(folder: LibraryFolder, other: LibraryFolder) -> MergeReport:
     with folder.ingest_lock:  # or `check` would take the copied layers for leftovers
         with folder.reading() as catalogue:
             known = {video.id: video for video in catalogue.videos()}
-        coming = [video for video in their_videos if _is_wanted(video, known.get(video.id))]
+            wanted = [v for v in their_videos if not is_buried(catalogue.db, "video", v.id)]
+            cameras = match_cameras(folder, catalogue, other, their_videos, tables["camera_uids"])
+        coming = [video for video in wanted if _is_wanted(video, known.get(video.id))]
         _copy_layers(other, folder, coming)
         graph = LiveGraph(folder)
         graph.refresh()  # only an index that is up to date can refuse a new ontology
         with graph.editing() as catalogue:
-            return _Merge(catalogue, tables, their_videos, coming).run()
+            report = _Merge(catalogue, tables, wanted, coming, cameras, other.path.name).run()
+    return replace(report, removed_before=len(their_videos) - len(wanted))
 
 
 def _read_tables(catalogue: Catalogue) -> dict[str, list[Row]]:
@@ -92,14 +100,23 @@ class _Merge:
         tables: dict[str, list[Row]],
         their_videos: list[Video],
         coming: list[Video],
+        same_cameras: Mapping[int, Camera],
+        their_name: str,
     ) -> None:
         self._catalogue = catalogue
         self._tables = tables
+        self._same_cameras = same_cameras
+        self._their_name = their_name
         self._their_videos = their_videos
         self._coming = {video.id: video for video in coming}
         self._report = MergeReport(coming, already_here=len(their_videos) - len(coming))
         self._cameras: dict[int, Camera] = {}  # ours, by the id of theirs
         self._corrections: set[str] = set()  # the new ones
+        self._anchored = {
+            row["correction_id"]
+            for row in tables["anchors"]
+            if not self._was_removed("video", row["video_id"])
+        }
         self._models: set[str] = set()  # those that are now the same in both
 
     def run(self) -> MergeReport:
@@ -107,9 +124,12 @@ class _Merge:
             "library": lambda table, row: None,
             "cameras": self._camera,
             "camera_aliases": self._alias,
+            "camera_uids": self._of_camera,
+            "camera_sources": self._of_camera,
+            "tombstones": lambda table, row: None,  # each library's removals are its own
             "videos": self._video,
             "layers": self._layer,
-            "files": self._insert,
+            "files": self._file,
             "failures": self._failure,
             "ontologies": self._ontology,
             "pictures": lambda table, row: None,  # each comes with its drawing
@@ -126,6 +146,8 @@ class _Merge:
         for table, rule in rules.items():
             for row in self._tables.get(table, ()):
                 rule(table, row)
+        for camera in self._catalogue.cameras():
+            self._catalogue.save_camera(camera)  # the videos that came now go by its zone
         if (ontologies := self._catalogue.ontologies()) != before:
             _check_together(ontologies)
         self._compare_shared_videos()
@@ -134,13 +156,18 @@ class _Merge:
         return self._report
 
     def _camera(self, table: str, row: Row) -> None:
-        """Cameras of one name are one camera. Its views still keep other scenes apart."""
         name, zone = row["name"], row["timezone"]
-        ours = self._catalogue.camera_once_named(name)
+        ours = self._same_cameras.get(row["id"])
         if ours is None and not self._brings_something(row["id"]):
             return
         if ours is None:
-            self._insert(table, row | {"id": None})
+            if self._catalogue.camera_once_named(name):
+                name = self._catalogue.unused_camera_name(camera_name(f"{self._their_name}-{name}"))
+                self._report.conflicts.append(
+                    f"nothing shows that the camera {row['name']!r} there is the one here, so it "
+                    f"comes as {name!r}; if they are one, join them with `vidkg camera merge`"
+                )
+            self._insert(table, row | {"id": None, "name": name})
         elif ours.timezone_assumed and not row["timezone_assumed"]:
             self._catalogue.save_camera(replace(ours, timezone=zone, timezone_assumed=False))
         elif ours.timezone != zone:
@@ -160,6 +187,14 @@ class _Merge:
 
     def _alias(self, table: str, row: Row) -> None:
         if row["camera_id"] in self._cameras and not self._catalogue.camera_once_named(row["name"]):
+            self._insert(table, row)
+
+    def _of_camera(self, table: str, row: Row) -> None:
+        if row["camera_id"] in self._cameras:
+            self._insert(table, row)
+
+    def _file(self, table: str, row: Row) -> None:
+        if not self._was_removed("video", row["video_id"]):
             self._insert(table, row)
 
     def _video(self, table: str, row: Row) -> None:
@@ -183,12 +218,15 @@ class _Merge:
         held = documents_of(self._catalogue.ontologies())
         ours = next((o for o in held if o.name == new.name or (new.iri and o.iri == new.iri)), None)
         if ours is None:
-            self._insert(table, row)
+            if not self._was_removed("ontology", new.name, new.ntriples):
+                self._insert(table, row)
         elif Document.of(ours.name, new.triples) != Document.of(ours.name, ours.triples):
             self._kept(f"the ontology {ours.name!r}")
 
     def _drawing(self, table: str, row: Row) -> None:
-        camera = self._cameras[row["camera_id"]]
+        camera, shape = self._cameras[row["camera_id"]], json.loads(row["shape"])
+        if any(self._was_removed("drawing", u, shape) for u in self._catalogue.camera_uids(camera)):
+            return
         query = "SELECT * FROM drawings WHERE camera_id = ?"
         for ours in self._catalogue.db.execute(query, [camera.id]).fetchall():
             alike = (ours["kind"] == "calibration") == (row["kind"] == "calibration")
@@ -207,14 +245,18 @@ class _Merge:
             self._kept(f"the threshold {row['name']} of {self._cameras[row['camera_id']].name!r}")
 
     def _correction(self, table: str, row: Row) -> None:
-        if self._insert(table, row):
+        is_wanted = row["id"] in self._anchored and not self._was_removed("correction", row["id"])
+        if is_wanted and self._insert(table, row):
             self._corrections.add(row["id"])
 
     def _anchor(self, table: str, row: Row) -> None:
-        if row["correction_id"] in self._corrections:
+        is_new = row["correction_id"] in self._corrections
+        if is_new and not self._was_removed("video", row["video_id"]):
             self._insert(table, row)
 
     def _model(self, table: str, row: Row) -> None:
+        if self._was_removed("model", row["stamp"]) and not self._held(table, row, "name"):
+            return
         self._insert(table, row)
         if self._held(table, row, "name")["stamp"] == row["stamp"]:
             self._models.add(row["name"])
@@ -222,7 +264,7 @@ class _Merge:
             self._kept(f"the learned model {row['name']!r}")
 
     def _finding(self, table: str, row: Row) -> None:
-        if row["model"] in self._models:
+        if row["model"] in self._models and not self._was_removed("video", row["video_id"]):
             self._insert(table, row)
 
     def _compare_shared_videos(self) -> None:
@@ -234,6 +276,9 @@ class _Merge:
                     self._kept(f"the camera of {ours.name}")
                 if ours.started_at != theirs.started_at:
                     self._kept(f"the recording time of {ours.name}")
+
+    def _was_removed(self, kind: str, *identity: object) -> bool:
+        return is_buried(self._catalogue.db, kind, *identity)
 
     def _kept(self, what: str) -> None:
         self._report.conflicts.append(f"{what} differs there; this library's was kept")

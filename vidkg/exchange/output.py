@@ -1,8 +1,11 @@
 """Where an export goes, and in which format."""
 
+import shutil
+from codecs import BOM_UTF8
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryFile
 from typing import BinaryIO
 
 from vidkg.errors import VidkgError
@@ -71,3 +74,18 @@ def writing_to(destination: Destination) -> Iterator[BinaryIO]:
     path.parent.mkdir(parents=True, exist_ok=True)
     with replacing(path.resolve()) as temporary, temporary.open("wb") as file:
         yield file
+
+
+@contextmanager
+def writing_csv(destination: Destination) -> Iterator[BinaryIO]:
+    """As `writing_to`. A file that is not plain ASCII gets the mark by which Excel knows UTF-8."""
+    if not isinstance(destination, str | Path):
+        yield destination
+        return
+    with writing_to(destination) as file, TemporaryFile() as text:
+        yield text
+        text.seek(0)
+        is_plain = all(block.isascii() for block in iter(lambda: text.read(1 << 20), b""))
+        file.write(b"" if is_plain else BOM_UTF8)
+        text.seek(0)
+        shutil.copyfileobj(text, file)

@@ -1,47 +1,39 @@
-"""`vidkg push`: keeps a triple store in step with the library, by the Graph Store Protocol."""
+"""`vidkg push`: keeps a triple store in step with the library, beside any others that share it."""
 
 import hashlib
-import logging
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 
-import httpx2 as httpx
-from pyoxigraph import NamedNode, RdfFormat, parse
+from pyoxigraph import NamedNode
 
-from vidkg.errors import VidkgError
 from vidkg.exchange.contents import Contents, reading_contents
-from vidkg.exchange.endpoint import Endpoint
+from vidkg.exchange.graph_store import GraphStore
 from vidkg.exchange.links import Links
-from vidkg.exchange.remote import Refused, Remote, checked_url, shown
+from vidkg.exchange.remote import Remote, checked_url
 from vidkg.graph import iris
+from vidkg.reasoning.documents import graph_name
 from vidkg.storage.files import fingerprint
 from vidkg.storage.folder import LibraryFolder
 from vidkg.storage.pushes import Ledger, Pushed, open_ledger
 
-log = logging.getLogger(__name__)
-
 PushProgress = Callable[[int, int], None]  # told the graphs done, and how many there are
 
-_QUERY_PATHS = {  # how a store's path for graphs ends -> how its path for queries does
-    "/store": "/query",  # Oxigraph
-    "/data": "/query",  # Fuseki
-    "/rdf-graphs/service": "",  # GraphDB and RDF4J
-    "/sparql-graph-crud-auth": "/sparql-auth",  # Virtuoso
-    "/sparql-graph-crud": "/sparql",
-}
-_NO_ENDPOINT_STATUSES = {200, 204, 400, 404, 405, 415, 501}
-_TURTLE = {"Content-Type": "text/turtle"}  # N-Triples is Turtle, which more stores take
+_CAMERA = re.compile(rf"<({re.escape(iris.BASE)}camera/[^/>]+)".encode())
+_NUMBER = re.compile(rb'"\^\^<[^>]*#(?:\w*[iI]nteger|int|long|decimal|double|float|boolean)> \.$')
 
 
 @dataclass
 class PushReport:
-    """Graphs by IRI."""
+    """Graphs by their IRIs in the store."""
 
     sent: list[str] = field(default_factory=list)
     unchanged: list[str] = field(default_factory=list)
     removed: list[str] = field(default_factory=list)
     left: list[str] = field(default_factory=list)  # gone from the library, but not its to remove
+    shared: list[str] = field(default_factory=list)  # sent over what someone else had written
+    # By the library's IRI, those that have another there, since another library had taken theirs
+    renamed: dict[str, str] = field(default_factory=dict)
     triples_sent: int = 0
 
 
@@ -61,157 +53,179 @@ def push(
         reading_contents(folder) as contents,
         Remote() as remote,
     ):
-        media_base = ledger.media_base() if media_base is None else media_base
-        links = Links(media_base, folder)
-        store = _Store(remote, graph_url, query_url)
+        Links(media_base, folder)  # a mistake in it is told before the store is asked
+        store = GraphStore(remote, graph_url, query_url)
         store.check()
-        if not dry_run:
-            ledger.put_media_base(media_base)
-        return _Push(contents, links, ledger, store, dry_run).run(progress)
-
-
-def _query_url(graph_url: httpx.URL) -> httpx.URL:
-    """Other stores take both at one URL."""
-    for ending, replacement in _QUERY_PATHS.items():
-        if graph_url.path.endswith(ending):
-            return graph_url.copy_with(path=re.sub(f"{ending}$", replacement, graph_url.path))
-    return graph_url
-
-
-class _Store:
-    def __init__(self, remote: Remote, url: httpx.URL, query_url: httpx.URL | None) -> None:
-        self._remote = remote
-        self._url = url
-        self._is_guess = query_url is None
-        self._endpoint: Endpoint | None = Endpoint(remote, query_url or _query_url(url))
-
-    def triple_counts(self, graphs: list[str]) -> dict[str, int]:
-        if self._endpoint:
-            try:
-                return self._endpoint.triple_counts(graphs)
-            except Refused as error:
-                if not self._is_guess or error.status not in _NO_ENDPOINT_STATUSES:
-                    raise
-                self._endpoint = None
-                log.warning(
-                    "Counting by download, which is slow; give the query URL with --endpoint"
-                )
-        return {graph: self._count_by_download(graph) for graph in graphs}
-
-    def _count_by_download(self, graph: str) -> int:
-        try:
-            text = self._remote.request("GET", self._of(graph), {"Accept": "text/turtle"}).content
-            return sum(1 for _ in parse(text, RdfFormat.TURTLE, base_iri=graph))
-        except Refused as error:
-            if error.status != httpx.codes.NOT_FOUND:
-                raise
-            return 0
-        except SyntaxError:
-            raise VidkgError(
-                f"{shown(self._url)} did not answer in Turtle; check the URL"
-            ) from None
-
-    def check(self) -> None:
-        """Virtuoso never answers a PUT to its query page, so we look before we write."""
-        try:
-            found = self._remote.request("GET", self._of(f"{iris.BASE}nothing"))
-            understood = "html" not in found.headers.get("Content-Type", "")
-        except Refused as error:  # 404 is right, and a refused password shows again later
-            understood = error.status != httpx.codes.BAD_REQUEST
-        if not understood:
-            raise VidkgError(
-                f"{shown(self._url)} does not serve graphs; give the store's Graph Store Protocol "
-                f"URL, which usually ends in one of {', '.join(_QUERY_PATHS)}"
-            )
-
-    def replace(self, graph: str, pieces: Iterator[bytes], triples: int) -> None:
-        for number, piece in enumerate(pieces):
-            self._remote.request("POST" if number else "PUT", self._of(graph), _TURTLE, piece)
-        self._verify(graph, triples)
-
-    def delete(self, graph: str) -> None:
-        try:
-            self._remote.request("DELETE", self._of(graph))
-        except Refused as error:
-            if error.status != httpx.codes.NOT_FOUND:
-                raise
-        self._verify(graph, 0)
-
-    def _verify(self, graph: str, expected: int) -> None:
-        if (held := self.triple_counts([graph])[graph]) != expected:
-            raise VidkgError(
-                f"{shown(self._url)} holds {held:,} triples of {graph}, and should hold "
-                f"{expected:,}; check that it is the store's graph URL, and push again"
-            )
-
-    def _of(self, graph: str) -> httpx.URL:
-        return self._url.copy_set_param("graph", graph)
+        return _Push(folder, contents, ledger, store, media_base, dry_run).run(progress)
 
 
 class _Push:
     def __init__(
-        self, contents: Contents, links: Links, ledger: Ledger, store: _Store, dry_run: bool
+        self,
+        folder: LibraryFolder,
+        contents: Contents,
+        ledger: Ledger,
+        store: GraphStore,
+        media_base: str | None,
+        dry_run: bool,
     ) -> None:
         self._contents = contents
-        self._links = links
         self._ledger = ledger
         self._store = store
         self._dry_run = dry_run
-        self._report = PushReport()
+        self._graphs = contents.graphs()
+        spare_names = _spare_names(folder, contents)
+        others = {other: other.entries() for other in ledger.others()}
+        self._recorded = ledger.entries()
+        self._entries = dict(self._recorded)
+        known = {graph.value for graph in self._graphs}.union(self._entries, *others.values())
+        # The counts also show what the store has lost since the last push.
+        self._held = store.triple_counts(sorted({*known, *spare_names.values()}))
+        self._forget_if_emptied()
+        remembered = [media_base, ledger.media_base()]
+        for other, entries in others.items():
+            if self._is_same_store(entries):
+                self._adopt(
+                    {n: e for n, e in entries.items() if not self._held.get(spare_names.get(n, ""))}
+                )
+                remembered.append(other.media_base())
+        self._media_base = next((each for each in remembered if each is not None), "")
+        self._links = Links(self._media_base, folder)
+        self._report = PushReport(renamed=self._renamed(folder, spare_names))
+
+    def _forget_if_emptied(self) -> None:
+        """In a store that has lost all our videos, another library may have taken our names."""
+        videos = [
+            name for name, each in self._entries.items() if iris.video_id(name) and each.digest
+        ]
+        if videos and not any(self._held[name] for name in videos):
+            self._entries = {
+                name: entry
+                for name, entry in self._entries.items()
+                if entry.triples == self._held[name] and not self._store.has_videos_of(name)
+            }
+
+    def _is_same_store(self, entries: Mapping[str, Pushed]) -> bool:
+        """Whether most videos that went to another address are here, just as they were sent."""
+        videos = [
+            e.triples == self._held[name] for name, e in entries.items() if iris.video_id(name)
+        ]
+        return sum(videos) > len(videos) / 2
+
+    def _adopt(self, entries: Mapping[str, Pushed]) -> None:
+        """Takes over what was sent to another spelling of this store's address."""
+        found_all_taken = not any(each.ours for each in self._entries.values())
+        for name, entry in entries.items():
+            own, held = self._entries.get(name), self._held[name]
+            if held and entry.triples in (None, held) and (own is None or own.triples != held):
+                self._entries[name] = entry
+            elif own and found_all_taken:  # as vidkg 0.1 did, at a second spelling
+                self._entries[name] = own._replace(ours=entry.ours)
+
+    def _renamed(self, folder: LibraryFolder, spare_names: Mapping[str, str]) -> dict[str, str]:
+        """A camera or an ontology whose name is another library's there goes by its spare name."""
+        same_footage = {
+            iris.camera(video.camera.name).value
+            for video in folder.videos()
+            if self._is_foreign(iris.video(video.id).value)
+        }
+        return {
+            name: spare
+            for name, spare in spare_names.items()
+            if self._held[spare]
+            or spare in self._entries
+            or (self._is_foreign(name) and name not in same_footage and not self._is_same(name))
+        }
+
+    def _is_foreign(self, name: str) -> bool:
+        return bool(self._held.get(name)) and not self._entries.get(name, Pushed(False)).ours
+
+    def _is_same(self, name: str) -> bool:
+        """Libraries often share an ontology, which then needs no second copy."""
+        graph = NamedNode(name)
+        ours = self._contents.pieces(graph)
+        return self._contents.is_ontology(graph) and self._store.holds(name, b"".join(ours))
 
     def run(self, progress: PushProgress) -> PushReport:
-        graphs, entries = self._contents.graphs(), self._ledger.entries()
-        gone = sorted(entries.keys() - {graph.value for graph in graphs})
-        # The counts also show what the store has lost since the last push.
-        held = self._store.triple_counts([*gone, *(graph.value for graph in graphs)])
-        for name in gone:  # first, since a removal may be a duty
-            self._remove(name, entries[name], held[name])
-        for done, graph in enumerate(graphs, 1):
-            self._update(graph, entries.get(graph.value), held[graph.value])
-            progress(done, len(graphs))
+        if not self._dry_run:
+            self._ledger.put_media_base(self._media_base)
+            for name in self._recorded.keys() - self._entries.keys():
+                self._ledger.forget(name)
+        names = [self._report.renamed.get(graph.value, graph.value) for graph in self._graphs]
+        for name in sorted(self._entries.keys() - set(names)):  # first: a removal may be a duty
+            self._remove(name)
+        for done, (graph, name) in enumerate(zip(self._graphs, names, strict=True), 1):
+            self._update(graph, name)
+            progress(done, len(names))
         return self._report
 
-    def _remove(self, graph: str, entry: Pushed, held: int) -> None:
+    def _remove(self, name: str) -> None:
+        entry, held = self._entries[name], self._held[name]
         replaced_since = entry.triples not in (None, held)
         if held and (replaced_since or not entry.ours):
-            self._report.left.append(graph)
+            self._report.left.append(name)
         elif held:
-            self._report.removed.append(graph)
+            self._report.removed.append(name)
             if not self._dry_run:
-                self._ledger.put(graph, Pushed(ours=True))
-                self._store.delete(graph)
+                self._ledger.put(name, Pushed(ours=True))
+                self._store.delete(name)
         if not self._dry_run:
-            self._ledger.forget(graph)
+            self._ledger.forget(name)
 
-    def _update(self, graph: NamedNode, entry: Pushed | None, held: int) -> None:
-        name = graph.value
-        stamp = fingerprint(
-            self._contents.stamp(graph), self._links.source(iris.video_id(name) or "")
-        )
+    def _update(self, graph: NamedNode, name: str) -> None:
+        entry, held = self._entries.get(name), self._held[name]
+        source = self._links.source(iris.video_id(name) or "")
+        stamp = fingerprint(self._contents.stamp(graph), source, self._report.renamed)
         if entry and (entry.stamp, entry.triples) == (stamp, held):
             self._report.unchanged.append(name)
-            return
-        ours = not held or bool(entry and entry.ours)
-        now = Pushed(ours, stamp, *self._measure(graph))
-        if entry and (entry.digest, entry.triples) == (now.digest, held):
-            self._report.unchanged.append(name)
+            now = entry
         else:
-            if not self._dry_run:
-                self._ledger.put(name, Pushed(ours))
-                self._store.replace(name, self._pieces(graph), now.triples or 0)
-            self._report.sent.append(name)
-            self._report.triples_sent += now.triples or 0
-        if not self._dry_run:
+            digest, sizes = self._measure(graph)
+            now = Pushed(not self._is_foreign(name), stamp, digest, held)
+            if entry and (entry.digest, entry.triples) == (digest, held):
+                self._report.unchanged.append(name)
+            else:
+                self._report.sent.append(name)
+                self._report.triples_sent += sizes[-1]
+                self._report.shared += [name] if held and not entry and iris.video_id(name) else []
+                if not self._dry_run:
+                    self._ledger.put(name, Pushed(now.ours))
+                    now = now._replace(
+                        triples=self._store.replace(name, self._pieces(graph), sizes)
+                    )
+        if not self._dry_run and (now is not entry or now != self._recorded.get(name)):
             self._ledger.put(name, now)
 
-    def _measure(self, graph: NamedNode) -> tuple[str, int]:
-        """A digest that does not depend on the order of the triples, and their number."""
-        total, triples = 0, 0
+    def _measure(self, graph: NamedNode) -> tuple[str, range]:
+        """A digest of the triples in any order, and how many a store may take them to be.
+
+        Virtuoso takes 60 and 60.0 for one value, and true and 1.
+        """
+        total, triples, numbers, values = 0, 0, 0, set()
+        is_ontology = self._contents.is_ontology(graph)  # ours never state a number twice
         for piece in self._pieces(graph):
             lines = piece.splitlines()
             total += sum(int.from_bytes(hashlib.sha256(line).digest()[:16]) for line in lines)
             triples += len(lines)
-        return f"{total:x}", triples
+            for line in filter(_NUMBER.search, lines) if is_ontology else ():
+                numbers += 1
+                values.add(line.partition(b'"')[0])
+        return f"{total:x}", range(triples - numbers + len(values), triples + 1)
 
     def _pieces(self, graph: NamedNode) -> Iterator[bytes]:
-        return map(self._links.rewrite, self._contents.pieces(graph))
+        renamed = self._report.renamed
+
+        def rename(found: re.Match[bytes]) -> bytes:
+            return f"<{renamed.get(name := found[1].decode(), name)}".encode()
+
+        pieces = map(self._links.rewrite, self._contents.pieces(graph))
+        return (_CAMERA.sub(rename, piece) for piece in pieces) if renamed else pieces
+
+
+def _spare_names(folder: LibraryFolder, contents: Contents) -> dict[str, str]:
+    """For each graph that is named by the user's word, a name that no other library would give."""
+    with folder.reading() as catalogue:
+        uids = {iris.camera(c.name).value: catalogue.camera_uids(c)[0] for c in catalogue.cameras()}
+        uids |= {graph_name(name).value: catalogue.uid() for name in catalogue.ontologies()}
+    held = {graph.value for graph in contents.graphs()}
+    return {name: f"{name}@{fingerprint(uid)[:8]}" for name, uid in uids.items() if name in held}

@@ -32,16 +32,30 @@ class Refused(VidkgError):
 class Remote:
     def __init__(self, passing: Set[int] = PASSING_STATUSES) -> None:
         self._passing = passing
-        # $HTTP_PROXY would otherwise be handed what is meant for this machine.
-        direct = {str(httpx.URL(scheme="all", host=host)): None for host in LOOPBACK}
-        self._client = httpx.Client(auth=_credentials(), timeout=TIMEOUT, mounts=direct)
+        self._auth = _credentials()
+        self._clients: dict[bool, httpx.Client] = {}
         self._has_answered = False
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._client.close()
+        for client in self._clients.values():
+            client.close()
+
+    def _client_for(self, url: httpx.URL) -> httpx.Client:
+        """A proxy in the environment is never handed what is meant for this machine."""
+        if (is_local := url.host in LOOPBACK) not in self._clients:
+            direct = httpx.HTTPTransport() if is_local else None
+            try:
+                client = httpx.Client(auth=self._auth, timeout=TIMEOUT, transport=direct)
+            except ValueError:  # its text may hold the proxy's password
+                raise VidkgError(
+                    "the proxy in ALL_PROXY, HTTPS_PROXY or HTTP_PROXY cannot be used; begin it "
+                    "with http://, https:// or socks5://"
+                ) from None
+            self._clients[is_local] = client
+        return self._clients[is_local]
 
     def request(
         self,
@@ -55,7 +69,7 @@ class Remote:
         while True:
             asked_s = 0.0
             try:
-                response = self._client.request(method, url, headers=headers, content=body)
+                response = self._client_for(url).request(method, url, headers=headers, content=body)
             except httpx.HTTPError as error:
                 cause = _safe(str(error)) or type(error).__name__
                 fault = VidkgError(f"{shown(url)} does not answer ({cause}); check that it runs")

@@ -1,5 +1,6 @@
 """The pieces from which everything in a video is described: literals, types and times."""
 
+import re
 from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime, timedelta
 from functools import cache
@@ -14,6 +15,7 @@ from vidkg.storage.entries import Video
 Fact = tuple[NamedNode, NamedNode | Literal]  # a property and its value
 
 SLOT_S = 60
+_NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
 
 def about(subject: NamedNode, *facts: Fact) -> list[Triple]:
@@ -24,6 +26,15 @@ def about(subject: NamedNode, *facts: Fact) -> list[Triple]:
 def types(class_name: str) -> tuple[Fact, ...]:
     """The class and all those above it, so that queries need no property path."""
     return tuple((RDF.type, VK[name]) for name in superclasses(class_name))
+
+
+def text(words: str) -> Literal:
+    return Literal(fit_for_xml(words))
+
+
+def fit_for_xml(words: str) -> str:
+    """XML cannot hold control characters, even escaped. Word's line break becomes a plain one."""
+    return _NOT_IN_XML.sub(lambda found: repr(found[0])[1:-1], re.sub("[\v\f]", "\n", words))
 
 
 def seconds(time_s: float) -> Literal:

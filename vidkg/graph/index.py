@@ -41,6 +41,7 @@ class Stamp(NamedTuple):
     version: str  # of the code that derived it
     revision: str  # of the catalogue that it shows
     lacking: str = ""  # the encoders that could not be had, one a line; their findings are left out
+    last_removal: str = ""  # as the catalogue had it; nothing of what went by then is in its files
 
 
 class Generation(NamedTuple):
@@ -121,6 +122,10 @@ class Index:
         self._draft.rename(self._generations / f"{number:09}")
         sync(self._generations)
         self.delete_unused()
+
+    def discard(self) -> None:
+        for path in self.path.glob("*"):
+            shutil.rmtree(path, ignore_errors=True)
 
     def delete_unused(self) -> None:
         for generation in sorted(self._finished())[:-1]:

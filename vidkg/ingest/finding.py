@@ -1,5 +1,6 @@
 """Which files the paths on a command line stand for."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -24,11 +25,13 @@ class Found:
     files: dict[Path, FileState] = field(default_factory=dict)  # by absolute path
     failed: dict[Path, str] = field(default_factory=dict)
     passed_over: list[Path] = field(default_factory=list)
+    named: set[Path] = field(default_factory=set)  # given themselves, not found in a folder
 
 
 def find_files(paths: Iterable[str | Path], library: Path, may_be_empty: bool = False) -> Found:
     found, visited = Found(), {library.resolve()}
     for path in map(absolute, paths):
+        found.named.add(path)
         if not path.is_dir():
             _add_file(found, path)
             continue
@@ -48,11 +51,13 @@ def _add_folder(found: Found, folder: Path, visited: set[Path], named: bool = Fa
     except OSError as error:
         found.failed[folder] = f"{folder}: {error.strerror}"
         return
-    companions, has_footage = [], False
+    companions, has_footage, proxies = [], False, _proxies(entries)
     for path in entries:
         if path.name.startswith(".") or path.name in _SYSTEM_FOLDERS:
             continue
-        if path.is_dir():
+        if path in proxies:
+            found.passed_over.append(path)
+        elif path.is_dir():
             _add_folder(found, path, visited)
         elif path.suffix.lower() in COMPANION_SUFFIXES:
             companions.append(path)
@@ -63,6 +68,18 @@ def _add_folder(found: Found, folder: Path, visited: set[Path], named: bool = Fa
     if stills:
         _add_file(found, folder)
     found.passed_over += [path for path in companions if path not in stills]
+
+
+def _proxies(entries: list[Path]) -> set[Path]:
+    """The small copies that GoPro and DJI write beside a recording, and Frigate's previews."""
+
+    def recording(path: Path) -> str:
+        return re.sub(r"^G[HXL](?=\d{6}$)", "", path.stem.upper())
+
+    small = {path for path in entries if path.suffix.lower() in (".lrv", ".lrf")}
+    full = {recording(path) for path in entries if small and path.suffix.lower() == ".mp4"}
+    previews = {path for path in entries if path.parts[-2:] == ("clips", "previews")}
+    return previews | {path for path in small if recording(path) in full}
 
 
 def _stills_in(folder: Path, named: bool) -> set[Path]:

@@ -12,6 +12,7 @@ from vidkg.times import parse_time, parse_time_or_age, parse_timezone
 EFFORTS = ("fast", "standard", "thorough")
 FPS_RANGE = (0.001, 1000.0)
 AUTO = "auto"
+DAMAGED = {"skip": 0, "analyse": 1}
 
 
 class IngestKeywords(TypedDict, total=False):
@@ -27,6 +28,7 @@ class IngestKeywords(TypedDict, total=False):
     jobs: int | None
     fps: float | None
     rotate: int | str | None
+    damaged: str | None
     name_pattern: str | None
     since: datetime | str | None
     cluster: str | None
@@ -46,6 +48,7 @@ class IngestOptions:
     jobs: int | None = None
     fps: float | None = None  # in place of the file's own timing; 0 goes back to that
     rotate: int | str | None = None  # degrees clockwise, in place of its flag; or "auto"
+    damaged: str | None = None  # "analyse" or "skip" the frames that depend on lost data
     name_pattern: str | None = None
     since: datetime | str | None = None  # new files whose names are earlier are left out
     cluster: str | None = None  # the address of a Dask scheduler
@@ -57,6 +60,8 @@ class IngestOptions:
             raise VidkgError("--jobs must be 1 or more")
         if self.fps and not FPS_RANGE[0] <= self.fps <= FPS_RANGE[1]:
             raise VidkgError("--fps must lie between {:g} and {:g}".format(*FPS_RANGE))
+        if self.damaged not in (None, *DAMAGED):
+            raise VidkgError(f"--damaged cannot be {self.damaged!r}; give {' or '.join(DAMAGED)}")
         if self.name_pattern is not None:
             name_pattern(self.name_pattern)
         return replace(

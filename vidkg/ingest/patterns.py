@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from vidkg.errors import VidkgError
-from vidkg.ingest.naming import camera_in, camera_name
+from vidkg.ingest.naming import camera_name, source_of
 
 MAX_LENGTH = 200
-MAX_WILDCARDS = 3  # each multiplies the work of a match that fails
+MAX_WILDCARDS = 3  # in one name; each multiplies the work of a match that fails
 
 _EXAMPLE = "write it like '{camera}_%d-%m-%Y_%H%M%S'"
 _FIELDS = {
@@ -50,12 +50,18 @@ class NamePattern:
             f"({_FIELDS[token]})" if token in _FIELDS else _LITERALS.get(token, re.escape(token))
             for token in tokens
         )
-        self._regex = re.compile(rf"/{''.join(parts)}(?:\.[^./]*)?$", re.IGNORECASE | re.ASCII)
+        *folders, name = re.split(r"(?<!\[\^)/", "".join(parts))
+        start = "".join(f"(?>{folder}/)" for folder in folders)  # atomic, so none is tried twice
+        self._regex = re.compile(rf"/{start}{name}(?:\.[^./]*)?$", re.IGNORECASE | re.ASCII)
 
     def _problem(self, text: str) -> str | None:
         fields = set(self._fields)
-        if len(text) > MAX_LENGTH or text.count("*") + text.count("{camera}") > MAX_WILDCARDS:
-            return f"may have {MAX_LENGTH} characters and {MAX_WILDCARDS} of * and {{camera}}"
+        wildcards = max(
+            name.count("*") + name.count("{camera}") for name in re.split(r"[/\\]", text)
+        )
+        if len(text) > MAX_LENGTH or wildcards > MAX_WILDCARDS:
+            each = f"{MAX_WILDCARDS} of * and {{camera}} in each name"
+            return f"may have {MAX_LENGTH} characters, and {each}"
         if unknown := sorted(fields - set(_FIELDS)):
             return f"has {unknown[0]}, which is none of {' '.join(_FIELDS)}"
         if not fields:
@@ -82,7 +88,7 @@ class NamePattern:
         if camera:
             camera = camera_name(camera) + (f"-ch{int(channel)}" if channel else "")
         elif channel:
-            camera = camera_in(path, int(channel))
+            camera = source_of(path, int(channel)).place
         return Reading(_time(values), camera)
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime, timezone
 from pathlib import Path
 
-from vidkg.ingest.naming import camera_in, time_in
+from vidkg.ingest.naming import time_in
 from vidkg.ingest.options import IngestOptions
 from vidkg.ingest.patterns import Reading, name_pattern
 from vidkg.storage.catalogue import Catalogue
@@ -44,20 +44,39 @@ def place(
     known: Video | None,
     options: IngestOptions,
     catalogue: Catalogue | None,
+    suggested: str,
 ) -> Placement:
-    """What the library knows of a video stays, unless the user says otherwise."""
-    read = name_pattern(options.name_pattern).read(path) if options.name_pattern else Reading()
-    name = options.camera or read.camera or (known.camera.name if known else camera_in(path))
+    """What the library knows of a video stays, unless the user says otherwise or renames its file.
+
+    `suggested` names the camera of a new video, if the user does not.
+    """
+    read = _reading(path, options)
+    name = given_camera(path, options) or (known.camera.name if known else suggested)
     camera = _camera(name, known.camera if known else None, options.timezone, catalogue)
     placed = Placement(camera, options.timezone or (known.zone_on(camera) if known else None))
     if isinstance(options.start, datetime):
         return replace(placed, clock=with_fixed_offset(options.start), time_source="option")
-    named = read.time or (None if known and known.time_trusted else time_in(path))
+    named = read.time or (time_in(path) if _name_counts(path, known) else None)
     if known and named in (None, known.clock):
         kept = known.clock, known.time_source, known.clock_offset_s, known.second_pass
         return Placement(camera, placed.timezone, *kept)
     source: TimeSource | None = "name" if named else "container" if created_at else None
     return Placement(camera, placed.timezone, named or created_at, source, camera.clock_offset_s)
+
+
+def given_camera(path: Path, options: IngestOptions) -> str | None:
+    return options.camera or _reading(path, options).camera
+
+
+def _reading(path: Path, options: IngestOptions) -> Reading:
+    return name_pattern(options.name_pattern).read(path) if options.name_pattern else Reading()
+
+
+def _name_counts(path: Path, known: Video | None) -> bool:
+    """A file that was renamed to another time corrects the time that its old name gave."""
+    if known is None or not known.time_trusted:
+        return True
+    return known.time_source == "name" and time_in(path) != time_in(known.path)
 
 
 def with_fixed_offset(clock: datetime) -> datetime:

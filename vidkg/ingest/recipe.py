@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from vidkg.ingest.options import AUTO, IngestOptions
+from vidkg.ingest.options import AUTO, DAMAGED, IngestOptions
 from vidkg.models import ModelChoice, prepare
 from vidkg.perception.settings import VERSION, Settings
 from vidkg.storage.entries import ANALYSIS, Video
@@ -64,7 +64,11 @@ class Recipes:
 
     def _overrides(self, known: Video | None) -> dict[str, float]:
         overrides, options = known.overrides if known else {}, self._options
-        for name, given, undoes in (("fps", options.fps, 0), ("rotate", options.rotate, AUTO)):
+        for name, given, undoes in (
+            ("fps", options.fps, 0),
+            ("rotate", options.rotate, AUTO),
+            ("damaged", DAMAGED.get(options.damaged or ""), 0),
+        ):
             if given == undoes:
                 overrides.pop(name, None)
             elif given is not None:

@@ -32,8 +32,11 @@ class IngestReport:
     updated: list[Video] = field(default_factory=list)  # a new camera, time or path; same analysis
     unchanged: list[Video] = field(default_factory=list)
     failed: dict[Path, str] = field(default_factory=dict)  # one line each, which names the file
-    passed_over: list[Path] = field(default_factory=list)  # in folders: pictures, text and the like
+    passed_over: list[Path] = field(default_factory=list)  # in folders: pictures, text, proxies
     too_old: list[Path] = field(default_factory=list)  # left out by `since`
+    removed_before: list[Path] = field(default_factory=list)  # left out until they are named
+    # Files whose pictures sent them to another camera, each with the one that its path suggested
+    redirected: dict[Path, str] = field(default_factory=dict)
     worker_cpu_s: float = 0.0  # spent in another process of this machine
     cost_s: defaultdict[str, float] = field(default_factory=lambda: defaultdict(float))  # by stage
 

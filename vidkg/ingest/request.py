@@ -1,5 +1,6 @@
 """From a user's paths and options to the batches to ingest. It is quick to import."""
 
+import sys
 from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
@@ -14,6 +15,9 @@ from vidkg.ingest.watch import arrivals
 from vidkg.ingest.worker import start_early
 from vidkg.storage.files import absolute
 from vidkg.storage.folder import LibraryFolder
+from vidkg.storage.tombstones import is_file_buried
+
+MIN_MEMORY_BYTES = 3_500_000_000
 
 
 class Request(NamedTuple):
@@ -51,8 +55,21 @@ def arriving_requests(
 
 def warm_up(folder: LibraryFolder, request: Request) -> None:
     """Starts the worker, if it will be needed, so that its imports run beside ours."""
+    _require_memory()
     if not request.options.cluster and _has_new(folder, request.found):
         start_early("vidkg.perception.stages")
+
+
+def _require_memory() -> None:
+    """Short of it, the libraries that we load may hang or abort, and not say why."""
+    if sys.platform != "win32":
+        import resource
+
+        if 0 <= (allowed := resource.getrlimit(resource.RLIMIT_AS)[0]) < MIN_MEMORY_BYTES:
+            raise VidkgError(
+                f"an ingest needs {MIN_MEMORY_BYTES / 1e9:g} GB of address space, and `ulimit -v` "
+                f"allows {allowed / 1e9:.1f} GB; raise that limit"
+            )
 
 
 def _has_new(folder: LibraryFolder, found: Found) -> bool:
@@ -61,4 +78,4 @@ def _has_new(folder: LibraryFolder, found: Found) -> bool:
     with folder.reading() as catalogue:
         failed = catalogue.failures()
         files = (file for file in found.files.items() if file[0] not in failed)
-        return not all(catalogue.video_in(*file) for file in files)
+        return not all(catalogue.video_in(*f) or is_file_buried(catalogue.db, *f) for f in files)

@@ -2,22 +2,26 @@
 
 import logging
 from collections.abc import Iterator
+from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 
 from vidkg.derivation.live import LiveGraph
 from vidkg.errors import UnreadableVideo, one_line
+from vidkg.ingest.cameras import CameraNames
 from vidkg.ingest.cluster import cluster_workers
 from vidkg.ingest.finding import Found
 from vidkg.ingest.options import IngestOptions
 from vidkg.ingest.placing import place
 from vidkg.ingest.recipe import Recipes
-from vidkg.ingest.recording import Recorder, Sighting, video_id_of
+from vidkg.ingest.recording import Recorder, Sighting, has_grown_from, video_id_of
 from vidkg.ingest.report import IngestReport, Progress
 from vidkg.ingest.spans import UNSTEADY, Job, SpanRunner, is_unchanged
 from vidkg.ingest.workers import Workers, local_workers
+from vidkg.storage.catalogue import Catalogue
 from vidkg.storage.entries import ANALYSIS, OVERRIDES, Layer
 from vidkg.storage.files import FileState, file_sha256, noticing_full_disk
+from vidkg.storage.tombstones import is_buried, is_file_buried
 
 log = logging.getLogger(__name__)
 
@@ -41,7 +45,7 @@ def ingest(
             else local_workers(options.jobs)
         )
         with noticing_full_disk(folder.path), folder.ingest_lock, pool as workers:
-            _Ingest(graph, options, workers, progress, report).run(found.files)
+            _Ingest(graph, options, workers, progress, report, found).run()
     return report
 
 
@@ -53,18 +57,21 @@ class _Ingest:
         workers: Workers,
         progress: Progress,
         report: IngestReport,
+        found: Found,
     ) -> None:
         self._folder = graph.folder
         self._options = options
         self._workers = workers
         self._progress = progress
         self._report = report
+        self._found = found
+        self._names = CameraNames(found.files)
         self._recipes = Recipes(graph.folder, options)
-        self._recorder = Recorder(graph, options, report)
-        self._copies: dict[str, list[Sighting]] = {}  # of the videos now being analysed, by hash
+        self._recorder = Recorder(graph, options, self._names, report)
+        self._sightings: dict[str, list[Sighting]] = {}  # of the videos being analysed, by hash
 
-    def run(self, files: dict[Path, FileState]) -> None:
-        unread = self._not_yet_indexed(files)
+    def run(self) -> None:
+        unread = self._not_yet_indexed(self._found.files)
         self._progress.expect(sum(state.size_bytes for state in unread.values()))
         runner = SpanRunner(self._workers, self._progress, self._report)
         try:
@@ -78,19 +85,28 @@ class _Ingest:
             self._recorder.publish()
 
     def _not_yet_indexed(self, files: dict[Path, FileState]) -> dict[Path, FileState]:
+        unread, since = {}, self._options.since
         with self._folder.reading() as catalogue:
             known = {path: catalogue.video_in(path, state) for path, state in files.items()}
-            new = [path for path, video in known.items() if self._options.since and not video]
-            placed = {path: place(path, None, None, self._options, catalogue) for path in new}
-        unread = {}
+            new = [path for path, video in known.items() if not video]
+            removed = {path for path in new if is_file_buried(catalogue.db, path, files[path])}
+            too_old = {path for path in new if since and self._is_too_old(path, catalogue)}
         for path, video in known.items():
+            is_named = path in self._found.named
             if video and self._recipes.is_current(video):
-                self._recorder.add(Sighting(path, files[path], video.sha256))
-            elif path in placed and placed[path].is_before(self._options.since):
+                self._recorder.add(Sighting(path, files[path], video.sha256, is_named))
+            elif path in too_old:
                 self._report.too_old.append(path)
+            elif path in removed and not is_named:
+                self._report.removed_before.append(path)
             else:
                 unread[path] = files[path]
         return unread
+
+    def _is_too_old(self, path: Path, catalogue: Catalogue) -> bool:
+        camera = self._names.suggested(path, catalogue)
+        placed = place(path, None, None, self._options, catalogue, camera)
+        return placed.is_before(self._options.since)
 
     def _jobs_for(self, files: dict[Path, FileState]) -> Iterator[Job]:
         """Reads each file just before its turn, so that work on a large archive begins at once."""
@@ -107,24 +123,30 @@ class _Ingest:
 
     def _job_for(self, path: Path, state: FileState) -> Job | None:
         with self._report.timing("hash"):
-            sighting = Sighting(path, state, _content_hash(path))
+            sighting = Sighting(path, state, _content_hash(path), path in self._found.named)
         if not is_unchanged(path, state):
             raise UnreadableVideo(f"{path}: {UNSTEADY}")
         video_id = video_id_of(sighting.sha256)
-        if sighting.sha256 in self._copies:
-            self._copies[sighting.sha256].append(sighting)
+        if sighting.sha256 in self._sightings:
+            self._sightings[sighting.sha256].append(sighting)
             return None
         with self._folder.reading() as catalogue:
             known = catalogue.video_by_id(video_id)
-            recipe = self._recipes.for_video(known or catalogue.video_last_in(path))
-        if self._recorder.has_waiting(sighting.sha256) or (
-            known and self._recipes.is_current(known)
+            earlier = catalogue.video_last_in(path)
+            is_removed = not sighting.is_named and is_buried(catalogue.db, "video", video_id)
+        recipe, is_current = self._recipes.for_video(known or earlier), self._recipes.is_current
+        if (
+            is_removed
+            or self._recorder.has_waiting(sighting.sha256)
+            or (known and is_current(known))
         ):
             self._recorder.add(sighting)
             return None
         with self._report.timing("probe"):
             try:
                 info = self._workers.probe(path, *map(dict(recipe.overrides).get, OVERRIDES))
+                if earlier and not known and has_grown_from(earlier, info):
+                    sighting = replace(sighting, grown_from=earlier.id)
             except UnreadableVideo:
                 raise
             except Exception as error:  # whatever one file does, the batch goes on
@@ -132,18 +154,18 @@ class _Ingest:
                 raise UnreadableVideo(f"{path}: it cannot be opened ({cause})") from error
         with self._report.timing("prepare models"):
             layer_file = self._folder.layer_file_for(video_id, ANALYSIS, recipe.key)
-        self._copies[sighting.sha256] = []
+        self._sightings[sighting.sha256] = [sighting]
         work_dir = self._folder.spans_dir(layer_file)
         return Job(info, state, sighting.sha256, recipe, layer_file, work_dir)
 
     def _take_turn(self, job: Job | None) -> None:
         if job:
-            self._end(job, copies=self._copies.pop(job.sha256))
+            self._end(job, *self._sightings.pop(job.sha256))
         else:  # slow to import, and this process is only waiting
             import_module("vidkg.derivation.pipeline")
         self._recorder.publish_if_due()
 
-    def _end(self, job: Job, copies: list[Sighting]) -> None:
+    def _end(self, job: Job, seen: Sighting, *copies: Sighting) -> None:
         path, recipe = job.info.path, job.recipe
         if job.error:
             self._fail(path, job.error)
@@ -152,7 +174,7 @@ class _Ingest:
             return
         identity = video_id_of(job.sha256), ANALYSIS, recipe.key
         layer = Layer(*identity, recipe.choices, recipe.provenance, file_sha256(job.layer_file))
-        for sighting in (Sighting(path, job.state, job.sha256, (job.info, layer)), *copies):
+        for sighting in (replace(seen, analysed=(job.info, layer)), *copies):
             self._recorder.add(sighting)
 
     def _fail(self, path: Path, message: str) -> None:

@@ -10,7 +10,10 @@ from vidkg.storage.files import FileState, file_sha256
 
 def open_source(video: Video, verify: bool = False) -> VideoInfo:
     """Reads it as the ingest did."""
-    return probe(source_path(video, verify), **video.overrides)
+    info = probe(source_path(video, verify), **video.overrides)
+    if ":" in video.opening and info.opening != video.opening:  # format 1 has no such digest
+        raise _changed(video)
+    return info
 
 
 def source_path(video: Video, verify: bool = False) -> Path:
@@ -21,5 +24,9 @@ def source_path(video: Video, verify: bool = False) -> Path:
         )
     resized = FileState.of(video.path).size_bytes != video.size_bytes
     if resized or (verify and file_sha256(video.path) != video.sha256):
-        raise UnreadableVideo(f"{video.path} has changed since it was indexed; ingest it again")
+        raise _changed(video)
     return video.path
+
+
+def _changed(video: Video) -> UnreadableVideo:
+    return UnreadableVideo(f"{video.path} has changed since it was indexed; ingest it again")

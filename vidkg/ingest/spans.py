@@ -1,5 +1,6 @@
 """Analysing videos span by span on an executor, saving each span as it finishes."""
 
+import re
 import shutil
 import threading
 from collections.abc import Callable, Iterator
@@ -119,6 +120,8 @@ class SpanRunner:
         elif error:
             cause = one_line(error)
             job.error = f"{job.info.path}: analysis failed after {span.start_s:.0f} s ({cause})"
+            if re.search(r"(?i)memory|alloc|can't start new thread", cause):
+                job.error += "; memory ran out, so use --jobs 1 or allow it more"
         else:
             result = future.result()
             with self._report.timing("store"):

@@ -10,6 +10,7 @@ import pickle
 import subprocess
 import sys
 import threading
+import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from importlib import import_module
@@ -213,8 +214,27 @@ class _Process:
 
 
 def serve() -> None:
-    channel = _Channel(sys.stdin.buffer, os.fdopen(os.dup(sys.stdout.fileno()), "wb"))
-    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # so that no library prints into the channel
+    """Answers calls until its input closes. A fault that no caller could be told of ends it."""
+    threading.excepthook = lambda _: os._exit(1)
+    try:
+        _answer_calls(_private_channel())
+    except BaseException:
+        traceback.print_exc()
+        os._exit(1)
+    os._exit(0)
+
+
+def _private_channel() -> _Channel:
+    """Takes the pipes off the standard streams, where a library could print into one. On Windows,
+    loading SciPy inspects standard input, and would wait for ever behind our read of it.
+    """
+    channel = _Channel(os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb"))
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)
+    return channel
+
+
+def _answer_calls(channel: _Channel) -> None:
     # Before there are threads: two that enter one package by different modules can break it.
     import_module("vidkg.perception.span")
     abandoned: set[int] = set()
@@ -237,4 +257,3 @@ def serve() -> None:
             threading.Thread(target=answer, args=(number, *value), daemon=True).start()
         else:
             abandoned.add(number)
-    os._exit(0)

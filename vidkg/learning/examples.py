@@ -3,28 +3,18 @@
 import csv
 import io
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
 
-from vidkg.errors import VidkgError
-from vidkg.times import parse_offset
+from vidkg.errors import VidkgError, blaming
+from vidkg.learning.columns import Column, Stretch, columns_of, refuse_unread_times, stretch_in
 
 RELEVANCES = "positive", "related", "negative"
 MAX_BYTES = 20_000_000
 TITLE_LINES = 50  # that may come before the header
 SEPARATORS = ",;\t|"
-
-_HEADINGS = {
-    "file": ("file", "files", "filename", "filepath", "path", "video", "image", "iri"),
-    "labels": ("labels", "label", "tags", "tag"),
-    "relevance": ("relevance",),
-    "start": ("start", "starttime", "starts", "begin", "from", "time"),
-    "end": ("end", "endtime", "ends", "stop", "to"),
-    "group": ("group",),
-}
-_COLUMN_OF = {word: column for column, words in _HEADINGS.items() for word in words}
 
 
 @dataclass(frozen=True)
@@ -52,15 +42,15 @@ class Labelled:
 
 def read_examples(path: Path) -> list[Example]:
     return [
-        Example(cells["file"], cells["relevance"], *_times(cells, row), cells.get("group"), row)
-        for row, cells in _rows(path, "relevance")
+        Example(cells["file"], cells["relevance"], *times_s, cells.get("group"), row)
+        for row, cells, times_s in _rows(path, "relevance")
     ]
 
 
 def read_labelled(path: Path) -> list[Labelled]:
     found = []
-    for row, cells in _rows(path, "labels"):
-        times_s = [time_s for time_s in _times(cells, row) if time_s is not None]
+    for row, cells, ends_s in _rows(path, "labels"):
+        times_s = [time_s for time_s in ends_s if time_s is not None]
         middle_s = sum(times_s) / len(times_s) if times_s else None
         labels = [label.strip() for label in re.split(r"[;,|\n；，、]", cells["labels"])]  # noqa: RUF001
         found.append(
@@ -69,38 +59,35 @@ def read_labelled(path: Path) -> list[Labelled]:
     return found
 
 
-def _times(cells: Mapping[str, str], row: str) -> tuple[float | None, float | None]:
-    try:
-        start_s, end_s = (
-            parse_offset(cells[c]) if cells.get(c) else None for c in ("start", "end")
-        )
-    except VidkgError as error:
-        raise VidkgError(f"{row}: {error}") from None
-    return start_s, end_s
-
-
-def _rows(path: Path, needed: str) -> Iterator[tuple[str, dict[str, str]]]:
-    """Each row that is not empty: its name, and its cells by column."""
+def _rows(path: Path, needed: str) -> Iterator[tuple[str, dict[str, str], Stretch]]:
+    """Each row that is not empty: its name, its cells by column, and its start and end."""
     text = _text(path)
     try:
         separator, skipped, columns = _header(text, needed, path)
         rows = list(csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True))
     except csv.Error as error:
         raise VidkgError(f"{path} cannot be read as CSV ({error}); check its quotes") from None
+    names, table = [column.name for column in columns], {}
     for number, cells in islice(enumerate(rows, 1), skipped, None):
         row, cells = f"{path}, row {number}", [cell.strip() for cell in cells]
-        if not any(cells) or _columns(cells) == columns:
+        if not any(cells) or [column.name for column in columns_of(cells)] == names:
             continue
-        if columns[-1] == "labels":  # labels that were typed with the file's own separator
-            cells[len(columns) - 1 :] = [";".join(cells[len(columns) - 1 :])]
-        if any(cells[len(columns) :]):
+        if names[-1] == "labels":  # labels that were typed with the file's own separator
+            cells[len(names) - 1 :] = [";".join(cells[len(names) - 1 :])]
+        if any(cells[len(names) :]):
             raise VidkgError(
                 f"{row} has more cells than the header; quote any cell that holds {separator!r}"
             )
-        named = dict.fromkeys(columns, "") | dict(zip(columns, cells, strict=False))
+        table[row] = (cells + [""] * len(names))[: len(names)]
+    with blaming(str(path)):
+        refuse_unread_times(columns, list(table.values()))
+    for row, cells in table.items():
+        named = dict(zip(names, cells, strict=True))
         if not named["file"]:
             raise VidkgError(f"{row} names no file; fill it in, or delete the row")
-        yield row, named
+        with blaming(row):
+            stretch = stretch_in(columns, cells)
+        yield row, named, stretch
 
 
 def _text(path: Path) -> str:
@@ -112,22 +99,14 @@ def _text(path: Path) -> str:
         raise VidkgError(f"{path} is not UTF-8 text; save it as 'CSV UTF-8'") from None
 
 
-def _header(text: str, needed: str, path: Path) -> tuple[str, int, list[str]]:
+def _header(text: str, needed: str, path: Path) -> tuple[str, int, list[Column]]:
     """The separator, how many rows there are up to the header's end, and its columns."""
     for separator in SEPARATORS:
         reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
         for number, cells in enumerate(islice(reader, TITLE_LINES), 1):
-            columns = _columns(cells)
-            if {"file", needed} <= set(columns):
-                if twice := [each for each in _HEADINGS if columns.count(each) > 1]:
+            names = [column.name for column in columns_of(cells)]
+            if {"file", needed} <= set(names):
+                if twice := [each for each in names if each and names.count(each) > 1]:
                     raise VidkgError(f"{path} has two columns that mean {twice[0]}; delete one")
-                return separator, number, columns
+                return separator, number, columns_of(cells)
     raise VidkgError(f"{path} has no header row with the columns file and {needed}; add one")
-
-
-def _columns(cells: Sequence[str]) -> list[str]:
-    """Case, spaces and a unit in brackets do not matter. Unknown headings stay as they are."""
-    words = [re.sub(r"\(.*\)|\[.*\]|[\W_]", "", cell).casefold() for cell in cells]
-    while words and not words[-1]:
-        words.pop()
-    return [_COLUMN_OF.get(word, word) for word in words]

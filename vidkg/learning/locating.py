@@ -1,8 +1,7 @@
 """Finding the file, and the stretch of it, that an example names."""
 
 import math
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import replace
 from functools import cache
 from pathlib import Path, PureWindowsPath
@@ -85,13 +84,3 @@ class Locator:
             f"there is no file {text!r}; give a path from the CSV's folder, or the name of a "
             "video in the library"
         )
-
-
-@contextmanager
-def blaming(row: str) -> Iterator[None]:
-    try:
-        yield
-    except VidkgError as error:
-        raise VidkgError(f"{row}: {error}") from None
-    except OSError as error:
-        raise VidkgError(f"{row}: {error.filename}: {error.strerror}") from None

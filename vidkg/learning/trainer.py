@@ -4,16 +4,18 @@ import hashlib
 import os
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from vidkg.derivation.live import LiveGraph
-from vidkg.errors import VidkgError
+from vidkg.errors import NameTaken, VidkgError
 from vidkg.learning import concepts
 from vidkg.learning.arrays import packed, unpacked, within
 from vidkg.learning.examples import Example, Labelled, read_examples, read_labelled
+from vidkg.learning.forgetting import forget_removed_examples, loaded, store_refitted
+from vidkg.learning.origins import Origin, origins_of
 from vidkg.learning.progress import Steps
 from vidkg.storage import learned
 from vidkg.storage.catalogue import checked_name
@@ -21,6 +23,7 @@ from vidkg.storage.corrections import read_corrections
 from vidkg.storage.entries import ANALYSIS, Video
 from vidkg.storage.files import fingerprint, printable
 from vidkg.storage.learned import Findings, Kind, LearnedModel
+from vidkg.storage.tombstones import is_buried
 
 if TYPE_CHECKING:  # they bring scikit-learn and the decoder, which a listing does without
     from vidkg.learning.events.model import EventModel
@@ -70,8 +73,9 @@ class Learning:
         name: str | None = None,
         features: str = "both",
         progress: Steps | None = None,
+        replace: bool = True,
     ) -> Training:
-        """The model is named after the CSV by default, and replaces any of its name."""
+        """The model is named after the CSV by default, and may `replace` one of its name."""
         from vidkg.learning.features.pictures import Looker
         from vidkg.learning.locating import Locator
         from vidkg.learning.tags import training as tags
@@ -84,16 +88,18 @@ class Learning:
         if isinstance(examples, str | os.PathLike):
             file = Path(examples)
             examples, base, name = read_labelled(file), file.parent, name or printable(file.stem)
-        name = self._name_for(name or "tags", "tags")
+        name = self._name_for(name or "tags", "tags", replace)
         pictures = tags.find_pictures(list(examples), Locator(self._graph, base))
         self._folder.create()
+        outside = self._removed(picture.origin for picture in pictures)
         looker = Looker(
             self._folder.features_dir, None if features == "supervector" else self._encoder()
         )
         steps.begin("Reading the pictures", len(pictures))
-        model, score = tags.train(pictures, looker, features, steps.advance)
+        model = tags.train(pictures, looker, features, steps.advance)
         facts = {
-            "score": score,
+            "score": model.score,
+            "origins": [each.origin.unless_in(outside) for each in pictures],
             "examples": len(pictures),
             "features": features,
             "label_embedding": model.estimator.label_embedding_,
@@ -101,14 +107,18 @@ class Learning:
         return self._add(name, "tags", model.labels, facts, packed(model.arrays()), steps)
 
     def train_event(
-        self, name: str, examples: FileName | Iterable[Example] = (), progress: Steps | None = None
+        self,
+        name: str,
+        examples: FileName | Iterable[Example] = (),
+        progress: Steps | None = None,
+        replace: bool = True,
     ) -> Training:
         """Events of this name that someone has confirmed or rejected are examples too."""
         from vidkg.learning.events import training as events
         from vidkg.learning.features.extraction import Extractor
         from vidkg.learning.locating import Locator
 
-        steps, base, name = progress or Steps(), Path(), self._name_for(name, "event")
+        steps, base, name = progress or Steps(), Path(), self._name_for(name, "event", replace)
         if isinstance(examples, str | os.PathLike):
             file = Path(examples)
             examples, base = read_examples(file), file.parent
@@ -117,9 +127,11 @@ class Learning:
         window_s = events.window_of([*given, *judged])
         clips = list(events.in_windows([*given, *judged], window_s))
         if not any(clip.relevance == "negative" for clip in given):
-            clips += events.sample_negatives(self._folder, self._videos(), clips, window_s)
+            examples_given = [clip.origin for clip in clips]
+            clips += events.sample_negatives(self._folder, self._videos(), examples_given, window_s)
         events.check_negatives(clips)
         self._folder.create()
+        outside = self._removed(clip.origin for clip in clips)
         steps.begin("Reading the examples", sum(len(clip.seconds) for clip in clips))
         codebook, codebook_clips = self._codebook(clips)
         extractor = Extractor(self._folder.features_dir, codebook, self._encoder(), steps.advance)
@@ -127,6 +139,7 @@ class Learning:
         facts = {
             "score": trained.score,
             "examples": len(trained.clips),
+            "origins": [clip.origin.unless_in(outside) for clip in trained.clips],
             **Counter(clip.relevance for clip in trained.clips),
             "sampled": trained.sampled,
             "corrections": len(judged),
@@ -139,7 +152,7 @@ class Learning:
             if clip.relevance == "related"
         )
         arrays = packed(trained.model.arrays())
-        return replace(self._add(name, "event", [name], facts, arrays, steps), levels=levels)
+        return self._add(name, "event", [name], facts, arrays, steps, levels=levels)
 
     def models(self) -> list[LearnedModel]:
         with self._folder.reading() as catalogue:
@@ -147,16 +160,14 @@ class Learning:
 
     def load(self, name: str) -> "EventModel | TagModel":
         """Its `estimator` is the fitted scikit-learn estimator."""
-        from vidkg.learning.events.model import EventModel
-        from vidkg.learning.tags.model import TagModel
-
         model = self._model(name)
         try:
-            return (EventModel if model.kind == "event" else TagModel).of(
-                unpacked(self._arrays(model))
-            )
+            found = loaded(model, self._arrays(model))
+            if not found.is_fitted:
+                raise VidkgError("most of its examples went with removed footage; train it again")
         except VidkgError as error:
             raise VidkgError(f"the model {model.name} cannot be used: {error}") from None
+        return found
 
     def remove(self, name: str) -> LearnedModel:
         """With its classes and all that it found."""
@@ -202,7 +213,8 @@ class Learning:
 
     def _apply(self, model: LearnedModel, videos: list[Video], steps: Steps) -> Iterator[str]:
         try:
-            loaded = self.load(model.name)
+            self._make_up_negatives(model)
+            fitted = self.load(model.name)
         except VidkgError as error:
             yield str(error)
             return
@@ -210,7 +222,7 @@ class Learning:
         for video in videos:
             try:
                 with steps.part(video.duration_s) as advance:
-                    found = loaded.find(self._folder, video, advance)
+                    found = fitted.find(self._folder, video, advance)
             except VidkgError as error:
                 line = f"{model.name} was not applied to {video.name}: {error}"
                 if video.path.exists():
@@ -227,6 +239,18 @@ class Learning:
             others = f". The sources of {len(missing) - 1:,} more videos are missing too"
             yield missing[0] + others * (len(missing) > 1)
 
+    def _make_up_negatives(self, model: LearnedModel) -> None:
+        """Samples negatives from today's footage, in place of those whose videos were removed."""
+        from vidkg.learning.events.model import EventModel
+        from vidkg.learning.events.training import with_new_negatives
+
+        if wanted := model.facts.get("to_sample"):
+            old, origins = EventModel.of(unpacked(self._arrays(model))), origins_of(model)
+            new, now = with_new_negatives(old, origins, self._folder, self._videos(), wanted)
+            with self._folder.writing() as catalogue:
+                store_refitted(catalogue, model, new, now, wanted - len(now) + len(origins))
+                forget_removed_examples(catalogue)  # more may have gone meanwhile
+
     def _add(
         self,
         name: str,
@@ -236,6 +260,7 @@ class Learning:
         arrays: bytes,
         steps: Steps,
         trained_at: datetime | None = None,
+        levels: tuple[Level, ...] = (),
     ) -> Training:
         stamp, when = hashlib.sha256(arrays).hexdigest()[:16], trained_at or datetime.now(UTC)
         with self._graph.editing() as catalogue:
@@ -247,8 +272,15 @@ class Learning:
             learned.put_model(catalogue.db, model, arrays)
             document = concepts.document_of(model)
             catalogue.put_ontology(document.name, document.ntriples)
+            forget_removed_examples(catalogue)
             catalogue.mark_stale()
-        return Training(model, len(others) < len(held), not_scanned=tuple(self.apply(steps)))
+        return Training(model, len(others) < len(held), levels, tuple(self.apply(steps)))
+
+    def _removed(self, origins: Iterable[Origin]) -> set[str]:
+        """Returns the removed videos among them. The user has named these, so they may be used."""
+        with self._folder.reading() as catalogue:
+            ids = {each.content_id for each in origins}
+            return {each for each in ids if is_buried(catalogue.db, "video", each)}
 
     def _held(self) -> list[LearnedModel]:
         return self.models() if self._folder.exists() else []
@@ -267,7 +299,7 @@ class Learning:
         with self._folder.reading() as catalogue:
             return learned.model_arrays(catalogue.db, model)
 
-    def _name_for(self, name: str, kind: Kind) -> str:
+    def _name_for(self, name: str, kind: Kind, replace: bool) -> str:
         """In the letter case of the model that it replaces."""
         name = checked_name(name)
         for model in self._held():
@@ -276,6 +308,8 @@ class Learning:
                     raise VidkgError(
                         f"{model.name} is a model of another kind; choose another name"
                     )
+                if not replace:
+                    raise NameTaken(f"a model is already named {model.name!r}")
                 return model.name
         return name
 

@@ -61,17 +61,20 @@ def load(name: str, kind: str, revision: str | None = None) -> LoadedModel:
 
 
 def _download(name: str, revision: str | None) -> Path:
+    """A name may pin its own revision, as NAME@REVISION."""
+    name, _, pinned = name.partition("@")
     try:
         folder = huggingface_hub.snapshot_download(
             name,
-            revision=revision,
+            revision=revision or pinned or None,
             local_files_only=revision is not None,
             allow_patterns=["*.json", "*.safetensors", "*.txt"],
         )
     except (OSError, ValueError) as error:
         raise VidkgError(
             "it is not a folder, and could not be downloaded from Hugging Face "
-            f"({type(error).__name__}); check the name and the connection"
+            f"({type(error).__name__}); check the name, the connection and any proxy, and set "
+            "HF_TOKEN if the model is gated or private"
         ) from None
     return Path(folder)
 

@@ -31,7 +31,11 @@ class StoredModel:
 
     @property
     def provenance(self) -> str:
-        name = Path(self.name).resolve().name if Path(self.name).is_dir() else self.name
+        name = (
+            Path(self.name).resolve().name
+            if Path(self.name).is_dir()
+            else self.name.partition("@")[0]
+        )
         return f"{name}@{self.facts['revision']}"
 
 

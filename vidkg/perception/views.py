@@ -2,7 +2,8 @@
 
 Light changes how strong edges are, and even their sign, but not where they lie or which way they
 run. So we compare the directions of edges, cell by cell. Half of the cells must agree: a shared
-logo does not join two views, and a parked lorry does not split one.
+logo does not join two views, and a parked lorry does not split one. The picture's shape does
+not count, since a sub-stream may be squeezed to any.
 """
 
 from dataclasses import dataclass
@@ -22,14 +23,12 @@ MIN_TEXTURE = 0.08  # a cell with less, such as sky or darkness, has no say
 MIN_CELLS = 4
 MIN_CONTRAST = 2.0  # grey levels; the noise in a black picture has edges too
 MIN_AGREEMENT = 0.35
-MAX_ASPECT_RATIO = 1.4  # a sub-stream may squeeze 16:9 into 4:3
 
 
 @dataclass(frozen=True, eq=False)
 class Signature:
     directions: Floats  # (cells, n), each of unit length
     textured: Flags  # (cells,)
-    aspect: float
 
     @property
     def informative(self) -> bool:
@@ -51,14 +50,13 @@ def signature_of(jpeg: bytes) -> Signature:
     cells = detail.reshape(GRID, CELL_PX, GRID, -1).swapaxes(1, 2).reshape(GRID * GRID, -1)
     lengths = np.linalg.norm(cells, axis=1)
     textured = (lengths > MIN_TEXTURE * CELL_PX) & (small.std() > MIN_CONTRAST)
-    return Signature(cells / (lengths[:, None] + 1e-6), textured, grey.shape[1] / grey.shape[0])
+    return Signature(cells / (lengths[:, None] + 1e-6), textured)
 
 
 def agreement(first: Signature, second: Signature) -> float:
     """About 0 for unrelated views and 1 for identical ones; 0 when there is too little to go by."""
     shared = first.textured & second.textured
-    squeeze = max(first.aspect, second.aspect) / min(first.aspect, second.aspect)
-    if shared.sum() < MIN_CELLS or squeeze > MAX_ASPECT_RATIO:
+    if shared.sum() < MIN_CELLS:
         return 0.0
     return float(np.median((first.directions * second.directions).sum(axis=1)[shared]))
 

@@ -6,9 +6,10 @@ from functools import cached_property
 from hashlib import sha256
 from urllib.parse import quote
 
-from pyoxigraph import BlankNode, NamedNode, RdfFormat, Triple, parse, serialize
+from pyoxigraph import BlankNode, Literal, NamedNode, RdfFormat, Triple, parse, serialize
 
 from vidkg.graph import iris
+from vidkg.graph.facts import fit_for_xml
 from vidkg.graph.terms import ONTOLOGY, OWL, RDF
 
 GRAPH_PREFIX = f"{iris.BASE}ontology/"
@@ -26,7 +27,9 @@ class Document:
 
     @cached_property
     def triples(self) -> tuple[Triple, ...]:
-        return tuple(quad.triple for quad in parse(self.ntriples, RdfFormat.N_TRIPLES))
+        return tuple(
+            _fit_for_xml(quad.triple) for quad in parse(self.ntriples, RdfFormat.N_TRIPLES)
+        )
 
     @property
     def graph(self) -> NamedNode:
@@ -40,6 +43,16 @@ class Document:
             if is_header and isinstance(triple.subject, NamedNode) and triple.subject != ONTOLOGY:
                 return triple.subject.value
         return None
+
+
+def _fit_for_xml(triple: Triple) -> Triple:
+    value = triple.object
+    if not isinstance(value, Literal) or fit_for_xml(value.value) == value.value:
+        return triple
+    words, datatype = fit_for_xml(value.value), None if value.language else value.datatype
+    return Triple(
+        triple.subject, triple.predicate, Literal(words, datatype=datatype, language=value.language)
+    )
 
 
 def graph_name(name: str) -> NamedNode:

@@ -16,7 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vidkg.errors import VidkgError
-from vidkg.storage.files import replacing
+from vidkg.storage.files import file_url, replacing
 
 Entry = tuple[str, bytes]
 
@@ -88,7 +88,7 @@ class Archive:
 def open_archive(path: Path) -> Iterator[Archive]:
     try:
         with closing(
-            sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro&immutable=1", uri=True)
+            sqlite3.connect(f"{file_url(path.absolute())}?mode=ro&immutable=1", uri=True)
         ) as db:
             yield Archive(db)
     except (sqlite3.DatabaseError, zlib.error) as error:

@@ -7,28 +7,38 @@ from collections import defaultdict
 from contextlib import closing, suppress
 from datetime import datetime
 from difflib import get_close_matches
+from itertools import chain, count
 from pathlib import Path
 from typing import Any
 
 from vidkg.errors import VidkgError
+from vidkg.storage import tombstones
 from vidkg.storage.corrections import by_video, read_corrections
 from vidkg.storage.entries import Camera, Layer, Unanalysed, Video, VideoName
-from vidkg.storage.files import FileState, absolute, printable, replacing, token
+from vidkg.storage.files import PRIVATE_FILE, FileState, absolute, printable, replacing, token
 
-FORMAT = 1
+FORMAT = 2
 APPLICATION_ID = int.from_bytes(b"VDKG")
 BUSY_TIMEOUT_S = 120.0
 MAX_NAME_LENGTH = 200
 MIN_ID_PREFIX = 6
 
+_FORMATS = Path(__file__).with_name("formats")
+
 
 def create_catalogue(path: Path) -> None:
-    schema = Path(__file__).with_name("schema.sql").read_text(encoding="utf-8")
     with replacing(path) as temporary, closing(sqlite3.connect(temporary)) as db:
+        temporary.chmod(PRIVATE_FILE)
         db.executescript(
-            f"BEGIN; PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {FORMAT};"
-            f"{schema}; UPDATE library SET revision = '{token()}'; COMMIT;"
+            f"BEGIN; PRAGMA application_id = {APPLICATION_ID}; {_migration_from(0)}"
+            f"UPDATE library SET revision = '{token()}', uid = '{token()}'; COMMIT;"
         )
+
+
+def _migration_from(format: int) -> str:
+    files = (_FORMATS / f"{number}.sql" for number in range(format + 1, FORMAT + 1))
+    scripts = "".join(file.read_text(encoding="utf-8") for file in files)
+    return f"{scripts} PRAGMA user_version = {FORMAT};"
 
 
 class Catalogue:
@@ -37,16 +47,35 @@ class Catalogue:
     def __init__(self, path: Path) -> None:
         self.db = sqlite3.connect(path, timeout=BUSY_TIMEOUT_S, isolation_level=None)
         try:
-            self._check_format(path)
+            self.format = self._checked_format(path)
         except BaseException:
             self.db.close()
             raise
+        self._configure()
+
+    def _configure(self) -> None:
         self.db.row_factory = sqlite3.Row
         self.db.executescript(  # a spill would lock readers out until the commit
             "PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON; PRAGMA cache_spill = OFF;"
         )
 
-    def _check_format(self, path: Path) -> None:
+    def migrate(self) -> None:
+        """Brings an older format up to date, in one transaction."""
+        self.db.executescript(f"BEGIN IMMEDIATE; {_migration_from(self.format)}")
+        for camera in self.cameras():
+            self._update_starts(camera)
+        self.db.execute("COMMIT")
+
+    def migrate_in_memory(self) -> None:
+        """Goes on with a migrated copy, so that reading leaves an older library as it is."""
+        with closing(self.db) as stored:
+            self.db = sqlite3.connect(":memory:", isolation_level=None)
+            stored.backup(self.db)
+        self._configure()
+        (self.format,) = self.db.execute("PRAGMA user_version").fetchone()
+        self.migrate()
+
+    def _checked_format(self, path: Path) -> int:
         try:
             (application,) = self.db.execute("PRAGMA application_id").fetchone()
             (version,) = self.db.execute("PRAGMA user_version").fetchone()
@@ -59,11 +88,18 @@ class Catalogue:
                 f"the library at {path.parent} has format {version}, and this vidkg reads up to "
                 f"{FORMAT}; upgrade vidkg"
             )
+        return int(version)
+
+    def uid(self) -> str:
+        return str(self.db.execute("SELECT uid FROM library").fetchone()[0])
 
     # What the index compares to learn that it is out of date
 
     def revision(self) -> str:
         return str(self.db.execute("SELECT revision FROM library").fetchone()[0])
+
+    def last_removal(self) -> str:
+        return str(self.db.execute("SELECT last_removal FROM library").fetchone()[0])
 
     def camera_revisions(self) -> dict[int, str]:
         return dict(map(tuple, self.db.execute("SELECT id, revision FROM cameras")))
@@ -106,6 +142,7 @@ class Catalogue:
 
     def save_camera(self, camera: Camera) -> Camera:
         """Adds or updates the camera of that name, and gives it back with its id."""
+        is_new = all(other.name != camera.name for other in self.cameras())
         self.db.execute(
             "INSERT INTO cameras "
             "VALUES (NULL, :name, :timezone, :timezone_assumed, '', :clock_offset_s) "
@@ -114,8 +151,25 @@ class Catalogue:
             vars(camera),
         )
         camera = self.camera(camera.name)
+        if is_new:
+            self.db.execute("INSERT INTO camera_uids VALUES (?, ?)", [token(), camera.id])
+        self._update_starts(camera)
         self.mark_stale(camera)
         return camera
+
+    def _update_starts(self, camera: Camera) -> None:
+        starts = [(video.start_posix, video.id) for video in self.videos(camera)]
+        self.db.executemany("UPDATE videos SET start_posix = ? WHERE id = ?", starts)
+
+    def camera_uids(self, camera: Camera) -> list[str]:
+        """Its own first, then those of the cameras that were merged into it."""
+        query = "SELECT uid FROM camera_uids WHERE camera_id = ? ORDER BY rowid"
+        return [uid for (uid,) in self.db.execute(query, [camera.id])]
+
+    def unused_camera_name(self, name: str) -> str:
+        """The name itself or, if a camera has or once had it, with a number."""
+        numbered = (f"{name}-{number}" for number in count(2))
+        return next(n for n in chain([name], numbered) if not self.camera_once_named(n))
 
     def rename_camera(self, camera: Camera, name: str) -> None:
         name = checked_name(name)
@@ -129,8 +183,9 @@ class Catalogue:
     def pass_names(self, camera: Camera, heir: Camera) -> None:
         """New files that would have gone to one camera go to the other, once the first is gone."""
         self.db.execute("REPLACE INTO camera_aliases VALUES (?, ?)", [camera.name, heir.id])
-        query = "UPDATE camera_aliases SET camera_id = ? WHERE camera_id = ?"
-        self.db.execute(query, [heir.id, camera.id])
+        for table in ("camera_aliases", "camera_uids", "camera_sources"):
+            query = f"UPDATE OR IGNORE {table} SET camera_id = ? WHERE camera_id = ?"
+            self.db.execute(query, [heir.id, camera.id])
 
     def leave(self, camera: Camera) -> None:
         self.mark_stale(camera)
@@ -146,6 +201,15 @@ class Catalogue:
 
     def video_by_id(self, video_id: str) -> Video | None:
         return next(iter(self._videos("id = ?", video_id)), None)
+
+    def videos_during(self, video: Video) -> list[Video]:
+        """The others, of any camera, that were recorded during some of its time."""
+        if (start := video.start_posix) is None:
+            return []
+        longest = "(SELECT max(duration_s) FROM videos)"  # bounds the search of the index
+        overlaps = f"start_posix BETWEEN ?1 - {longest} AND ?2 AND start_posix + duration_s > ?1"
+        found = self._videos(f"{overlaps} AND id != ?3", start, start + video.duration_s, video.id)
+        return sorted(found, key=_recording_order)
 
     def encoders(self) -> list[str]:
         """The names of those that the videos were analysed with."""
@@ -184,12 +248,14 @@ class Catalogue:
             "camera_id": video.camera.id,
             "clock": video.clock and video.clock.isoformat(),
             "gaps": json.dumps(video.gaps),
+            "start_posix": video.start_posix,
         }
         self.db.execute(
             f"INSERT INTO videos ({', '.join(row)}) VALUES (:{', :'.join(row)}) ON CONFLICT (id) "
             f"DO UPDATE SET {', '.join(f'{name} = :{name}' for name in row if name != 'id')}",
             row,
         )
+        tombstones.restore_video(self.db, video.id)
         self.db.execute("DELETE FROM layers WHERE video_id = ?", [video.id])
         for layer in video.layers.values():
             details = json.dumps(layer.settings), json.dumps(layer.provenance)
@@ -202,6 +268,12 @@ class Catalogue:
             self.leave(before.camera)
 
     def remove_video(self, video: Video, keep_camera: bool = False) -> None:
+        """Removes it for good: only `put_video` brings it back."""
+        tombstones.bury_video(self.db, video.id)
+        self.db.execute("UPDATE library SET last_removal = ?", [token()])
+        self._delete_video(video, keep_camera)
+
+    def _delete_video(self, video: Video, keep_camera: bool = False) -> None:
         self.db.execute("DELETE FROM videos WHERE id = ?", [video.id])
         (self.mark_stale if keep_camera else self.leave)(video.camera)
 
@@ -210,19 +282,19 @@ class Catalogue:
         for table in ("anchors", "drawings"):
             query = f"UPDATE {table} SET video_id = ? WHERE video_id = ?"
             self.db.execute(query, [by.id, video.id])
-        self.remove_video(video)
+        self._delete_video(video)
 
-    def _videos(self, condition: str, value: object) -> list[Video]:
-        rows = self.db.execute(f"SELECT * FROM videos WHERE {condition}", [value]).fetchall()
+    def _videos(self, condition: str, *values: object) -> list[Video]:
+        rows = self.db.execute(f"SELECT * FROM videos WHERE {condition}", values).fetchall()
         if not rows:
             return []
         cameras = {camera.id: camera for camera in self.cameras()}
         layers: defaultdict[str, dict[str, Layer]] = defaultdict(dict)
         chosen = f"video_id IN (SELECT id FROM videos WHERE {condition})"
-        for row in self.db.execute(f"SELECT * FROM layers WHERE {chosen}", [value]):
+        for row in self.db.execute(f"SELECT * FROM layers WHERE {chosen}", values):
             details = {name: json.loads(row[name]) for name in ("settings", "provenance")}
             layers[row["video_id"]][row["stage"]] = Layer(**dict(row) | details)
-        corrections = by_video(read_corrections(self.db, chosen, value))
+        corrections = by_video(read_corrections(self.db, chosen, *values))
         corrected = ({**row, "corrections": corrections.get(row["id"], ())} for row in rows)
         return [_video(row, cameras[row["camera_id"]], layers[row["id"]]) for row in corrected]
 
@@ -237,6 +309,7 @@ class Catalogue:
         self._revise()
 
     def delete_ontology(self, name: str) -> None:
+        tombstones.bury(self.db, "ontology", name, self.ontologies().get(name))
         self.db.execute("DELETE FROM ontologies WHERE name = ?", [name])
         self._revise()
 
@@ -290,7 +363,7 @@ def checked_name(name: str) -> str:
 
 
 def _video(row: dict[str, Any], camera: Camera, layers: dict[str, Layer]) -> Video:
-    del row["camera_id"]
+    del row["camera_id"], row["start_posix"]
     row |= {
         "path": Path(os.fsdecode(row["path"])),
         "times_estimated": bool(row["times_estimated"]),
@@ -302,8 +375,8 @@ def _video(row: dict[str, Any], camera: Camera, layers: dict[str, Layer]) -> Vid
 
 
 def _recording_order(video: Video) -> tuple[str, float, str, str]:
-    start = video.started_at
-    return video.camera.name, start.timestamp() if start else float("inf"), video.name, video.id
+    start = video.start_posix
+    return video.camera.name, float("inf") if start is None else start, video.name, video.id
 
 
 def _hint(name: str, known: list[str], listing: str) -> str:

@@ -8,6 +8,8 @@ from dataclasses import astuple, dataclass
 from datetime import datetime
 from typing import Any, Literal
 
+from vidkg.storage.tombstones import bury
+
 Action = Literal["relabel", "reject", "merge", "split", "confirm", "note"]
 Target = Literal["object", "event", "video"]
 
@@ -47,25 +49,27 @@ def put_correction(db: sqlite3.Connection, new: Correction) -> None:
 
 def delete_correction(db: sqlite3.Connection, correction: Correction) -> None:
     db.execute("DELETE FROM corrections WHERE id = ?", [correction.id])
+    bury(db, "correction", correction.id)
 
 
 def delete_corrections_within(db: sqlite3.Connection, video_ids: set[str]) -> None:
-    """Those about these videos, unless they are also about one that the library still holds."""
+    """Deletes those about these videos. One that is also about a held video keeps that part."""
     held = {video_id for (video_id,) in db.execute("SELECT id FROM videos")}
     for correction in read_corrections(db):
         about = {anchor.video_id for anchor in correction.anchors}
         if about & video_ids and not about & held:
             delete_correction(db, correction)
+    db.executemany("DELETE FROM anchors WHERE video_id = ?", [(each,) for each in video_ids])
 
 
 def read_corrections(
-    db: sqlite3.Connection, condition: str = "?", value: object = True
+    db: sqlite3.Connection, condition: str = "TRUE", *values: object
 ) -> list[Correction]:
     """Those with an anchor that meets the condition, oldest first."""
     chosen = f"SELECT correction_id FROM anchors WHERE {condition}"
     anchors = defaultdict(list)
     query = f"SELECT * FROM anchors WHERE correction_id IN ({chosen}) ORDER BY subject, rowid"
-    for owner, subject, video_id, start_s, end_s, key, samples in db.execute(query, [value]):
+    for owner, subject, video_id, start_s, end_s, key, samples in db.execute(query, values):
         anchors[owner].append(Anchor(subject, video_id, start_s, end_s, key, json.loads(samples)))
     query = f"SELECT * FROM corrections WHERE id IN ({chosen}) ORDER BY made_at, id"
     return [
@@ -78,7 +82,7 @@ def read_corrections(
             datetime.fromisoformat(at),
             (*anchors[key],),
         )
-        for key, action, target, details, by, at in db.execute(query, [value])
+        for key, action, target, details, by, at in db.execute(query, values)
     ]
 
 

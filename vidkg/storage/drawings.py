@@ -9,6 +9,7 @@ from vidkg.errors import VidkgError
 from vidkg.storage.catalogue import Catalogue
 from vidkg.storage.entries import Camera
 from vidkg.storage.files import fingerprint
+from vidkg.storage.tombstones import bury
 
 Kind = Literal["line", "zone", "calibration"]
 
@@ -67,6 +68,7 @@ def put_drawing(catalogue: Catalogue, camera: Camera, drawing: Drawing) -> None:
 
 
 def delete_drawing(catalogue: Catalogue, camera: Camera, drawing: Drawing) -> None:
+    bury(catalogue.db, "drawing", catalogue.camera_uids(camera)[0], drawing.shape)
     catalogue.db.execute(
         "DELETE FROM drawings WHERE camera_id = ? AND kind = ? AND name = ?",
         [camera.id, drawing.kind, drawing.name],

@@ -11,7 +11,7 @@ from zoneinfo import ZoneInfo
 from vidkg.storage.corrections import Correction
 
 ANALYSIS = "analysis"  # the stage that every other layer builds on
-OVERRIDES = ("fps", "rotate")  # among the settings of an analysis
+OVERRIDES = ("fps", "rotate", "damaged")  # among the settings of an analysis
 
 TimeSource = Literal["option", "name", "container"]
 
@@ -68,7 +68,9 @@ class Video:
     timezone: str | None = None  # given with this video; it goes before the camera's
     second_pass: bool = False  # the clock lies in the hour that a clock change repeats, the later
     clock_offset_s: float = 0.0
-    opening: str = ""  # a hash of its first coded picture, by which it is known when it has grown
+    opening: str = ""  # a digest of its coded pictures, by which it is known when it has grown
+    file_pace: float = 1.0  # seconds by the file's own timing for each of ours
+    other_streams: int = 0  # picture streams of its file that were not analysed
     corrections: tuple[Correction, ...] = field(default=(), compare=False, repr=False)
 
     @property
@@ -76,8 +78,12 @@ class Video:
         return self.time_at(0.0)
 
     @property
+    def start_posix(self) -> float | None:
+        return start.timestamp() if (start := self.started_at) else None
+
+    @property
     def time_trusted(self) -> bool:
-        """A container's time is often that of the export, so files are never related by it."""
+        """A container's time is often that of the export, so it alone never relates two files."""
         return self.time_source in ("option", "name")
 
     @property

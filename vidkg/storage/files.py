@@ -6,11 +6,13 @@ import json
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import NamedTuple
 
 from vidkg.errors import VidkgError
 from vidkg.storage.stills import numbered_stills
+
+PRIVATE_FILE, PRIVATE_FOLDER = 0o600, 0o700
 
 
 @contextmanager
@@ -78,6 +80,16 @@ def file_sha256(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
+def begins_with(path: Path, size_bytes: int, sha256: str) -> bool:
+    """Whether the first bytes of a file have this hash."""
+    digest = hashlib.sha256()
+    with path.open("rb") as file:
+        while size_bytes and (block := file.read(min(size_bytes, 1 << 20))):
+            digest.update(block)
+            size_bytes -= len(block)
+    return digest.hexdigest() == sha256
+
+
 def fingerprint(*values: object) -> str:
     """A short name for plain values. Others, such as times and frozen records, count by `str`."""
     text = json.dumps(values, sort_keys=True, default=str)
@@ -91,6 +103,12 @@ def token() -> str:
 def absolute(path: str | Path) -> Path:
     """Links are not followed: the folder that the user sees is the one that names a camera."""
     return Path(os.path.abspath(os.path.expanduser(path)))  # noqa: PTH100, PTH111
+
+
+def file_url(path: PurePath) -> str:
+    """A Windows network path goes after an empty host, since SQLite refuses any other."""
+    url = path.as_uri()
+    return url if url.startswith("file:///") else url.replace("file:", "file://", 1)
 
 
 def printable(name: str | Path) -> str:

@@ -1,15 +1,16 @@
 """The folder of a library: where each thing lies, and who may write."""
 
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 
 from filelock import BaseFileLock, FileLock, Timeout
 
 from vidkg.errors import VidkgError
-from vidkg.storage.catalogue import Catalogue, create_catalogue
+from vidkg.storage.catalogue import FORMAT, Catalogue, create_catalogue
 from vidkg.storage.entries import Layer, Video, VideoName
+from vidkg.storage.files import PRIVATE_FILE, PRIVATE_FOLDER
 
 
 class LibraryFolder:
@@ -21,6 +22,7 @@ class LibraryFolder:
         self.work_dir = path / "work"  # finished spans of unfinished videos
         self.features_dir = path / "features"  # a cache of what learned models need
         self.index_dir = path / "index"  # all that can be derived again
+        self.locks_dir = path / "locks"
 
     @cached_property
     def write_lock(self) -> BaseFileLock:
@@ -43,18 +45,17 @@ class LibraryFolder:
             return False
 
     def _lock(self, name: str) -> BaseFileLock:
-        return FileLock(self.path / "locks" / f"{name}.lock")
+        return FileLock(self.locks_dir / f"{name}.lock")
 
     def exists(self) -> bool:
         return self.catalogue_file.is_file()
 
     def require(self) -> None:
         """Refuses a missing or newer library, before anything is written to it."""
-        with self.reading():
-            pass
+        self._open().db.close()
 
     def create(self) -> None:
-        """Makes an empty library, unless there is one."""
+        """Makes an empty library, or migrates the one that there is."""
         if not self.exists():
             if self.path.exists() and not self.path.is_dir():
                 raise VidkgError(f"{self.path} is a file; a library is a folder")
@@ -64,36 +65,58 @@ class LibraryFolder:
                         f"{self.path} holds {taken.name!r} but no {self.catalogue_file.name}; "
                         "restore that file, or choose an empty folder with --library"
                     )
+            self.path.mkdir(PRIVATE_FOLDER, parents=True, exist_ok=True)
             with self.write_lock:
                 if not self.exists():
                     create_catalogue(self.catalogue_file)
-        self.require()
+                    self._make_private()
+        with closing((catalogue := self._open()).db):
+            is_old = catalogue.format < FORMAT
+        if is_old:
+            with self.writing():
+                pass
+
+    def _make_private(self) -> None:
+        """Shuts other accounts out. A folder that also holds other things stays as it is."""
+        folders = self.layers_dir, self.work_dir, self.features_dir, self.index_dir, self.locks_dir
+        for folder in folders:
+            folder.mkdir(PRIVATE_FOLDER, exist_ok=True)
+        own = [*folders, *self.path.glob("catalogue.sqlite*"), *self.path.glob("pushes.sqlite*")]
+        is_alone = all(each in own or each.name.startswith(".") for each in self.path.iterdir())
+        for path in own + [self.path] * is_alone:
+            with suppress(PermissionError):  # its owner shares it, or the disk has no modes
+                path.chmod(PRIVATE_FOLDER if path.is_dir() else PRIVATE_FILE)
 
     @contextmanager
     def reading(self) -> Iterator[Catalogue]:
         """One consistent state. Keep it short: a writer waits for it."""
-        with self._transaction("BEGIN") as catalogue:
+        catalogue = self._open()
+        if catalogue.format < FORMAT:
+            catalogue.migrate_in_memory()
+        with closing(catalogue.db) as db:
+            db.execute("BEGIN")
             yield catalogue
 
     @contextmanager
     def writing(self) -> Iterator[Catalogue]:
         """All or nothing. Use `LiveGraph.editing` for whatever the graph should show."""
         self.require()
-        with self.write_lock, self._transaction("BEGIN IMMEDIATE") as catalogue:
+        with self.write_lock, closing((catalogue := self._open()).db) as db:
+            if catalogue.format < FORMAT:
+                self._make_private()
+                catalogue.migrate()
+            self.index_dir.mkdir(PRIVATE_FOLDER, exist_ok=True)  # users may delete it
+            db.execute("BEGIN IMMEDIATE")
             yield catalogue
+            db.execute("COMMIT")
 
-    @contextmanager
-    def _transaction(self, begin: str) -> Iterator[Catalogue]:
+    def _open(self) -> Catalogue:
         if not self.exists():
             raise VidkgError(
                 f"there is no library at {self.path}; "
                 "make one with `vidkg ingest`, or name one with --library"
             )
-        catalogue = Catalogue(self.catalogue_file)
-        with closing(catalogue.db) as db:
-            db.execute(begin)
-            yield catalogue
-            db.execute("COMMIT")
+        return Catalogue(self.catalogue_file)
 
     def videos(self, camera: str | None = None) -> list[Video]:
         with self.reading() as catalogue:

@@ -9,6 +9,7 @@ from datetime import datetime
 from typing import Any, Literal
 
 from vidkg.storage.entries import Camera
+from vidkg.storage.tombstones import bury
 
 Kind = Literal["tags", "event"]
 
@@ -17,7 +18,7 @@ Kind = Literal["tags", "event"]
 class LearnedModel:
     name: str
     kind: Kind
-    stamp: str  # changes with its arrays
+    stamp: str  # changes with each training
     classes: Mapping[str, str]  # local names in vk:, by the user's label
     facts: Mapping[str, Any]  # how it was trained, and how well it did
     trained_at: datetime
@@ -53,7 +54,15 @@ def put_model(db: sqlite3.Connection, model: LearnedModel, arrays: bytes) -> Non
     db.execute("INSERT INTO models VALUES (?, ?, ?, ?, ?, ?, ?)", row)
 
 
+def replace_arrays(db: sqlite3.Connection, model: LearnedModel, arrays: bytes) -> None:
+    """Stores other arrays and facts for a model, which keeps its stamp and its findings."""
+    query = "UPDATE models SET facts = ?, arrays = ? WHERE name = ? AND stamp = ?"
+    db.execute(query, [json.dumps(model.facts), arrays, model.name, model.stamp])
+
+
 def delete_model(db: sqlite3.Connection, name: str) -> None:
+    for (stamp,) in db.execute("SELECT stamp FROM models WHERE name = ?", [name]).fetchall():
+        bury(db, "model", stamp)
     db.execute("DELETE FROM models WHERE name = ?", [name])
 
 

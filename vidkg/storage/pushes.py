@@ -8,6 +8,7 @@ from typing import NamedTuple
 from filelock import Timeout
 
 from vidkg.errors import VidkgError
+from vidkg.storage.files import PRIVATE_FILE
 from vidkg.storage.folder import LibraryFolder
 
 _SCHEMA = """
@@ -26,11 +27,11 @@ class Pushed(NamedTuple):
     ours: bool  # the store had no such graph before this library sent it
     stamp: str | None = None
     digest: str | None = None
-    triples: int | None = None
+    triples: int | None = None  # as the store counts them
 
 
 class Ledger:
-    """Each change is on disk when its call returns."""
+    """What went to one address. Each change is on disk when its call returns."""
 
     def __init__(self, db: sqlite3.Connection, store: str) -> None:
         self._db = db
@@ -41,13 +42,18 @@ class Ledger:
         rows = self._db.execute(query, [self._store])
         return {graph: Pushed(bool(ours), *rest) for graph, ours, *rest in rows}
 
+    def others(self) -> list["Ledger"]:
+        """Those of other addresses, any of which may lead to the same store."""
+        query = "SELECT DISTINCT store FROM graphs WHERE store != ? ORDER BY 1"
+        return [Ledger(self._db, store) for (store,) in self._db.execute(query, [self._store])]
+
     def put(self, graph: str, entry: Pushed) -> None:
         row = self._store, graph, *entry
         self._db.execute("REPLACE INTO graphs VALUES (?, ?, ?, ?, ?, ?)", row)
 
-    def media_base(self) -> str:
+    def media_base(self) -> str | None:
         query = "SELECT media_base FROM stores WHERE store = ?"
-        return next((base for (base,) in self._db.execute(query, [self._store])), "")
+        return next((base for (base,) in self._db.execute(query, [self._store])), None)
 
     def put_media_base(self, media_base: str) -> None:
         self._db.execute("REPLACE INTO stores VALUES (?, ?)", [self._store, media_base])
@@ -60,6 +66,7 @@ class Ledger:
 def open_ledger(folder: LibraryFolder, store: str) -> Iterator[Ledger]:
     folder.require()
     file = folder.pushes_file
+    file.touch(PRIVATE_FILE)
     try:
         with (
             folder.push_lock(store).acquire(blocking=False),

@@ -11,6 +11,7 @@ from vidkg.storage.catalogue import Catalogue
 from vidkg.storage.entries import ANALYSIS, Layer, Unanalysed, Video
 from vidkg.storage.files import file_sha256
 from vidkg.storage.folder import LibraryFolder
+from vidkg.storage.tombstones import is_buried
 
 LOST = "its stored analysis was damaged; ingest it again"
 
@@ -56,18 +57,25 @@ def forget_layer(folder: LibraryFolder, catalogue: Catalogue, layer: Layer) -> N
 def delete_files_of(folder: LibraryFolder, video_ids: set[str]) -> None:
     homes = folder.layers_dir, folder.work_dir, folder.features_dir
     for path in (path for home in homes for path in home.glob("*")):
-        if path.name.partition(".")[0] in video_ids:
+        if _video_id(path) in video_ids:
             _delete(path)
 
 
 def delete_leftovers(folder: LibraryFolder) -> list[Path]:
-    """Half-written files and layers that no video has. Finished spans stay, to be resumed from."""
+    """Deletes half-written files, and those of videos that the library does not hold.
+
+    The finished spans of a video that has yet to come stay, to be resumed from.
+    """
     with folder.ingest_lock.acquire(blocking=False), folder.writing() as catalogue:
-        layers = (layer for video in catalogue.videos() for layer in video.layers.values())
+        held = {video.id: video for video in catalogue.videos()}
+        layers = (layer for video in held.values() for layer in video.layers.values())
         named = set(map(folder.layer_file, layers))
         leftovers = [path for path in folder.layers_dir.glob("*.sqlar") if path not in named]
         leftovers += [*folder.layers_dir.glob(".*.tmp"), *folder.work_dir.glob("*/.*.tmp")]
         leftovers += set(folder.work_dir.glob("*")) & set(map(folder.spans_dir, named))
+        work, features = folder.work_dir.glob("*"), folder.features_dir.glob(f"{'?' * 16}.sqlite*")
+        leftovers += [path for path in work if is_buried(catalogue.db, "video", _video_id(path))]
+        leftovers += [path for path in features if _video_id(path) not in held]
         for path in leftovers:
             _delete(path)
         for path in catalogue.failures():
@@ -75,6 +83,10 @@ def delete_leftovers(folder: LibraryFolder) -> list[Path]:
             if not path.exists() and next(path.parent.glob("*"), None):
                 catalogue.delete_failure(path)
     return leftovers
+
+
+def _video_id(path: Path) -> str:
+    return path.name.partition(".")[0]
 
 
 def _delete(path: Path) -> None:

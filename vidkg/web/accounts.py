@@ -5,17 +5,29 @@ import os
 import socket
 import struct
 import sys
+from contextlib import suppress
 
 Address = tuple[str, int]
 
 # Of Linux's sock_diag(7): a netlink header, then inet_diag_req_v2.
 _SOCK_DIAG, _BY_FAMILY, _REQUEST, _ANY = 4, 20, 1, 0xFFFFFFFF
 _HEADER, _QUESTION, _ENDS = struct.Struct("IHH8x"), struct.Struct("BB2xI"), "!HH16s16s4xII"
-_UID_AT = 80
+_OWNER, _OWNER_AT = struct.Struct("II"), 80  # its uid and inode
 
 
-def is_another_account(client: Address, server: Address) -> bool:
-    """Root is none: it can read the library anyway. False where the system does not say."""
+def can_tell_accounts() -> bool:
+    """Tries it on a connection of our own. macOS, Windows and some sandboxes do not say."""
+    with (
+        suppress(OSError),
+        socket.create_server(("127.0.0.1", 0)) as listener,
+        socket.create_connection(listener.getsockname()) as client,
+    ):
+        return is_own_account(client.getsockname(), listener.getsockname())
+    return False
+
+
+def is_own_account(client: Address, server: Address) -> bool:
+    """Root's counts too: it can read the library anyway. False where the system does not say."""
     if sys.platform != "linux":
         return False
     source, target = (ipaddress.ip_address(each[0]) for each in (client, server))
@@ -28,5 +40,7 @@ def is_another_account(client: Address, server: Address) -> bool:
             reply = kernel.recv(4096)
     except OSError:
         return False
-    is_found = _HEADER.unpack_from(reply)[1] == _BY_FAMILY
-    return is_found and struct.unpack_from("I", reply, _UID_AT)[0] not in (0, os.geteuid())
+    if _HEADER.unpack_from(reply)[1] != _BY_FAMILY:
+        return False
+    uid, inode = _OWNER.unpack_from(reply, _OWNER_AT)
+    return inode != 0 and uid in (0, os.geteuid())  # a closed socket reads as root's

@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager
 from importlib import import_module, metadata
 from pathlib import Path
 
-from fastapi import FastAPI, Request, Response
+from fastapi import Depends, FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import FileResponse, JSONResponse
 from fastapi.staticfiles import StaticFiles
@@ -15,7 +15,7 @@ from starlette.exceptions import HTTPException
 from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 from starlette.types import ASGIApp
 
-from vidkg.errors import VidkgError
+from vidkg.errors import NameTaken, VidkgError
 from vidkg.library import Library
 from vidkg.storage.files import printable
 from vidkg.web import protocol
@@ -59,7 +59,7 @@ def create_api() -> FastAPI:
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
     for group in (search, videos, cameras, graph, teaching):
-        app.include_router(group.router, prefix="/api")
+        app.include_router(group.router, prefix="/api", dependencies=[Depends(_given_once)])
     app.include_router(protocol.router)
     for path in PAGES:
         app.add_route(path, _page, ["GET"], include_in_schema=False)
@@ -77,6 +77,20 @@ def create_api() -> FastAPI:
     return app
 
 
+async def _given_once(request: Request) -> None:
+    """Refuses a parameter that takes one value and is given two, of which the last would win."""
+    given = request.query_params
+    if repeated := {name for name in given if len(set(given.getlist(name))) > 1}:
+        paths = request.app.openapi()["paths"]
+        operation = paths[f"/api{request.scope['route'].path.removeprefix('/api')}"][
+            request.method.lower()
+        ]
+        for each in operation.get("parameters", ()):
+            kinds = {kind.get("type") for kind in each["schema"].get("anyOf", [each["schema"]])}
+            if each["name"] in repeated and "array" not in kinds:
+                raise VidkgError(f"{each['name']} takes one value, and was given several")
+
+
 async def _page(_: Request, status: int = 200) -> Response:
     return FileResponse(STATIC / "index.html", status)
 
@@ -90,6 +104,8 @@ async def _refusal(request: Request, error: Exception) -> Response:
         status, reason, headers = error.status_code, error.detail, error.headers
         if status == 404 and not request.scope["path"].startswith(("/api/", "/static/")):
             return await _page(request, status)
+    elif isinstance(error, NameTaken):
+        status, reason = 409, f"{error}; choose another name, or ask to replace it"
     elif isinstance(error, OSError | sqlite3.Error):
         status, reason = 500, f"the library cannot be used ({error}); check its disk"
     elif not isinstance(error, VidkgError):

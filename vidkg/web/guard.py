@@ -14,7 +14,7 @@ from starlette.requests import Request
 from starlette.responses import PlainTextResponse, RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from vidkg.web.accounts import is_another_account
+from vidkg.web.accounts import is_own_account
 
 _HEADERS = {
     "Content-Security-Policy": (
@@ -73,7 +73,7 @@ class Guard:
         token = self._access.token
         if token is None:
             client, server = request.scope["client"], request.scope["server"]
-            if client and is_another_account(client, server):
+            if client and not is_own_account(client, server):
                 cure = "to share it, serve with VIDKG_TOKEN set"
                 return PlainTextResponse(f"another account runs this server; {cure}", 403)
             return None

@@ -14,6 +14,7 @@ import uvicorn
 
 from vidkg.errors import VidkgError
 from vidkg.library import Library
+from vidkg.web.accounts import can_tell_accounts
 from vidkg.web.app import create_app
 from vidkg.web.guard import Access, is_loopback
 from vidkg.web.workers import Limits
@@ -26,14 +27,14 @@ SWITCH_S = 0.001
 
 
 def access_for(host: str, other_names: Sequence[str]) -> Access:
-    """Whatever lets other machines in needs a token: the user's, or else a new one."""
+    """Whatever lets other machines or accounts in needs a token: the user's, or else a new one."""
     token = os.environ.get(TOKEN_VARIABLE, "").strip()
     if token and not re.fullmatch(rf"[\w.~+/=-]{{{MIN_TOKEN_LENGTH},}}", token, re.ASCII):
         raise VidkgError(
             f"{TOKEN_VARIABLE} must be {MIN_TOKEN_LENGTH} or more letters, digits or -._~+/=; "
             "unset it to have one made"
         )
-    if not token and is_loopback(host) and not other_names:
+    if not token and is_loopback(host) and not other_names and can_tell_accounts():
         return Access()
     names = tuple(name.lower() for name in (host, socket.gethostname(), *other_names))
     return Access(token or secrets.token_urlsafe(24), names, is_new=not token)

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from pyoxigraph import Literal, NamedNode, Triple
 
 from vidkg.graph import iris
-from vidkg.graph.facts import Timeline, about, moment, types
+from vidkg.graph.facts import Timeline, about, moment, text, types
 from vidkg.graph.terms import VK
 from vidkg.storage.corrections import Correction
 from vidkg.storage.entries import Video
@@ -37,6 +37,6 @@ def corrected(subject: NamedNode, corrections: Iterable[Correction]) -> Iterator
     for correction in corrections:
         yield Triple(subject, VK.correction, iri_of(correction))
         if correction.action == "note":
-            yield Triple(subject, VK.note, Literal(correction.details["text"]))
+            yield Triple(subject, VK.note, text(correction.details["text"]))
         elif correction.action == "confirm":
             yield Triple(subject, VK.confirmed, Literal(True))

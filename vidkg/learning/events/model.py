@@ -1,7 +1,11 @@
 """A learned event as a library keeps and runs it."""
 
-from dataclasses import dataclass
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Any
+
+import numpy as np
 
 from vidkg.errors import VidkgError
 from vidkg.learning.arrays import Arrays, arrays_of, estimator_of, under, within
@@ -10,9 +14,13 @@ from vidkg.learning.events.scanning import lively_stretches, scan
 from vidkg.learning.features.extraction import VERSION, Advance, Extractor
 from vidkg.learning.features.sources import Source
 from vidkg.learning.features.words import Codebook
+from vidkg.learning.origins import Origin
+from vidkg.records import Floats
 from vidkg.storage.analysis import read_analysis
 from vidkg.storage.entries import ANALYSIS, Video
 from vidkg.storage.folder import LibraryFolder
+
+MIN_POSITIVES = MIN_NEGATIVES = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,9 +46,31 @@ class EventModel:
             arrays["window_s"].item(),
         )
 
+    @property
+    def is_fitted(self) -> bool:
+        return hasattr(self.estimator, "weights_")
+
+    @property
+    def score(self) -> float | None:
+        score = getattr(self.estimator, "cv_score_", math.nan)
+        return None if math.isnan(score) else score
+
+    def keeping(self, kept: Sequence[bool], origins: Sequence[Origin]) -> "EventModel":
+        """Returns the model of only some of its examples, whose origins these are."""
+        return replace(self, estimator=detector_of(self.estimator.examples_[kept], origins))
+
     def find(self, folder: LibraryFolder, video: Video, advance: Advance) -> list[list[Any]]:
         source = Source.of_video(video)
         analysis = read_analysis(folder.layer_file(video.layers[ANALYSIS]))
         stretches = lively_stretches(analysis, source.seconds(), self.window_s)
         extractor = Extractor(folder.features_dir, self.codebook, self.encoder, advance)
         return list(map(list, scan(self.estimator, extractor, source, stretches, self.window_s)))
+
+
+def detector_of(vectors: Floats, origins: Sequence[Origin]) -> EventDetector:
+    """Fits a detector. With too few examples it only holds them, until more negatives come."""
+    detector, relevance = EventDetector(), [each.relevance for each in origins]
+    if relevance.count("positive") < MIN_POSITIVES or relevance.count("negative") < MIN_NEGATIVES:
+        detector.examples_ = vectors.astype(np.float16)
+        return detector
+    return detector.fit(vectors, np.array(relevance), np.array([each.group for each in origins]))

@@ -5,25 +5,26 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
+from itertools import compress
 from unicodedata import normalize
 
 import numpy as np
 
-from vidkg.errors import UnreadableVideo, VidkgError
+from vidkg.errors import UnreadableVideo, VidkgError, blaming
 from vidkg.learning.events.detector import EventDetector
-from vidkg.learning.events.model import EventModel
+from vidkg.learning.events.model import MIN_NEGATIVES, MIN_POSITIVES, EventModel, detector_of
 from vidkg.learning.events.scanning import lively_stretches, windows_in
 from vidkg.learning.examples import RELEVANCES, Example
 from vidkg.learning.features.extraction import Extractor
 from vidkg.learning.features.sources import Source
-from vidkg.learning.locating import Locator, blaming
-from vidkg.records import Flags
+from vidkg.learning.locating import Locator
+from vidkg.learning.origins import Origin
+from vidkg.records import Flags, Floats
 from vidkg.storage.analysis import read_analysis
 from vidkg.storage.corrections import Correction
 from vidkg.storage.entries import ANALYSIS, Video
 from vidkg.storage.folder import LibraryFolder
 
-MIN_POSITIVES = MIN_NEGATIVES = 3
 MAX_EXAMPLES = 2000
 LONGEST_EXAMPLE_S = 300
 SHORTEST_WINDOW_S, LONGEST_WINDOW_S = 2, 30
@@ -46,6 +47,11 @@ class Clip:
     @property
     def seconds(self) -> range:
         return self.source.seconds(self.start_s, self.end_s)
+
+    @property
+    def origin(self) -> Origin:
+        where = self.source.id, self.start_s, self.end_s
+        return Origin(*where, self.group, self.relevance, is_sampled=not self.row)
 
 
 @dataclass(frozen=True)
@@ -128,11 +134,15 @@ def in_windows(clips: Sequence[Clip], window_s: int) -> Iterator[Clip]:
 
 
 def sample_negatives(
-    folder: LibraryFolder, videos: Sequence[Video], clips: Sequence[Clip], window_s: int
+    folder: LibraryFolder,
+    videos: Sequence[Video],
+    examples: Sequence[Origin],
+    window_s: int,
+    wanted: int = NEGATIVES_SAMPLED,
 ) -> list[Clip]:
     """Windows that the detector will meet, clear of the examples, from as many videos as may be."""
     random = np.random.default_rng(0)
-    groups = {clip.source.id: clip.group for clip in clips}
+    groups = {each.content_id: each.group for each in examples}
 
     @cache
     def windows(index: int) -> list[Clip]:
@@ -140,7 +150,8 @@ def sample_negatives(
         if ANALYSIS not in video.layers or not video.path.exists():
             return []
         source = Source.of_video(video)
-        taken = {s for clip in clips if clip.source.id == video.id for s in clip.seconds}
+        own = (each for each in examples if each.content_id == video.id)
+        taken = {second for each in own for second in source.seconds(each.start_s, each.end_s)}
         analysis = read_analysis(folder.layer_file(video.layers[ANALYSIS]))
         free = [
             Clip(source, each.start, each.stop, "negative", groups.get(video.id, video.id))
@@ -151,10 +162,10 @@ def sample_negatives(
         return [free[k] for k in random.permutation(len(free))]
 
     order, sampled = random.permutation(len(videos)).tolist(), list[Clip]()
-    for turn in range(NEGATIVES_SAMPLED):
+    for turn in range(wanted):
         for index in order:
             sampled += windows(index)[turn : turn + 1]
-            if len(sampled) == NEGATIVES_SAMPLED:
+            if len(sampled) == wanted:
                 return sampled
     return sampled
 
@@ -176,14 +187,43 @@ def train(clips: list[Clip], extractor: Extractor, window_s: int) -> Trained:
     clips = [clip for clip, vector in zip(clips, vectors, strict=True) if vector is not None]
     check_negatives(clips)
     rows = np.array([vector for vector in vectors if vector is not None])
-    relevance, groups = np.array([(clip.relevance, clip.group) for clip in clips]).T
-    detector = EventDetector().fit(rows, relevance, groups)
-    score = None if math.isnan(detector.cv_score_) else detector.cv_score_
-    sampled = np.array([not clip.row for clip in clips])
-    if (kept := ~_doubtful(detector, relevance, sampled)).sum() < len(clips):
-        detector = EventDetector().fit(rows[kept], relevance[kept], groups[kept])
+    detector, score, kept = _fitted(rows, [clip.origin for clip in clips])
     model = EventModel(detector, extractor.codebook, extractor.encoder, window_s)
-    return Trained(model, score, [clips[k] for k in np.flatnonzero(kept)], int(sampled[kept].sum()))
+    clips = list(compress(clips, kept))
+    return Trained(model, score, clips, sum(not clip.row for clip in clips))
+
+
+def with_new_negatives(
+    model: EventModel,
+    origins: Sequence[Origin],
+    folder: LibraryFolder,
+    videos: Sequence[Video],
+    wanted: int,
+) -> tuple[EventModel, list[Origin]]:
+    """Returns the model fitted again, with negatives in place of those that were removed."""
+    clips = sample_negatives(folder, videos, origins, model.window_s, wanted)
+    extractor = Extractor(folder.features_dir, model.codebook, model.encoder, lambda _: None)
+    vectors = extractor.vectors([(clip.source, clip.seconds) for clip in clips])
+    new = [
+        (c.origin, vector) for c, vector in zip(clips, vectors, strict=True) if vector is not None
+    ]
+    origins = [*origins, *(origin for origin, _ in new)]
+    rows = np.vstack([model.estimator.examples_, *(vector for _, vector in new)])
+    detector, _, kept = _fitted(rows, origins)
+    return replace(model, estimator=detector), list(compress(origins, kept))
+
+
+def _fitted(rows: Floats, origins: Sequence[Origin]) -> tuple[EventDetector, float | None, Flags]:
+    """Returns a detector, its score over all the rows, and the rows that it learned from."""
+    detector, kept = detector_of(rows, origins), np.ones(len(rows), bool)
+    if not hasattr(detector, "cv_score_"):
+        return detector, None, kept
+    score = None if math.isnan(detector.cv_score_) else detector.cv_score_
+    relevance = np.array([each.relevance for each in origins])
+    kept = ~_doubtful(detector, relevance, np.array([each.is_sampled for each in origins]))
+    if not kept.all():
+        detector = detector_of(rows[kept], list(compress(origins, kept)))
+    return detector, score, kept
 
 
 def _doubtful(detector: EventDetector, relevance: np.ndarray, sampled: Flags) -> Flags:

@@ -5,6 +5,8 @@ from collections.abc import Iterable, Mapping
 from contextlib import closing, suppress
 from pathlib import Path
 
+from vidkg.storage.files import PRIVATE_FOLDER
+
 _SETUP = """
 PRAGMA synchronous = OFF;
 CREATE TABLE IF NOT EXISTS features (recipe, key, value, PRIMARY KEY (recipe, key));
@@ -36,7 +38,7 @@ class FeatureCache:
             db.executemany("REPLACE INTO features VALUES (?, ?, ?)", rows)
 
     def _connect(self) -> sqlite3.Connection:
-        self._file.parent.mkdir(parents=True, exist_ok=True)
+        self._file.parent.mkdir(PRIVATE_FOLDER, parents=True, exist_ok=True)
         db = sqlite3.connect(self._file)
         db.executescript(_SETUP)
         return db

@@ -1,9 +1,10 @@
 """Learned tags as a library keeps and runs them."""
 
+import math
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from vidkg.learning.features.extraction import Advance
 from vidkg.learning.features.pictures import Look, Looker
 from vidkg.learning.features.sources import Source
 from vidkg.learning.features.supervectors import Supervectors
+from vidkg.learning.origins import Origin
 from vidkg.learning.tags.tagger import SparseTagger
 from vidkg.media import decode_image
 from vidkg.models.encoder import unit
@@ -26,6 +28,8 @@ from vidkg.storage.folder import LibraryFolder
 from vidkg.storage.looks import read_looks
 
 PICTURES_AT_ONCE = 64
+MIN_PICTURES = 6
+MIN_EACH_SIDE = 2  # pictures with a label, and without it
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,6 +55,25 @@ class TagModel:
             arrays["encoder"].item() or None,
             estimator_of(Supervectors, mixture) if mixture else None,
         )
+
+    @property
+    def is_fitted(self) -> bool:
+        return hasattr(self.estimator, "examples_")
+
+    @property
+    def score(self) -> float | None:
+        score = getattr(self.estimator, "cv_score_", math.nan)
+        return None if math.isnan(score) else score
+
+    def keeping(self, kept: Sequence[bool], origins: Sequence[Origin]) -> "TagModel":
+        """Returns the model of only some of its examples, or of none if those are too few."""
+        tagger = SparseTagger(**self.estimator.get_params())
+        if self.is_fitted and len(labels := self.estimator.labels_[kept]) >= MIN_PICTURES:
+            counts = labels.sum(axis=0)
+            if (np.minimum(counts, len(labels) - counts) >= MIN_EACH_SIDE).any():
+                features = self.estimator.example_features()[kept]
+                tagger.fit(features, labels, [each.group for each in origins])
+        return replace(self, estimator=tagger)
 
     def tags(self, looks: Sequence[Look]) -> list[list[str]]:
         rows = self.estimator.predict(np.hstack(feature_blocks(looks, self.supervectors)))

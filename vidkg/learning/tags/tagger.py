@@ -129,6 +129,15 @@ class SparseTagger(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         """Micro-F1."""
         return float(f1_score(np.ravel(y), self.predict(X).ravel()))
 
+    def example_features(self) -> Floats:
+        """Recovers the rows that it was fitted on, as far as its components hold them."""
+        centred = map(unit, self._blocks(self.examples_ @ self.axes_.T)[1:])
+        blocks: list[Floats] = [self.originals_.astype(np.float32)]
+        for directions, centre in zip(centred, self._blocks(self.centre_[None])[1:], strict=True):
+            along = directions @ centre.T  # a row lies where its direction meets the unit sphere
+            blocks.append(centre + (np.sqrt(along**2 + 1 - centre @ centre.T) - along) * directions)
+        return np.hstack(blocks)
+
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.classifier_tags.multi_label = True

@@ -1,6 +1,5 @@
 """From the user's labelled pictures to a tagger."""
 
-import math
 from collections import Counter
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -9,14 +8,15 @@ from pathlib import Path
 
 import numpy as np
 
-from vidkg.errors import VidkgError
+from vidkg.errors import VidkgError, blaming
 from vidkg.learning.examples import Labelled
 from vidkg.learning.features.extraction import Advance
 from vidkg.learning.features.pictures import Look, Looker
 from vidkg.learning.features.sources import Source
 from vidkg.learning.features.supervectors import Supervectors
-from vidkg.learning.locating import Locator, blaming
-from vidkg.learning.tags.model import TagModel, feature_blocks
+from vidkg.learning.locating import Locator
+from vidkg.learning.origins import Origin
+from vidkg.learning.tags.model import MIN_EACH_SIDE, MIN_PICTURES, TagModel, feature_blocks
 from vidkg.learning.tags.tagger import SparseTagger
 from vidkg.models.runtime import core_count
 from vidkg.storage.catalogue import checked_name
@@ -24,8 +24,7 @@ from vidkg.storage.files import file_sha256
 
 FEATURES = {"both": (0.75, 0.25), "embedding": (1.0,), "supervector": (1.0,)}  # with their weights
 IMAGE_SUFFIXES = ".jpg", ".jpeg", ".jfif", ".png", ".bmp", ".tif", ".tiff", ".webp"
-MIN_PICTURES, MAX_PICTURES = 6, 10_000
-MIN_EACH_SIDE = 2  # pictures with a label, and without it
+MAX_PICTURES = 10_000
 MAX_LABELS = 2000
 SHORT_CLIP_S = 10.0  # its middle stands for it when no time is given
 
@@ -39,6 +38,11 @@ class Picture:
     labels: frozenset[str]
     group: str
     row: str
+
+    @property
+    def origin(self) -> Origin:
+        content_id = self.file.id if isinstance(self.file, Source) else ""
+        return Origin(content_id, self.time_s, self.time_s, self.group)
 
 
 def find_pictures(examples: Sequence[Labelled], locator: Locator) -> list[Picture]:
@@ -60,11 +64,7 @@ def find_pictures(examples: Sequence[Labelled], locator: Locator) -> list[Pictur
     return [*pictures.values()]
 
 
-def train(
-    pictures: Sequence[Picture], looker: Looker, features: str, advance: Advance
-) -> tuple[TagModel, float | None]:
-    """With its cross-validated score, if the pictures come from more than one source."""
-
+def train(pictures: Sequence[Picture], looker: Looker, features: str, advance: Advance) -> TagModel:
     def look(picture: Picture) -> Look:
         with blaming(picture.row):
             if isinstance(picture.file, Path):
@@ -85,8 +85,7 @@ def train(
     widths = [block.shape[1] for block in blocks]
     tagger = SparseTagger([*zip(widths, FEATURES[features], strict=True)])
     tagger.fit(np.hstack(blocks), table, [picture.group for picture in pictures])
-    score = None if math.isnan(tagger.cv_score_) else tagger.cv_score_
-    return TagModel(tagger, labels, looker.encoder, mixture), score
+    return TagModel(tagger, labels, looker.encoder, mixture)
 
 
 def _find(example: Labelled, locator: Locator) -> tuple[Path | Source, str, float]:

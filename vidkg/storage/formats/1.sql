@@ -1,4 +1,5 @@
--- The catalogue, format 1. docs/library-format.md explains each table.
+-- The catalogue, format 1. Each later file migrates it to the next format, and a new library runs
+-- them all. A released file never changes. docs/library-format.md explains each table.
 -- Paths are BLOBs because a file system's names need not be valid text.
 
 CREATE TABLE library (

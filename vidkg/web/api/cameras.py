@@ -96,48 +96,73 @@ def layer(
 
 
 @router.post("/camera/lines", status_code=204)
-def add_line(site: TheSite, camera: str, line: NewLine, video: str | None = None) -> None:
-    """Adds or replaces a line, on the view of the video with that id."""
-    site.library.camera(camera).add_line(**vars(line), video=video and site.video(video))
+def add_line(
+    site: TheSite, camera: str, line: NewLine, video: str | None = None, replace: bool = False
+) -> None:
+    """Adds a line, on the view of the video with that id. A name that is taken needs `replace`."""
+    where = video and site.video(video)
+    site.library.camera(camera).add_line(**vars(line), video=where, replace=replace)
 
 
 @router.post("/camera/zones", status_code=204)
-def add_zone(site: TheSite, camera: str, zone: NewZone, video: str | None = None) -> None:
-    """Adds or replaces a zone."""
-    site.library.camera(camera).add_zone(**vars(zone), video=video and site.video(video))
+def add_zone(
+    site: TheSite, camera: str, zone: NewZone, video: str | None = None, replace: bool = False
+) -> None:
+    """Adds a zone. A name that is taken needs `replace`."""
+    where = video and site.video(video)
+    site.library.camera(camera).add_zone(**vars(zone), video=where, replace=replace)
 
 
 @router.post("/camera/calibration", status_code=204)
-def calibrate(site: TheSite, camera: str, points: NewCalibration, video: str | None = None) -> None:
-    """Ties four or more points to flat ground, which gives speeds."""
-    site.library.camera(camera).calibrate(**vars(points), video=video and site.video(video))
+def calibrate(
+    site: TheSite,
+    camera: str,
+    points: NewCalibration,
+    video: str | None = None,
+    replace: bool = False,
+) -> None:
+    """Ties four or more points to flat ground, for speeds. Doing it again needs `replace`."""
+    where = video and site.video(video)
+    site.library.camera(camera).calibrate(**vars(points), video=where, replace=replace)
 
 
 @router.delete("/camera/drawing", status_code=204)
 def remove(
-    site: TheSite, camera: str, kind: Literal["line", "zone", "calibration"], name: str = ""
+    site: TheSite,
+    camera: str,
+    kind: Literal["line", "zone", "calibration"],
+    name: str = "",
+    video: str | None = None,
 ) -> None:
-    """Removes a line or a zone by its name, or the calibration."""
+    """Removes a line or a zone by its name, or the calibration of a video's view."""
     setup = site.library.camera(camera)
     if kind == "calibration":
-        setup.remove_calibration()
+        setup.remove_calibration(video and site.video(video))
     else:
         setup.remove(kind, name)
+
+
+@router.get("/camera/names")
+def names(site: TheSite, camera: str) -> list[str]:
+    """The names of a camera's lines and zones, on all its views."""
+    setup = site.library.camera(camera)
+    return [line.name for line in setup.lines()] + [zone.name for zone in setup.zones()]
 
 
 def _counts(
     site: TheSite,
     camera: str | None = None,
-    line: str | None = None,
-    zone: str | None = None,
+    line: Annotated[list[str] | None, Query()] = None,
+    zone: Annotated[list[str] | None, Query()] = None,
     origin: Annotated[str | None, Query(alias="from")] = None,
     destination: Annotated[str | None, Query(alias="to")] = None,
     every: str | None = None,
     since: str | None = None,
     until: str | None = None,
 ) -> list[Count]:
-    places = {"line": line, "zone": zone, "origin": origin, "destination": destination}
-    asked: dict[str, Any] = places | {"every": every, "since": since, "until": until}
+    places = {"line": tuple(line or ()), "zone": tuple(zone or ())}
+    asked: dict[str, Any] = places | {"origin": origin, "destination": destination}
+    asked |= {"every": every, "since": since, "until": until}
     return site.remembered(site.library.count, camera=camera, **asked)
 
 

@@ -106,10 +106,13 @@ def models(site: TheSite) -> list[Model]:
 
 
 @router.post("/models")
-def train(site: TheSite, lesson: Lesson) -> Model:
-    """Learns an event from marked hits, and answers when the library has been scanned for it."""
+def train(site: TheSite, lesson: Lesson, replace: bool = False) -> Model:
+    """Learns an event from marked hits, and answers when the library has been scanned for it.
+
+    A name that is taken needs `replace`.
+    """
     examples = [_example(site, each) for each in lesson.examples]
-    training = site.library.learning.train_event(lesson.name, examples)
+    training = site.library.learning.train_event(lesson.name, examples, replace=replace)
     return Model.of(training.model, *training.not_scanned)
 
 

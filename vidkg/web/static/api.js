@@ -12,7 +12,8 @@ export async function request(address, options) {
   });
   if (response.ok) return response;
   const isJson = response.headers.get("content-type")?.includes("json");
-  throw new Error(isJson ? (await response.json()).error : (await response.text()).trim());
+  const message = isJson ? (await response.json()).error : (await response.text()).trim();
+  throw Object.assign(new Error(message), { status: response.status });
 }
 
 export const get = async (path, parameters, signal) => (await request(url(`/api/${path}`, parameters), { signal })).json();

@@ -5,22 +5,23 @@ import { VK, kindsOf } from "./things.js";
 
 const input = (name, value, more) => h("input", { name, value, autocomplete: "off", ...more });
 
-function unusedName(view, kind) {
-  const taken = new Set([...view.lines, ...view.zones].map((each) => each.name));
-  for (let count = 1; ; count++) if (!taken.has(`${kind} ${count}`)) return `${kind} ${count}`;
+function unusedName(taken, kind) {
+  for (let count = 1; ; count++) if (!taken.includes(`${kind} ${count}`)) return `${kind} ${count}`;
 }
 
-const nameField = (view, kind, old) => field("Name", input("name", old?.name ?? unusedName(view, kind), { required: true, readonly: Boolean(old) }));
+const nameField = (taken, kind, old) => field("Name", input("name", old?.name ?? unusedName(taken, kind), { required: true, readonly: Boolean(old) }));
 
+// `taken` are the names on all the camera's views.
 // Each gives the points to begin with, its fields, and the request for its values and points.
 
-export const line = (view, old) => ({
+export const line = ({ taken, old }) => ({
+  isEdit: Boolean(old),
   route: "lines",
   least: 2,
   points: old ? [old.start, old.end] : [],
   hint: "Drag across the road, or click both ends. Drag an end to move it.",
   fields: [
-    nameField(view, "line", old),
+    nameField(taken, "line", old),
     h(".row.even", {}, field("Direction A", input("forward", old?.forward, { placeholder: "automatic" })),
       field("Direction B", input("backward", old?.backward, { placeholder: "automatic" }))),
   ],
@@ -28,16 +29,17 @@ export const line = (view, old) => ({
     ({ name, start, end, directions: forward || backward ? [forward.trim() || "A", backward.trim() || "B"] : null }),
 });
 
-export async function zone(view, old, page) {
+export async function zone({ taken, old, page }) {
   const kinds = await kindsOf(page, "Zone");
   const kind = old?.lineage[0] ?? "Zone";
   return {
+    isEdit: Boolean(old),
     route: "zones",
     least: 3,
     points: old?.points ?? [],
     hint: "Click its corners in order. Drag one to move it; Backspace takes the last one back.",
     fields: [
-      nameField(view, "zone", old),
+      nameField(taken, "zone", old),
       field("Kind", select(kinds, kind.includes(":") ? kind : VK + kind, { name: "type" })),
       field("Speed limit in km/h", input("limit", old?.speed_limit_kmh, { type: "number", min: 1, step: "any", placeholder: "none" })),
     ],
@@ -45,13 +47,14 @@ export async function zone(view, old, page) {
   };
 }
 
-export function calibration(view) {
+export function calibration({ view }) {
   const known = view.calibration;
   const rows = [];
   const list = h(".stack");
   const metres = (index, axis) =>
     input(`${index}-${axis}`, known?.ground_m[index]?.[axis], { type: "number", step: "any", required: true });
   return {
+    isEdit: Boolean(known),
     route: "calibration",
     least: 4,
     points: known?.picture ?? [],

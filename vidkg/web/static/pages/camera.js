@@ -12,7 +12,7 @@ const STORED_POLL_MS = 1000;
 export async function render(page) {
   const name = page.params.get("name") ?? "";
   page.title(name);
-  const [views, cameras] = await Promise.all([page.get("camera/views", { camera: name }), page.get("cameras")]);
+  const [views, cameras, taken] = await Promise.all([page.get("camera/views", { camera: name }), page.get("cameras"), page.get("camera/names", { camera: name })]);
   const camera = cameras.find((each) => each.name === name) ?? cameras.find((each) => each.name.toLowerCase() === name.toLowerCase());
   if (!camera) throw new Error("this camera has no footage; ingest some");
   const view = views.find((each) => each.name === page.params.get("view")) ?? views[0];
@@ -24,7 +24,7 @@ export async function render(page) {
   const side = h("section.panel.stack", { "aria-label": "Lines and zones" });
   async function draw(kind, old) {
     page.onChange(null);
-    drawing(page, camera, view, sketch, side, kind, await forms[kind](view, old, page), list);
+    drawing(page, camera, view, sketch, side, kind, await forms[kind]({ view, taken, old, page }), list);
   }
   function list() {
     page.onChange(page.reload);
@@ -74,7 +74,7 @@ function scene(page, camera, view, sketch) {
 
 function placeList(page, camera, view, places, chosen, draw) {
   const remove = (kind, name) => dialog(`Remove ${name ? `${kind} “${name}”` : "the calibration"}?`, "Remove",
-    () => send("DELETE", "camera/drawing", { camera: camera.name, kind, name }).then(page.reload),
+    () => send("DELETE", "camera/drawing", { camera: camera.name, kind, name, video: view.video_id }).then(page.reload),
     h("p", {}, "What follows from it goes too. The footage stays."));
   const tool = (kind, iconName, text) => h("button", { id: kind, onclick: () => draw(kind) }, icon(iconName), text);
   return [
@@ -102,9 +102,10 @@ function drawing(page, camera, view, sketch, side, kind, shape, onCancel) {
   }
   async function submit(values) {
     const name = values.name?.trim();
-    const isNew = !side.querySelector("[readonly]");
-    if (isNew && [...view.lines, ...view.zones].some((each) => each.name === name)) throw new Error("that name is taken; choose another");
-    const saving = send("POST", `camera/${shape.route}`, { camera: camera.name, video: view.video_id }, shape.body(values, points));
+    const where = { camera: camera.name, video: view.video_id, replace: shape.isEdit };
+    const saving = send("POST", `camera/${shape.route}`, where, shape.body(values, points)).catch((error) => {
+      throw error.status === 409 && name ? new Error("that name is taken on this camera; choose another") : error;
+    });
     // Counts need only the stored shape, and a large library takes longer to put it in the graph.
     const isEarly = await Promise.race([saving.then(() => false), stored(page, camera, view, saving)]);
     if (isEarly) saving.catch((error) => toast(error.message));

@@ -19,10 +19,16 @@ export async function render(page) {
   showExamples();
   showModels(models);
 
-  async function train({ name }) {
+  const trainOrAsk = ({ name }) => train(name, false).catch((error) => {
+    if (error.status !== 409) throw error;
+    const replace = async () => void train(name, true).catch((failure) => fill(outcome, note(failure.message)));
+    dialog(`Replace “${name}”?`, "Replace", replace, h("p", {}, "A model has that name already. It goes, with all that it has found."));
+  });
+
+  async function train(name, replace) {
     const chosen = Object.entries(marks()).map(([iri, { relevance }]) => ({ iri, relevance }));
     fill(outcome, note("Training, then scanning the library. This can take a long time, and goes on if you leave the page."));
-    const report = await send("POST", "models", {}, { name, examples: chosen }).finally(() => fill(outcome));
+    const report = await send("POST", "models", { replace }, { name, examples: chosen }).finally(() => fill(outcome));
     fill(outcome, note(h("p", {}, `Learned ${report.name}. `, report.score == null
       ? "A cross-validated score needs examples of each kind from two or more videos."
       : `Its cross-validated average precision is ${report.score.toFixed(2)}.`),
@@ -35,7 +41,7 @@ export async function render(page) {
     h(".with-side", {},
       h(".stack", {}, examples, correctionList(corrections, page)),
       h("aside.stack", {},
-        h("section.panel.stack", {}, form(train, h("h2", {}, "Train an event"),
+        h("section.panel.stack", {}, form(trainOrAsk, h("h2", {}, "Train an event"),
           field("Its name", h("input", { name: "name", required: true, placeholder: "such as fly-tipping", autocomplete: "off" })),
           h(".row.end", {}, h("button", { type: "button", onclick: () => keepMarks({}) }, "Clear the marks"), h("button.primary", {}, "Train"))), outcome),
         learned)),
