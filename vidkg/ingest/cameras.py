@@ -8,6 +8,7 @@ import os
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from contextlib import closing
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
@@ -28,21 +29,27 @@ class CameraNames:
 
     def __init__(self, paths: Iterable[Path]) -> None:
         self._paths = paths
-        self._names: defaultdict[tuple[Path, str], set[str]] | None = None
+        self._suggested: dict[Source, str] = {}
 
     def suggested(self, path: Path, catalogue: Catalogue | None) -> str:
         """A folder names its camera, unless the files in it name several devices."""
         source = source_of(path)
-        if catalogue and (known := cameras_of(catalogue, source)):
-            return known[0].name
-        if self._names is None:
-            self._names = defaultdict(set)
-            for each in map(source_of, self._paths):
-                self._names[each.folder, each.place].add(each.name)
-        is_alone = self._names[source.folder, source.place] <= {source.name}
-        is_taken = catalogue and _holds_another_device(catalogue, source)
-        is_shared = not is_alone or is_taken or source.is_shared_folder
-        return source.name if is_shared else source.place
+        if source not in self._suggested:
+            known = cameras_of(catalogue, source) if catalogue else []
+            is_shared = source.is_shared_folder or len(self._devices[source[:2]]) > 1
+            if is_shared or (catalogue and not known and _holds_another_device(catalogue, source)):
+                name = source.name
+            else:
+                name = source.place
+            self._suggested[source] = known[0].name if known else name
+        return self._suggested[source]
+
+    @cached_property
+    def _devices(self) -> defaultdict[tuple[Path, str], set[str]]:
+        devices = defaultdict(set)
+        for folder, place, name in map(source_of, self._paths):
+            devices[folder, place].add(name)
+        return devices
 
 
 def cameras_of(catalogue: Catalogue, source: Source) -> list[Camera]:
