@@ -146,6 +146,7 @@ REQUESTS = [
     Request("GET /api/clip?iri={real_car}"),
     Request("GET /api/cameras"),
     Request("GET /api/camera/views?camera={busy}"),
+    Request("GET /api/camera/names?camera={busy}"),
     Request(f"GET /api/camera/background?{VIEW}"),
     Request(f"GET /api/camera/layer?{VIEW}&layer=paths", "paths"),
     Request(f"GET /api/camera/layer?{VIEW}&layer=heat", "heat map"),

@@ -60,7 +60,8 @@ def test_the_overlay_boxes_the_participant_of_an_event(car, library, tmp_path):
     library.clip(crossing, tmp_path / "c.mp4", pad_s=0, overlay=True)
     ((_, picture),) = frames_of(tmp_path / "c.mp4")
     rows, columns = np.nonzero(np.abs(picture.astype(int) - OBJECT_COLOUR).sum(-1) < 120)
-    assert (columns.mean() / 320, rows.mean() / 180) == pytest.approx((0.7, 0.5), abs=0.06)
+    sides = columns.min() / 320, columns.max() / 320, rows.max() / 180  # its label is above it
+    assert sides == pytest.approx((0.65, 0.75, 0.55), abs=0.015)
 
 
 def test_refusals_write_nothing(car, library, tmp_path):
