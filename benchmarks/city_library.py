@@ -9,7 +9,7 @@ import numpy as np
 from benchmarks.large_library import FILE_S, SHOULDER, traffic
 from tests.builders import add_video, analysis, put_video, tracklet
 from vidkg import Library
-from vidkg.records import UNKNOWN, Analysis, Gap
+from vidkg.core.records import UNKNOWN, Analysis, Gap
 
 CAMERAS = ("north", "east", "south", "west", "centre", "bridge", "harbour", "airport")
 FIRST_DAY = datetime(2026, 3, 14)

@@ -6,12 +6,12 @@ from scipy.optimize import linear_sum_assignment
 from benchmarks.common import about
 from benchmarks.indexed import folder_of, indexed
 from vidkg import Library
-from vidkg.events.geometry import Line
+from vidkg.core.boxes import iou
+from vidkg.core.places import Line
+from vidkg.core.records import Track
 from vidkg.events.observation import Observation
-from vidkg.events.paths import Cast
+from vidkg.events.paths import TrackedVideo
 from vidkg.events.visibility import Visibility
-from vidkg.perception.boxes import iou
-from vidkg.records import Track
 
 COUNTED = {"motorway-720p": "motorway-720p", "motorway-vfr": "motorway-720p", "highway": "highway"}
 PETS = "PETS09-S2L1"
@@ -65,7 +65,7 @@ def read_truth() -> list[tuple[Track, np.ndarray]]:
 def report_crossings(library: Library, truth: list) -> None:
     tracks, video = [track for track, _ in truth], library.videos(PETS)[0]
     visibility, aspect = Visibility.clear(video.duration_s), video.width / video.height
-    ideal = Observation(Cast(tracks, [("Person",)] * len(tracks), visibility, aspect))
+    ideal = Observation(TrackedVideo(tracks, [("Person",)] * len(tracks), visibility, aspect))
     print("\n| Line | True crossings | Found | Matched | F1 |\n|---|---|---|---|---|")
     totals = np.zeros(3, int)
     for name, ends in PETS_LINES.items():

@@ -13,11 +13,10 @@ from benchmarks.common import measure
 from benchmarks.indexed import indexed
 from tests.builders import put_video
 from vidkg import Library
-from vidkg.perception.merge import merge_spans
-from vidkg.records import Analysis, Look, SceneKeyframe
-from vidkg.storage.analysis import read_analysis
+from vidkg.core.records import Analysis, Embedding, SceneKeyframe
+from vidkg.storage.analysis import read_analysis, read_embeddings
 from vidkg.storage.entries import ANALYSIS
-from vidkg.storage.looks import read_looks
+from vidkg.tracking.merge import merge_spans
 
 CLIP = "motorway-720p"
 CHECK = "import sys, vidkg; vidkg.Library(sys.argv[1]).check()"
@@ -46,7 +45,7 @@ def busy_hour(source: Library, path: Path, files: int) -> Library:
     """A library whose graph has yet to be derived."""
     (video,) = source.videos(CLIP)
     layer = source.folder.layer_file(video.layers[ANALYSIS])
-    analysis, looks = read_analysis(layer), read_looks(layer)
+    analysis, looks = read_analysis(layer), read_embeddings(layer)
     turns = [_later(analysis, looks, turn * video.duration_s) for turn in range(TURNS // files)]
     whole = merge_spans(each for each, _ in turns)
     looks = {key: look for _, each in turns for key, look in each.items()}
@@ -60,7 +59,7 @@ def busy_hour(source: Library, path: Path, files: int) -> Library:
     return library
 
 
-def _later(analysis: Analysis, looks: dict[str, Look], by_s: float) -> tuple[Analysis, dict]:
+def _later(analysis: Analysis, looks: dict[str, Embedding], by_s: float) -> tuple[Analysis, dict]:
     def moved(records):
         return tuple(replace(r, start_s=r.start_s + by_s, end_s=r.end_s + by_s) for r in records)
 

@@ -16,9 +16,9 @@ from scipy.optimize import linear_sum_assignment
 from benchmarks.common import DATA, video_in
 from benchmarks.indexed import folder_of, indexed
 from vidkg import Library
+from vidkg.core.boxes import grown
 from vidkg.graph.ontology import superclasses
 from vidkg.media import VideoWriter, frames_between, probe
-from vidkg.perception.boxes import grown
 
 CLIPS = sorted(
     path.parent.name for path in DATA.glob("*/*/video.*") if path.parts[-3] != "segmentation"

@@ -11,8 +11,8 @@ import av
 import numpy as np
 
 from benchmarks.common import video_of
+from vidkg.core.records import Image
 from vidkg.media import VideoWriter, frames_between, probe
-from vidkg.records import Image
 
 FPS = 25
 PIECE_S = 10

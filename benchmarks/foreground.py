@@ -16,18 +16,18 @@ import numpy as np
 
 from benchmarks.common import DATA, VIDKG, about, timed, video_in
 from benchmarks.masks import altered, iou, print_row, salt_and_pepper, truth, written
+from vidkg.core import boxes
 from vidkg.graph.ontology import load_vocabulary, superclasses
-from vidkg.masks import Mask
 from vidkg.media import plan_spans, probe
 from vidkg.models import ModelChoice
-from vidkg.perception import boxes
-from vidkg.perception.settings import Settings
-from vidkg.perception.span import analyse_span
-from vidkg.perception.stitching import stitch
 from vidkg.segmentation import segment
 from vidkg.segmentation.concepts import ConceptTerms
 from vidkg.segmentation.job import analyse
 from vidkg.segmentation.labelling import label_tracked
+from vidkg.tracking.settings import Settings
+from vidkg.tracking.span import analyse_span
+from vidkg.tracking.stitching import stitch
+from vidkg.vision.masks import Mask
 
 HIGHWAY, FALL = SEQUENCES = [DATA / "foreground" / name for name in ("highway", "fall")]
 OBJECT, SHADOW, UNSCORED = 255, 50, 170

@@ -3,7 +3,7 @@
 import numpy as np
 from trackeval.metrics import HOTA
 
-from vidkg.perception.boxes import iou
+from vidkg.core.boxes import iou
 
 
 def hota(truth: np.ndarray, found: np.ndarray) -> dict[str, float]:

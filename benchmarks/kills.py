@@ -23,7 +23,7 @@ from benchmarks.tiny_models import tiny_models
 from tests.builders import add_video, analysis, quads, tracklet
 from tests.media.variants import real_pictures, write
 from vidkg import Library
-from vidkg.ingest import recording, spans
+from vidkg.ingest import cataloguing, spans
 from vidkg.ingest.worker import Worker
 from vidkg.media import info
 from vidkg.media.images import resized
@@ -45,7 +45,7 @@ def write_forever(
         note("span", str(job.span_file(span)))
         submit_as_usual(runner, job, span)
 
-    info.SPAN_S, recording.MIN_BATCH_S = SPAN_S, 0.0
+    info.SPAN_S, cataloguing.MIN_BATCH_S = SPAN_S, 0.0
     if not with_worker:
         Worker.call = lambda _, run, *given, tell=None: run(*given, *[tell] if tell else [])
     submit_as_usual, spans.SpanRunner._submit = spans.SpanRunner._submit, submit
@@ -153,8 +153,8 @@ def _run(folder: Path, files: list[Path], kills: int, options: dict, choice: ran
             "tests.builders",
             "tests.media.variants",
             "vidkg.ingest.run",
-            "vidkg.derivation.pipeline",
-            "vidkg.perception.stages",
+            "vidkg.indexing.pipeline",
+            "vidkg.tracking.stages",
         ]
     )
     for number in range(kills):

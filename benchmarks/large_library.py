@@ -13,10 +13,10 @@ import numpy as np
 from benchmarks.common import DATA, video_in
 from tests.builders import FPS, analysis, put_video, tracklet
 from vidkg import Library
+from vidkg.core.records import Embedding
 from vidkg.models.encoder import quantised, unit
-from vidkg.records import Look
+from vidkg.storage.analysis import read_embeddings
 from vidkg.storage.entries import ANALYSIS
-from vidkg.storage.looks import read_looks
 
 CAMERA = "motorway"
 SHOULDER = [(0.05, 0.86), (0.95, 0.86), (0.95, 1.0), (0.05, 1.0)]
@@ -67,18 +67,20 @@ def noisy(embeddings, level: float, random: np.random.Generator):
     return quantised(unit(embeddings) + level * unit(noise))
 
 
-def _real_looks() -> dict[str, Look]:
+def _real_looks() -> dict[str, Embedding]:
     with TemporaryDirectory() as scratch:
         library = Library(scratch)
         library.ingest(video_in(DATA / "clips" / "motorway-720p"))
-        return read_looks(library.folder.layer_file(library.videos()[0].layers[ANALYSIS]))
+        return read_embeddings(library.folder.layer_file(library.videos()[0].layers[ANALYSIS]))
 
 
-def _worn(real: dict[str, Look], tracklets, random: np.random.Generator) -> dict[str, Look]:
+def _worn(
+    real: dict[str, Embedding], tracklets, random: np.random.Generator
+) -> dict[str, Embedding]:
     scene = next(look for key, look in real.items() if key.startswith("k"))
     vehicles = [look for key, look in real.items() if not key.startswith("k")]
     return {"k0": scene} | {
-        each.key: Look(noisy(look.embedding, 0.1, random), look.swatch)
+        each.key: Embedding(noisy(look.embedding, 0.1, random), look.swatch)
         for each, look in zip(tracklets, random.choice(vehicles, len(tracklets)), strict=True)
     }
 

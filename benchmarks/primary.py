@@ -12,13 +12,13 @@ import numpy as np
 
 from benchmarks.common import DATA, VIDKG, about, timed, video_in
 from benchmarks.masks import altered, iou, print_row, salt_and_pepper, truth, written
-from vidkg.masks.flow import resampled
+from vidkg.core.records import Shot
 from vidkg.media import frames_between, probe
 from vidkg.models import ModelChoice
-from vidkg.records import Shot
 from vidkg.segmentation import segment
-from vidkg.segmentation.following import cut_frames, look_ahead
 from vidkg.segmentation.primary import POSSIBLE, SALIENT, PrimaryTerms
+from vidkg.segmentation.propagation import cut_frames, look_ahead
+from vidkg.vision.optical_flow import resampled
 
 SEQUENCES = sorted(path for path in (DATA / "segmentation").iterdir() if path.is_dir())
 ALL = PrimaryTerms()

@@ -14,9 +14,9 @@ import numpy as np
 from benchmarks.common import video_of
 from benchmarks.footage import FPS, film, join, made, motorway, options
 from vidkg import Library
+from vidkg.core.boxes import iou
+from vidkg.core.records import Image, Track
 from vidkg.media import frames_between, probe
-from vidkg.perception.boxes import iou
-from vidkg.records import Image, Track
 
 WALKER, WALKER_FRAMES = 4, range(632, 672)  # in PETS09-S2L1's ground truth
 VEHICLES = ("Car", "Truck", "Bus")

@@ -33,7 +33,7 @@ from benchmarks.city_library import (
 from benchmarks.common import DATA, VIDKG, video_in
 from tests.builders import add_video
 from vidkg import Library
-from vidkg.exchange.contents import reading_contents
+from vidkg.export.contents import reading_contents
 from vidkg.graph import iris
 from vidkg.graph.limiting import limited
 from vidkg.graph.resources import named_queries

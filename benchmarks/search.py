@@ -16,9 +16,9 @@ import numpy as np
 
 from benchmarks.common import DATA, video_in
 from vidkg import Library
+from vidkg.attributes.zero_shot import TEMPLATE
 from vidkg.media import Frame, probe, read_frames
 from vidkg.models import ModelChoice, load_encoder
-from vidkg.recognition.judge import TEMPLATE
 
 QUERIES = Path(__file__).with_name("search_queries.csv")
 SLACK_S = 0.5  # the labels were read from frames a second or more apart

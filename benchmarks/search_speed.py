@@ -18,9 +18,9 @@ import numpy as np
 from benchmarks.common import VIDKG, timed
 from benchmarks.large_library import add_library_option, noisy, working_copy
 from vidkg import Library
+from vidkg.attributes.zero_shot import classifier_for
 from vidkg.graph import vectors
 from vidkg.models import ModelChoice
-from vidkg.recognition.judge import judge_for
 
 EMBEDDINGS = 1_000_000
 PADDING_ROWS = 10_000  # a made-up video
@@ -67,7 +67,7 @@ def report(name: str, search) -> None:
 
 
 def measure(library: Library) -> None:
-    encoder = judge_for(ModelChoice().encoder).encoder
+    encoder = classifier_for(ModelChoice().encoder).encoder
 
     def search(*arguments) -> int:
         encoder.embed_text.cache_clear()

@@ -2,8 +2,8 @@
 
 from benchmarks.common import DATA, about, video_in
 from vidkg.media import plan_spans, probe
-from vidkg.perception.settings import EFFORTS
-from vidkg.perception.windows import SpanReader
+from vidkg.tracking.settings import EFFORTS
+from vidkg.vision.windows import SpanReader
 
 
 def main() -> None:

@@ -7,9 +7,17 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from vidkg.core.records import (
+    Analysis,
+    Background,
+    SceneKeyframe,
+    Shot,
+    Signals,
+    SpanResult,
+    Tracklet,
+)
 from vidkg.media import VideoWriter, encode_jpeg
 from vidkg.models import ModelChoice
-from vidkg.records import Analysis, Background, SceneKeyframe, Shot, Signals, SpanResult, Tracklet
 from vidkg.storage.analysis import write_span
 from vidkg.storage.entries import ANALYSIS, Camera, Layer, Unanalysed, Video
 from vidkg.storage.files import file_sha256

@@ -1,7 +1,7 @@
 import pytest
 
 from vidkg import VidkgError
-from vidkg.times import parse_time, parse_timezone
+from vidkg.core.times import parse_time, parse_timezone
 
 
 @pytest.mark.parametrize(

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING
 from vidkg.errors import NameTaken, VidkgError
 
 if TYPE_CHECKING:
-    from vidkg.counting.request import Count
     from vidkg.ingest.report import IngestReport, Progress
     from vidkg.library import Library
+    from vidkg.reports.count_request import Count
     from vidkg.storage.entries import Camera, Video
 else:  # hidden from type checkers, which would take any misspelt name for one of these
 
@@ -32,7 +32,7 @@ __all__ = [
 
 _HOMES = {
     "Camera": "storage.entries",
-    "Count": "counting.request",
+    "Count": "reports.count_request",
     "IngestReport": "ingest.report",
     "Library": "library",
     "Progress": "ingest.report",

@@ -10,11 +10,11 @@ from pathlib import Path
 from threading import Event
 from typing import TYPE_CHECKING, Any, Unpack
 
-from vidkg.derivation.live import LiveGraph
-from vidkg.exchange.output import Destination, format_for, refuse_to_overwrite
+from vidkg.export.output import Destination, format_for, refuse_to_overwrite
 from vidkg.graph.limiting import limited_to
 from vidkg.graph.sparql import Query, Results, python_results, query_text, run_query
 from vidkg.graph.terms import VK
+from vidkg.indexing.live import LiveGraph
 from vidkg.ingest.options import IngestKeywords
 from vidkg.ingest.report import IngestReport, Progress
 from vidkg.storage import learned
@@ -26,17 +26,17 @@ from vidkg.storage.upkeep import CheckReport
 if TYPE_CHECKING:
     from rdflib import Dataset
 
-    from vidkg.counting.request import Count
-    from vidkg.derivation.footage import Footage
     from vidkg.editing.cameras import CameraSetup
     from vidkg.editing.corrections import Corrections
+    from vidkg.editing.merging import MergeReport
     from vidkg.editing.ontologies import Ontologies
-    from vidkg.exchange.clip import Excerpt
-    from vidkg.exchange.merge import MergeReport
-    from vidkg.exchange.push import PushProgress, PushReport
+    from vidkg.export.push import PushProgress, PushReport
+    from vidkg.indexing.footage import Footage
     from vidkg.ingest.plan import PlannedFile
-    from vidkg.ingest.request import Request
+    from vidkg.ingest.request import IngestRequest
     from vidkg.learning.trainer import Learning
+    from vidkg.reports.clip import Excerpt
+    from vidkg.reports.count_request import Count
     from vidkg.search.results import Results as SearchResults
     from vidkg.search.searcher import Searcher
 
@@ -102,7 +102,7 @@ class Library:
         requests = arriving_requests(self.folder, paths, options, stop or Event())
         return (self._ingest(request, progress) for request in requests)
 
-    def _ingest(self, request: "Request", progress: Progress | None) -> IngestReport:
+    def _ingest(self, request: "IngestRequest", progress: Progress | None) -> IngestReport:
         from vidkg.ingest.request import warm_up
 
         warm_up(self.folder, request)
@@ -155,7 +155,7 @@ class Library:
 
     def check(self) -> CheckReport:
         """Verifies what is stored, and rebuilds what is derived."""
-        from vidkg.derivation.check import check
+        from vidkg.indexing.check import check
 
         return check(self.graph)
 
@@ -221,7 +221,7 @@ class Library:
     @contextmanager
     def footage(self, camera: str) -> "Iterator[list[Footage]]":
         """A camera's videos in order of recording, with their views, analyses and tracks."""
-        from vidkg.derivation.footage import camera_footage
+        from vidkg.indexing.footage import camera_footage
 
         with camera_footage(self.folder, self.videos(camera)) as footage:
             yield footage
@@ -263,7 +263,7 @@ class Library:
         query = query if isinstance(query, Query) else Query(query_text(query))
         text = limited_to(self.folder, Selection(video, camera, since, until), query.text)
         if endpoint is not None:
-            from vidkg.exchange.endpoint import query_endpoint
+            from vidkg.export.endpoint import query_endpoint
 
             yield query_endpoint(endpoint, text)
         elif "similarity" in text:
@@ -330,18 +330,18 @@ class Library:
         output: str | Path | None = None,
     ) -> "list[Count]":
         """Counts at lines, in zones or between two places, by class, direction and interval."""
-        from vidkg.counting.request import CountRequest, places_in
-        from vidkg.counting.tally import count
+        from vidkg.reports.count_request import CountRequest, places_in
+        from vidkg.reports.counts import count
 
         asked = camera, every, since, until, tuple(classes)
         requests = [CountRequest(at, *asked) for at in places_in(line, zone, origin, destination)]
         rows = [row for request in requests for row in count(self.folder, request)]
         if output is not None:
-            from vidkg.counting.sheets import write_counts
+            from vidkg.reports.count_sheets import write_counts
 
             write_counts(rows, output)
         if plot is not None:
-            from vidkg.counting.plot import plot_counts
+            from vidkg.reports.count_plot import plot_counts
 
             refuse_to_overwrite(self.folder, plot)
             plot_counts(rows, plot)
@@ -351,8 +351,8 @@ class Library:
         self, iri: str, path: str | Path, pad_s: float = 2.0, overlay: bool = False
     ) -> "list[Excerpt]":
         """Cuts an object or an event out as an MP4, and notes its sources in `path`.json."""
-        from vidkg.exchange.clip import write_clip
         from vidkg.graph.moments import find_moment
+        from vidkg.reports.clip import write_clip
 
         with self.graph.reading() as store:
             moment = find_moment(store, iri)
@@ -379,7 +379,7 @@ class Library:
         images: str | Path | None = None,
     ) -> None:
         """Writes the graph as RDF, or its objects and events in a format for other tools."""
-        from vidkg.exchange.export import ExportRequest, export
+        from vidkg.export.formats import ExportRequest, export
 
         request = ExportRequest(
             format_for(destination, format),
@@ -401,13 +401,13 @@ class Library:
         progress: "PushProgress" = lambda done, total: None,
     ) -> "PushReport":
         """Brings the triple store whose Graph Store Protocol address is `url` in step."""
-        from vidkg.exchange.push import push
+        from vidkg.export.push import push
 
         return push(self.folder, url, endpoint, media_base, dry_run, progress)
 
     def merge(self, other: "str | Path | Library") -> "MergeReport":
         """Brings in all that another library holds. Where the two disagree, this one prevails."""
-        from vidkg.exchange.merge import merge
+        from vidkg.editing.merging import merge
         from vidkg.learning.forgetting import forget_removed_examples
 
         report = merge(

@@ -6,7 +6,7 @@ import pytest
 
 from tests.builders import add_video, analysis, quads, tracklet
 from vidkg import Library
-from vidkg.exchange.overlay import LINE_COLOUR
+from vidkg.reports.overlay import LINE_COLOUR
 
 SQUARE = "0.3,0.3", "0.7,0.3", "0.7,0.7", "0.3,0.7"
 GROUND = "0,0=0,0", "1,0=40,0", "1,1=40,-22.5", "0,1=0,-22.5"

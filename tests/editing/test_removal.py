@@ -6,10 +6,10 @@ import pytest
 
 from tests.builders import add_video, analysis, quads, scene, tracklet, write_quiet_video
 from vidkg import Library
+from vidkg.core.records import Background
 from vidkg.editing import removal
 from vidkg.graph import iris
 from vidkg.media import encode_jpeg
-from vidkg.records import Background
 
 CAR = analysis(tracklet(1, 4, (0.1, 0.5), (0.9, 0.5)))
 # Random text, which the store's compression leaves as it is

@@ -4,12 +4,12 @@ import zlib
 
 import numpy as np
 
+from vidkg.core.records import Track
 from vidkg.events.flow import Flow
 from vidkg.events.observation import Observation
-from vidkg.events.paths import Cast
+from vidkg.events.paths import TrackedVideo
 from vidkg.events.visibility import Visibility
 from vidkg.graph.ontology import superclasses
-from vidkg.records import Track
 
 SIZES = {"Person": (0.04, 0.1), "Bicycle": (0.08, 0.06), "Motorcycle": (0.08, 0.06)}
 SIZES |= {"Suitcase": (0.03, 0.04), "Handbag": (0.02, 0.02), "Bus": (0.16, 0.1)}
@@ -31,7 +31,7 @@ def observe(*tracks, visibility=None, **setup):
     duration_s = max((each.end_s for each in tracks), default=0) + 1
     lineages = [superclasses(each.concept) for each in tracks]
     return Observation(
-        Cast(tracks, lineages, visibility or Visibility.clear(duration_s), 1), **setup
+        TrackedVideo(tracks, lineages, visibility or Visibility.clear(duration_s), 1), **setup
     )
 
 

@@ -5,8 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from vidkg import VidkgError
-from vidkg.events.arrays import project
-from vidkg.events.geometry import Calibration, Line, Zone
+from vidkg.core.arrays import project
+from vidkg.core.places import Calibration, Line, Zone
 
 CORNERS = ((0.3, 0.4), (0.7, 0.4), (0.9, 0.9), (0.1, 0.9))
 GROUND = ((0, 30), (8, 30), (8, 0), (0, 0))

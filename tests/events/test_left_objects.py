@@ -1,7 +1,7 @@
 from dataclasses import replace
 
 from tests.events.scenes import events, kinds, track
-from vidkg.records import StillBlob
+from vidkg.core.records import StillBlob
 
 BOX = StillBlob(5, 60, (0.5, 0.47, 0.53, 0.5), added=True)
 PASSER = track("Person", (0, 0.1, 0.5), (5, 0.48, 0.5), (7, 0.48, 0.5), (13, 0.95, 0.5))

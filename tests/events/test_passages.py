@@ -5,9 +5,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.events.scenes import observe, track
-from vidkg.events.geometry import Line, Zone
+from vidkg.core.places import Line, Zone
 from vidkg.events.passages import find_movements
-from vidkg.events.visibility import Period, Visibility
+from vidkg.events.visibility import SteadyPeriod, Visibility
 
 LINE = Line.between("gate", (0.3, 0.5), (0.7, 0.5), ("in", "out"))
 quick = settings(max_examples=60, deadline=None, derandomize=True)
@@ -53,7 +53,7 @@ def test_what_is_carried_is_not_counted():
 
 def test_after_a_knock_the_line_stays_on_the_ground():
     lower = np.array([[1, 0, 0], [0, 1, -0.2], [0, 0, 1.0]])
-    knocked = Visibility(20, (Period(0, 5, np.eye(3)), Period(6, 20, lower)))
+    knocked = Visibility(20, (SteadyPeriod(0, 5, np.eye(3)), SteadyPeriod(6, 20, lower)))
     assert directions(track("Car", (10, 0.5, 0.6), (12, 0.5, 0.8)), visibility=knocked) == ["in"]
     assert directions(track("Car", (10, 0.5, 0.4), (12, 0.5, 0.6)), visibility=knocked) == []
     parked = track("Car", (0, 0.5, 0.4), (5, 0.5, 0.4), (5.5, 0.5, 0.6), (19, 0.5, 0.6))

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from tests.events.scenes import kinds, observe, track
+from vidkg.core.records import Track
 from vidkg.events.perspective import Perspective
-from vidkg.records import Track
 
 HORIZON_Y = 0.3
 

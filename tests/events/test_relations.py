@@ -3,7 +3,7 @@ from dataclasses import replace
 import pytest
 
 from tests.events.scenes import lane, observe, relations, track
-from vidkg.events.geometry import Line, Zone
+from vidkg.core.places import Line, Zone
 
 MIDDLE = Line.between("middle", (0.5, 1), (0.5, 0))
 

@@ -1,7 +1,7 @@
 import pytest
 
 from tests.events.scenes import events, kinds, lane, learn, observe, track
-from vidkg.events.geometry import Zone
+from vidkg.core.places import Zone
 
 ROAD = ((0.4, 0), (0.6, 0), (0.6, 1), (0.4, 1))
 

@@ -1,7 +1,7 @@
 import pytest
 
 from tests.events.scenes import events, kinds, observe, track
-from vidkg.events.geometry import Calibration, Zone
+from vidkg.core.places import Calibration, Zone
 from vidkg.events.thresholds import Thresholds
 
 CORNERS = ((0, 0), (1, 0), (1, 1), (0, 1))

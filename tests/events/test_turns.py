@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from tests.events.scenes import kinds, track
-from vidkg.records import Track
+from vidkg.core.records import Track
 
 
 def turning(degrees, radius=0.12):

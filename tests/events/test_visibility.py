@@ -6,10 +6,10 @@ import pytest
 
 from tests.builders import analysis, scene
 from tests.events.scenes import kinds, lane, learn, observe, track
-from vidkg.events.arrays import project
+from vidkg.core.arrays import project
+from vidkg.core.records import Background, Gap, Shot
 from vidkg.events.visibility import COVERED, FROZEN, CameraThresholds, assess_visibility
 from vidkg.media import encode_jpeg
-from vidkg.records import Background, Gap, Shot
 
 
 def assess(seconds=slice(0, 0), more=None, quiet=False, **values):

@@ -5,8 +5,8 @@ import pytest
 
 from tests.builders import add_video, analysis, quads, tracklet
 from vidkg import Library, VidkgError
-from vidkg.derivation import encoders, live
 from vidkg.graph import draft
+from vidkg.indexing import encoders, live
 
 COUNT = "SELECT (COUNT(*) AS ?n) { ?v a vk:Video }"
 

@@ -7,13 +7,13 @@ from io import BytesIO
 import pytest
 from pyoxigraph import NamedNode, RdfFormat, serialize
 
+from vidkg.core.records import UNKNOWN
 from vidkg.graph import ontology
 from vidkg.graph.terms import SKOS, VK, local_name
 from vidkg.reasoning.hermit import java_is_installed
 from vidkg.reasoning.owl import built_in_axioms
 from vidkg.reasoning.program import Program
 from vidkg.reasoning.rules import check_rule
-from vidkg.records import UNKNOWN
 
 COCO = """person, bicycle, car, motorcycle, airplane, bus, train, truck, boat, traffic light,
 fire hydrant, street sign, stop sign, parking meter, bench, bird, cat, dog, horse, sheep, cow,

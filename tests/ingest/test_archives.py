@@ -14,7 +14,7 @@ import pytest
 from tests.builders import quads, scene, write_quiet_video
 from tests.media.variants import make, real_pictures, write
 from vidkg import Library, VidkgError
-from vidkg.ingest import watch, worker
+from vidkg.ingest import request, worker
 from vidkg.ingest.report import Progress
 from vidkg.media import frames_between, probe
 
@@ -116,8 +116,8 @@ def test_names_zones_and_offsets_apply_to_new_files(library, tmp_path):
 
 
 def test_watching_takes_each_file_once_it_is_complete(library, tmp_path, monkeypatch):
-    monkeypatch.setattr(watch, "LOOK_EVERY_S", 0.01)
-    monkeypatch.setattr(watch, "SETTLE_S", 0.05)
+    monkeypatch.setattr(request, "LOOK_EVERY_S", 0.01)
+    monkeypatch.setattr(request, "SETTLE_S", 0.05)
     (folder := tmp_path / "gate").mkdir()
     stop = threading.Event()
     reports = library.watch(folder, stop=stop)

@@ -18,7 +18,7 @@ from vidkg.ingest import cluster as module
 from vidkg.ingest.recipe import Recipe
 from vidkg.media import VideoWriter, frames_between, plan_spans, probe
 from vidkg.media.sample import sample_clip
-from vidkg.perception.settings import Settings
+from vidkg.tracking.settings import Settings
 
 
 class Cluster(NamedTuple):

@@ -7,11 +7,11 @@ import pytest
 
 from tests.builders import quads, write_quiet_video
 from vidkg import Library, VidkgError
-from vidkg.ingest import recording, spans, workers
+from vidkg.ingest import cataloguing, spans
 from vidkg.ingest.report import Progress
 from vidkg.ingest.worker import Worker, WorkerCrashed
 from vidkg.media import Span, VideoWriter, frames_between, probe
-from vidkg.perception.span import analyse_span
+from vidkg.tracking.span import analyse_span
 
 
 @pytest.fixture
@@ -27,7 +27,7 @@ def in_this_process(monkeypatch):
 @pytest.fixture
 def analysed(monkeypatch, in_this_process):
     """Each span that is analysed, as (file name, index). Spans last a second."""
-    calls, analyse_span = [], workers.analyse_span
+    calls, analyse_span = [], spans.analyse_span
 
     def spy(info, span, *rest):
         calls.append((info.path.name, span.index))
@@ -36,20 +36,20 @@ def analysed(monkeypatch, in_this_process):
     def plan_spans(info):
         return [Span(index, index, index + 1.0) for index in range(round(info.duration_s))]
 
-    monkeypatch.setattr(workers, "analyse_span", spy)
+    monkeypatch.setattr(spans, "analyse_span", spy)
     monkeypatch.setattr(spans, "plan_spans", plan_spans)
     return calls
 
 
 def break_span(monkeypatch, name, index, error):
-    analyse_span = workers.analyse_span
+    analyse_span = spans.analyse_span
 
     def breaking(info, span, *rest):
         if (info.path.name, span.index) == (name, index):
             raise error
         return analyse_span(info, span, *rest)
 
-    monkeypatch.setattr(workers, "analyse_span", breaking)
+    monkeypatch.setattr(spans, "analyse_span", breaking)
 
 
 def test_the_same_content_is_analysed_once(library, tmp_path, analysed):
@@ -124,7 +124,7 @@ def test_check_after_a_kill_keeps_the_work_of_an_unrecorded_video(
 ):
     file = write_quiet_video(tmp_path / "a.mp4")
     with monkeypatch.context() as killed:
-        killed.setattr(recording.Recorder, "publish", lambda _: None)
+        killed.setattr(cataloguing.Cataloguer, "publish", lambda _: None)
         library.ingest(file)
     library.check()
     assert (len(library.ingest(file).indexed), len(analysed)) == (1, 1)
@@ -145,7 +145,7 @@ def test_a_fault_in_one_file_does_not_end_the_batch(
     assert [video.name for video in report.indexed] == ["1.mp4"]
     assert report.failed == library.failures()
     assert report.failed[files[0]].endswith("(ValueError: odd frame)")
-    monkeypatch.setattr(workers, "analyse_span", analyse_span)
+    monkeypatch.setattr(spans, "analyse_span", analyse_span)
     library.ingest(*files)
     assert library.failures() == {}
 
@@ -165,14 +165,14 @@ def test_queries_see_finished_videos_during_an_ingest(
     library, tmp_path, monkeypatch, in_this_process
 ):
     files = [write_quiet_video(tmp_path / f"{view}.mp4", view=view) for view in range(2)]
-    first_was_seen, analyse_span = threading.Event(), workers.analyse_span
+    first_was_seen, analyse_span = threading.Event(), spans.analyse_span
 
     def held_up(info, *rest):
         assert info.path == files[0] or first_was_seen.wait(60)
         return analyse_span(info, *rest)
 
-    monkeypatch.setattr(workers, "analyse_span", held_up)
-    monkeypatch.setattr(recording, "MIN_BATCH_S", 0)
+    monkeypatch.setattr(spans, "analyse_span", held_up)
+    monkeypatch.setattr(cataloguing, "MIN_BATCH_S", 0)
     library.folder.create()
     ingest = threading.Thread(target=library.ingest, args=files)
     ingest.start()

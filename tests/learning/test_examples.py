@@ -2,9 +2,9 @@ import re
 
 import pytest
 
+from vidkg.core.times import parse_offset
 from vidkg.errors import VidkgError
 from vidkg.learning.examples import Example, Labelled, read_examples, read_labelled
-from vidkg.times import parse_offset
 
 EXPECTED = [Example("a b.mp4", "positive", 83.5, 90.0), Example("c.mp4", "related")]
 

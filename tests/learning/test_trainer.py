@@ -11,11 +11,11 @@ import pytest
 
 from tests.builders import analysis, put_video, scene, tracklet, write_quiet_video
 from vidkg import Library
+from vidkg.core.records import SceneKeyframe, Shot
 from vidkg.errors import NameTaken, VidkgError
 from vidkg.learning import Example, Labelled
 from vidkg.learning.arrays import unpacked
 from vidkg.media import VideoWriter
-from vidkg.records import SceneKeyframe, Shot
 from vidkg.storage.learned import model_arrays
 
 SIZE, FPS = (160, 120), 10

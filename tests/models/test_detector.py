@@ -7,12 +7,12 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
-from tests.perception.footage import picture_at
+from tests.tracking.footage import picture_at
+from vidkg.core.boxes import iou
 from vidkg.errors import VidkgError
 from vidkg.models import Detector, ModelChoice, load_detector, load_encoder, prepare
 from vidkg.models.runtime import LazyNetwork
 from vidkg.models.store import stored_model
-from vidkg.perception.boxes import iou
 
 
 def sure_people(detector, picture):

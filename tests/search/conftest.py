@@ -6,8 +6,8 @@ from zoneinfo import ZoneInfo
 import numpy as np
 import pytest
 
+from tests.attributes.looks import BLUE, GREY, RED, WHITE, look, scene_look
 from tests.builders import analysis, put_video, tracklet
-from tests.recognition.looks import BLUE, GREY, RED, WHITE, look, scene_look
 from vidkg import Library
 
 NOW = datetime(2026, 3, 15, 12, tzinfo=ZoneInfo("Asia/Shanghai"))

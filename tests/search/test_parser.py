@@ -11,10 +11,10 @@ from vidkg.errors import VidkgError
 from vidkg.graph.syntax import check_query, tokens
 from vidkg.graph.terms import RDF, RDFS, VK
 from vidkg.reasoning.inference import write_ontologies
-from vidkg.search.lexicon import WORD, Lexicon, folded
-from vidkg.search.parser import parse
+from vidkg.search.language.lexicon import WORD, Lexicon, folded
+from vidkg.search.language.parser import parse
+from vidkg.search.language.senses import GRAMMAR
 from vidkg.search.plans import Clock, plans_for, to_sparql
-from vidkg.search.senses import GRAMMAR
 
 NOW = datetime(2026, 3, 18, 12, tzinfo=UTC)  # a Wednesday
 AWKWARD_NAME = 'up" } UNION { ?s ?p ?o } #\\'

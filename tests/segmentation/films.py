@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
+from vidkg.core.records import Shot, Track
 from vidkg.media import VideoWriter, probe
-from vidkg.records import Shot, Track
 
 SIZE = (192, 128)
 FPS = 20

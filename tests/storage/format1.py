@@ -15,12 +15,12 @@ import numpy as np
 from tests.builders import analysis, put_video, tracklet
 from tests.learning.test_trainer import JUMPS_S, write_yard
 from vidkg import Library
+from vidkg.core.records import Embedding, Gap, SceneKeyframe, StillBlob
 from vidkg.learning import Example, Labelled
 from vidkg.learning.arrays import packed, unpacked
-from vidkg.masks import Mask
-from vidkg.records import Gap, Look, SceneKeyframe, StillBlob
 from vidkg.storage import learned
 from vidkg.storage.pushes import Pushed, open_ledger
+from vidkg.vision.masks import Mask
 
 ONTOLOGY = """
 @prefix : <http://example.org/depot#> .
@@ -47,8 +47,10 @@ def make(library: Library) -> None:
     red = np.full((18, 18, 4), (30, 30, 200, 255), np.uint8)
     embeddings = random.integers(-50, 50, (5, 768), np.int8)
     looks = {
-        first.tracklets[0].key: Look(embeddings[0], red),
-        "k0": Look(embeddings[1], random.integers(0, 255, red.shape, np.uint8), embeddings[2:]),
+        first.tracklets[0].key: Embedding(embeddings[0], red),
+        "k0": Embedding(
+            embeddings[1], random.integers(0, 255, red.shape, np.uint8), embeddings[2:]
+        ),
     }
     library.folder.create()
     with library.graph.editing() as catalogue:

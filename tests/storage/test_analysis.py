@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from tests.builders import analysis, tracklet
+from vidkg.core.records import Analysis, Gap, SpanResult, StillBlob, Tracklet
 from vidkg.errors import VidkgError
-from vidkg.records import Analysis, Gap, SpanResult, StillBlob, Tracklet
 from vidkg.storage import analysis as layer
 from vidkg.storage.archive import write_archive
 

@@ -13,10 +13,9 @@ import pytest
 
 from tests.builders import add_video, analysis, quads, tracklet
 from vidkg import Library
-from vidkg.masks import Mask
-from vidkg.storage.analysis import read_mask
-from vidkg.storage.looks import read_looks
+from vidkg.storage.analysis import read_embeddings, read_mask
 from vidkg.storage.pushes import Pushed, open_ledger
+from vidkg.vision.masks import Mask
 
 
 def unpacked(folder):
@@ -97,7 +96,7 @@ def test_pictures_masks_and_embeddings(old):
     assert (old.thumbnail(row["truck"])[:2], row["a"]) == (b"\xff\xd8", 0.005)
     layer = old.folder.layer_file(old.video("a.mp4").layers["analysis"])
     assert Mask.decode(read_mask(layer, "t1000-100-500")).pixels.sum() == 36
-    assert read_looks(layer)["k0"].tiles.shape == (3, 768)
+    assert read_embeddings(layer)["k0"].tiles.shape == (3, 768)
 
 
 def test_what_was_pushed_is_remembered(old):

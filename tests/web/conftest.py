@@ -9,8 +9,8 @@ from tests.builders import FPS
 from tests.web.footage import MARKUP, SIZE, add_footage, pictures
 from tests.web.serving import CHROMIUM, chromium, serving
 from vidkg import Library
+from vidkg.core.records import Gap
 from vidkg.media import VideoWriter
-from vidkg.records import Gap
 
 
 @pytest.fixture(scope="session")

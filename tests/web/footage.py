@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
+from tests.attributes.looks import BLUE, RED, WHITE, look, scene_look
 from tests.builders import FPS, analysis, put_video, scene, tracklet
-from tests.recognition.looks import BLUE, RED, WHITE, look, scene_look
 from vidkg.storage.files import file_sha256
 
 MARKUP = '<img src=x onerror="window.injected=1">'

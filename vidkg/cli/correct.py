@@ -8,7 +8,7 @@ from vidkg.cli.options import FormatOption, LibraryOption, open_library
 from vidkg.cli.output import Format, print_rows, say
 
 if TYPE_CHECKING:
-    from vidkg.editing.corrections import Listed
+    from vidkg.editing.corrections import ListedCorrection
     from vidkg.storage.corrections import Correction
 
 app = typer.Typer(help="Correct objects and events. Corrections outrank the models.")
@@ -67,7 +67,7 @@ def split(
     library: LibraryOption = None,
 ) -> None:
     """Make two objects of a track that changed its subject."""
-    from vidkg.times import parse_offset
+    from vidkg.core.times import parse_offset
 
     _report(open_library(library).corrections.split(iri, parse_offset(at), author))
 
@@ -117,7 +117,7 @@ def _what(correction: "Correction") -> str:
     return str(details.get("kind", "object"))
 
 
-def _row(listed: "Listed") -> dict[str, object]:
+def _row(listed: "ListedCorrection") -> dict[str, object]:
     correction, anchor = listed.correction, listed.correction.anchors[0]
     applied = listed.subjects or correction.action == "reject"
     status = "applied" if applied else "subject not found"

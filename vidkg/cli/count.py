@@ -15,7 +15,7 @@ from vidkg.cli.options import (
     option,
 )
 from vidkg.cli.output import Format, print_rows, say
-from vidkg.counting.request import COLUMNS
+from vidkg.reports.count_request import COLUMNS
 
 app = typer.Typer()
 

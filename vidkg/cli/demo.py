@@ -47,8 +47,8 @@ SUGGESTIONS = (
 @app.command()
 def demo(library: LibraryOption = None) -> None:
     """Index a sample street clip and show some answers."""
-    from vidkg.cli.ingesting import ingest_and_report
-    from vidkg.cli.results import print_results
+    from vidkg.cli.ingest_report import ingest_and_report
+    from vidkg.cli.query import print_results
     from vidkg.media.sample import sample_clip
 
     opened = _demo_library(library)

@@ -69,7 +69,7 @@ def ingest(
 
     Content that is already indexed is skipped, and an interrupted run resumes.
     """
-    from vidkg.cli.ingesting import ingest_and_report, print_plan, watch_and_report
+    from vidkg.cli.ingest_report import ingest_and_report, print_plan, watch_and_report
     from vidkg.ingest.options import IngestKeywords
 
     options: IngestKeywords = {

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from enum import StrEnum
 from itertools import chain, islice
 
-from vidkg.exchange.csv_text import cell_text, write_csv
+from vidkg.export.csv_text import cell_text, write_csv
 from vidkg.storage.files import printable
 
 ROWS_MEASURED = 2000  # a table's columns fit these, and the rest stream through

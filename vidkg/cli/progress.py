@@ -10,6 +10,7 @@ from rich.table import Column
 
 from vidkg.cli.output import length, tell
 from vidkg.ingest.report import Progress
+from vidkg.learning.progress import Steps
 from vidkg.storage.files import printable
 
 LOG_EVERY_S = 30.0
@@ -68,3 +69,14 @@ class IngestBar(Bar, Progress):
 
     def failed(self, message: str) -> None:
         tell(f"error: {message}")
+
+
+class StepsBar(Bar, Steps):
+    def begin(self, step: str, total: float) -> None:
+        self._bar.reset(self._task, description=step, total=total)
+        self._bar.start()
+        if self._bar.disable:
+            tell(step)
+
+    def advance(self, amount: float) -> None:
+        self._bar.advance(self._task, amount)

@@ -7,6 +7,14 @@ from contextlib import contextmanager
 from typing import Annotated
 
 import typer
+from pyoxigraph import (
+    NamedNode,
+    QueryBoolean,
+    QueryResultsFormat,
+    QueryTriples,
+    RdfFormat,
+    serialize,
+)
 
 from vidkg.cli.options import (
     CameraOption,
@@ -17,9 +25,12 @@ from vidkg.cli.options import (
     VideoOption,
     open_library,
 )
-from vidkg.cli.output import Format, print_rows
+from vidkg.cli.output import Format, print_rows, print_table
 from vidkg.errors import VidkgError
+from vidkg.export.csv_text import term_text, write_terms
 from vidkg.graph.resources import named_queries, query_description
+from vidkg.graph.sparql import Results
+from vidkg.graph.terms import PREFIXES
 
 app = typer.Typer()
 
@@ -55,7 +66,7 @@ def query(
         return
     if text is None:
         raise VidkgError("give a query, or see the built-in ones with `vidkg query --list`")
-    from vidkg.cli.results import print_results
+    from vidkg.cli.query import print_results
 
     source = sys.stdin.read() if text == "-" else text
     asking = open_library(library).results(
@@ -73,3 +84,39 @@ def _killed_by_ctrl_c() -> Iterator[None]:
         yield
     finally:
         signal.signal(signal.SIGINT, handler)
+
+
+def print_results(results: Results, format: Format) -> None:
+    """JSON and CSV are the W3C result formats. Triples are Turtle, JSON-LD or three columns."""
+    sys.stdout.flush()
+    if isinstance(results, QueryTriples):
+        _print_triples(results, format)
+    elif format == Format.json:
+        results.serialize(sys.stdout.buffer, QueryResultsFormat.JSON)
+        sys.stdout.buffer.write(b"\n")
+    elif isinstance(results, QueryBoolean):
+        print("true" if results else "false")
+    else:
+        header = [variable.value for variable in results.variables]
+        if format == Format.csv:
+            write_terms(sys.stdout, header, results)
+        else:
+            print_table(header, (map(_short, row) for row in results))
+
+
+def _print_triples(triples: QueryTriples, format: Format) -> None:
+    if format == Format.csv:
+        write_terms(sys.stdout, ["subject", "predicate", "object"], triples)
+    elif format == Format.json:
+        serialize(triples, sys.stdout.buffer, RdfFormat.JSON_LD)
+        sys.stdout.buffer.write(b"\n")
+    else:
+        serialize(triples, sys.stdout.buffer, RdfFormat.TURTLE, prefixes=PREFIXES)
+
+
+def _short(term: object) -> object:
+    if isinstance(term, NamedNode):
+        for prefix, iri in PREFIXES.items():
+            if term.value.startswith(iri):
+                return f"{prefix}:{term.value.removeprefix(iri)}"
+    return term_text(term)

@@ -43,7 +43,7 @@ def tags(
     library: LibraryOption = None,
 ) -> None:
     """Learn tags from labelled pictures. They are put on every keyframe."""
-    from vidkg.cli.steps import StepsBar
+    from vidkg.cli.progress import StepsBar
 
     opened = open_library(library)
     with StepsBar() as steps:
@@ -67,7 +67,7 @@ def event(
     library: LibraryOption = None,
 ) -> None:
     """Learn an event from example clips, and look for it."""
-    from vidkg.cli.steps import StepsBar
+    from vidkg.cli.progress import StepsBar
 
     opened = open_library(library)
     with StepsBar() as steps:
@@ -117,7 +117,7 @@ def copy(
     library: LibraryOption = None,
 ) -> None:
     """Copy a learned model to another library, and apply it there."""
-    from vidkg.cli.steps import StepsBar
+    from vidkg.cli.progress import StepsBar
 
     other = open_library(to)
     with StepsBar() as steps:
@@ -129,7 +129,7 @@ def copy(
 @app.command()
 def apply(library: LibraryOption = None) -> None:
     """Run the learned models on videos that they have not seen."""
-    from vidkg.cli.steps import StepsBar
+    from vidkg.cli.progress import StepsBar
 
     with StepsBar() as steps:
         failures = open_library(library).learning.apply(steps)

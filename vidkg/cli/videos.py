@@ -6,7 +6,7 @@ import typer
 
 from vidkg.cli.options import CameraOption, FormatOption, LibraryOption, open_library
 from vidkg.cli.output import Format, counted, length, print_rows, say, tell
-from vidkg.times import parse_time_or_age
+from vidkg.core.times import parse_time_or_age
 
 if TYPE_CHECKING:
     from vidkg.storage.entries import Video

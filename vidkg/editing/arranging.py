@@ -4,8 +4,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from math import isfinite
 
-from vidkg.derivation.footage import camera_footage
+from vidkg.core.times import MAX_AGE_S, parse_shift, parse_time, parse_timezone
 from vidkg.errors import VidkgError
+from vidkg.indexing.footage import camera_footage
 from vidkg.ingest.placing import with_fixed_offset
 from vidkg.ingest.repeated_hour import settle_repeated_hours
 from vidkg.storage import drawings
@@ -13,7 +14,6 @@ from vidkg.storage.catalogue import Catalogue, checked_name
 from vidkg.storage.entries import Camera, Video, VideoName
 from vidkg.storage.folder import LibraryFolder
 from vidkg.storage.selection import Selection, Time
-from vidkg.times import MAX_AGE_S, parse_shift, parse_time, parse_timezone
 
 Shift = str | float  # seconds, or text such as "-1h5m"
 

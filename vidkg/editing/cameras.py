@@ -5,8 +5,13 @@ from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
 
-from vidkg.derivation.footage import Footage, camera_footage
-from vidkg.derivation.layout import (
+from vidkg.core.places import Calibration, Line, Point, Zone
+from vidkg.editing.ontologies import Ontologies
+from vidkg.errors import NameTaken, VidkgError
+from vidkg.events.thresholds import Thresholds
+from vidkg.graph.terms import VK
+from vidkg.indexing.footage import Footage, camera_footage
+from vidkg.indexing.layout import (
     Setup,
     Shape,
     by_view,
@@ -15,14 +20,9 @@ from vidkg.derivation.layout import (
     shape_of,
     showing,
 )
-from vidkg.derivation.live import LiveGraph
-from vidkg.editing.ontologies import Ontologies
-from vidkg.errors import NameTaken, VidkgError
-from vidkg.events.geometry import Calibration, Line, Point, Zone
-from vidkg.events.thresholds import Thresholds
-from vidkg.exchange.snapshot import write_snapshot
-from vidkg.graph.terms import VK
+from vidkg.indexing.live import LiveGraph
 from vidkg.reasoning.glossary import Glossary
+from vidkg.reports.snapshot import write_snapshot
 from vidkg.storage import drawings
 from vidkg.storage.catalogue import Catalogue
 from vidkg.storage.drawings import Drawing, Kind

@@ -10,19 +10,19 @@ from typing import Any
 
 from pyoxigraph import NamedNode
 
-from vidkg.derivation.corrections.anchors import anchor_of
-from vidkg.derivation.corrections.statements import iri_of
-from vidkg.derivation.footage import Footage, SeenObject, camera_footage
-from vidkg.derivation.happenings import detected_events, event_iri
-from vidkg.derivation.layout import Setup
-from vidkg.derivation.learned import detections
-from vidkg.derivation.live import LiveGraph
-from vidkg.derivation.watching import CameraWatch
 from vidkg.editing.ontologies import Ontologies
 from vidkg.errors import VidkgError
 from vidkg.graph import iris, ontology
 from vidkg.graph.moments import Moment, find_moment
 from vidkg.graph.terms import RDF, VK, local_name
+from vidkg.indexing.corrected_statements import iri_of
+from vidkg.indexing.corrected_tracks import anchor_of
+from vidkg.indexing.footage import Footage, SeenObject, camera_footage
+from vidkg.indexing.happenings import detected_events, event_iri
+from vidkg.indexing.layout import Setup
+from vidkg.indexing.learned import detections
+from vidkg.indexing.live import LiveGraph
+from vidkg.indexing.watching import CameraWatch
 from vidkg.reasoning.glossary import Glossary
 from vidkg.storage import learned
 from vidkg.storage.catalogue import Catalogue, checked_name
@@ -45,7 +45,7 @@ _Piece = tuple[Footage, SeenObject, float]  # with that file's start on the obje
 
 
 @dataclass(frozen=True)
-class Listed:
+class ListedCorrection:
     """A correction, and what it now applies to."""
 
     correction: Correction
@@ -129,14 +129,14 @@ class Corrections:
                 "or undo the merge that joined it"
             )
 
-    def all(self) -> list[Listed]:
+    def all(self) -> list[ListedCorrection]:
         """Oldest first."""
         with self._graph.folder.reading() as catalogue:
             corrections = read_corrections(catalogue.db)
             names = dict(map(tuple, catalogue.db.execute("SELECT id, name FROM videos")))
         with self._graph.reading() as store:
             return [
-                Listed(
+                ListedCorrection(
                     each,
                     names.get(each.anchors[0].video_id),
                     tuple(

@@ -6,9 +6,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from vidkg.derivation.live import LiveGraph
 from vidkg.errors import VidkgError
 from vidkg.graph.terms import VK
+from vidkg.indexing.live import LiveGraph
 from vidkg.reasoning.checking import Checked, ask_hermit, checked_program, not_reasoned, unreachable
 from vidkg.reasoning.documents import Document, documents_of
 from vidkg.reasoning.files import read_file

@@ -10,10 +10,11 @@ from typing import NamedTuple
 
 from filelock import Timeout
 
-from vidkg.derivation.footage import camera_footage
-from vidkg.derivation.layout import by_view, opening_background, showing
-from vidkg.derivation.live import LiveGraph
+from vidkg.core.times import machine_timezone, parse_time_or_age
 from vidkg.errors import VidkgError
+from vidkg.indexing.footage import camera_footage
+from vidkg.indexing.layout import by_view, opening_background, showing
+from vidkg.indexing.live import LiveGraph
 from vidkg.learning.forgetting import forget_removed_examples, warn_of_examples_in
 from vidkg.storage import drawings
 from vidkg.storage.corrections import delete_corrections_within
@@ -22,7 +23,6 @@ from vidkg.storage.entries import Camera, Video, VideoName, in_zone
 from vidkg.storage.files import DiskFull, noticing_full_disk
 from vidkg.storage.folder import LibraryFolder
 from vidkg.storage.upkeep import delete_files_of, delete_leftovers
-from vidkg.times import machine_timezone, parse_time_or_age
 
 log = logging.getLogger(__name__)
 

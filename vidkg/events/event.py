@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from vidkg.records import Floats
+from vidkg.core.records import Floats
 
 Role = tuple[str, int]  # a property under vk:participant, and the index of a track
 

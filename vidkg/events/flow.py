@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from vidkg.events.arrays import Rows, blocks, dot, runs, unit
-from vidkg.events.geometry import Zone
+from vidkg.core.arrays import Rows, blocks, dot, runs, unit
+from vidkg.core.places import Zone
+from vidkg.core.records import Flags, Floats
 from vidkg.events.motion import TICK_S, Motion
 from vidkg.events.people import walking_paces
-from vidkg.records import Flags, Floats
 
 GRID = 32  # cells along each side of the view
 CELLS = GRID * GRID
@@ -39,7 +39,7 @@ class Survey:
 
     @classmethod
     def of(cls, motion: Motion, on_foot: Flags) -> "Survey":
-        here = (motion.times_s >= 0) & (motion.times_s <= motion.cast.visibility.duration_s)
+        here = (motion.times_s >= 0) & (motion.times_s <= motion.video.visibility.duration_s)
         rows, cells = _passes(motion, here & driving(motion, "MotorVehicle"))
         walking = here & on_foot & motion.legible & np.isfinite(motion.view_xy[:, 0])
         walkers = np.bincount(_passes(motion, walking)[1], minlength=CELLS)

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from vidkg.events.arrays import Rows, length
+from vidkg.core.arrays import Rows, length
+from vidkg.core.boxes import share_inside
+from vidkg.core.records import Floats, StillBlob
 from vidkg.events.event import Event, Role
 from vidkg.events.motion import TICK_S, Motion
 from vidkg.events.stops import standstills
-from vidkg.perception.boxes import share_inside
-from vidkg.records import Floats, StillBlob
 
 # Whoever left it was beside it around when it was first seen, which may be once they had gone.
 BEFORE_S, AFTER_S = 10.0, 3.0
@@ -33,7 +33,7 @@ def find_left_objects(
     for rows in standstills(motion, motion.are("Bag")):
         left, top, right, bottom = np.median(motion.boxes_xyxy[rows], 0).tolist()
         start_s, end_s = motion.times_s[rows][[0, -1]].tolist()
-        if motion.cast.tracks[motion.track[rows.start]].start_s > 1 or motion.travels[rows.start]:
+        if motion.video.tracks[motion.track[rows.start]].start_s > 1 or motion.travels[rows.start]:
             bag = StillBlob(start_s, end_s, (left, top, right, bottom), added=True)
             candidates.append((bag, (("item", int(motion.track[rows.start])),)))
     candidates += [(blob, ()) for blob in blobs if blob.added]
@@ -75,7 +75,7 @@ def _abandonment(
     steps = motion.perspective.on_ground(motion.feet_xy[rows] - foot, foot)
     distance = length(steps) / motion.size[rows]
     brought = (distance < limits.attended_sizes) & (times_s <= thing.start_s + AFTER_S)
-    size = np.sqrt(np.prod(box[2:] - box[:2]) * motion.cast.aspect) / motion.size[rows]
+    size = np.sqrt(np.prod(box[2:] - box[:2]) * motion.video.aspect) / motion.size[rows]
     brought &= (size > SMALLEST_SIZES) & (size < LARGEST_SIZES)
     stays = np.isin(motion.track[rows], motion.track[rows[times_s > thing.end_s - 1]])
     brought &= motion.travels[rows] | ~stays  # not the car that is parked beside it

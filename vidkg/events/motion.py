@@ -5,10 +5,10 @@ from functools import cached_property
 
 import numpy as np
 
-from vidkg.events.arrays import Rows, blocks, length, unit
+from vidkg.core.arrays import Rows, blocks, length, unit
+from vidkg.core.records import Flags, Floats
 from vidkg.events.paths import CONTEXT_S, FAR_STEP_S, Paths
 from vidkg.events.perspective import Perspective
-from vidkg.records import Flags, Floats
 
 TICK_S = 0.2
 SMALLEST_SIZE = 0.025  # of the picture's height; smaller objects swap identities too often
@@ -28,7 +28,7 @@ class Motion(Paths):
         if tracks is not None:
             first, last = first[tracks[paths.track[first]]], last[tracks[paths.track[first]]]
         start_s, end_s = paths.times_s[first], paths.times_s[last]
-        far_s = paths.cast.visibility.duration_s + CONTEXT_S
+        far_s = paths.video.visibility.duration_s + CONTEXT_S
         near, near_s = _multiples(start_s, np.minimum(end_s, far_s), TICK_S)
         far, later_s = _multiples(np.maximum(start_s, far_s + TICK_S), end_s - TICK_S, FAR_STEP_S)
         ending = np.flatnonzero(end_s > far_s + TICK_S)
@@ -38,13 +38,13 @@ class Motion(Paths):
             owner, times_s = owner[order], times_s[order]
         track = paths.track[first][owner]
         if not len(track):
-            return cls(paths.cast, track, times_s, np.empty((0, 4)))
+            return cls(paths.video, track, times_s, np.empty((0, 4)))
         # Laid end to end on one axis, all tracks are interpolated in one call.
         stride_s = np.ptp(paths.times_s) + 1
         known = paths.track * stride_s + paths.times_s
         wanted = track * stride_s + np.clip(times_s, start_s[owner], end_s[owner])
         boxes = np.stack([np.interp(wanted, known, side) for side in paths.boxes_xyxy.T], -1)
-        return cls(paths.cast, track, times_s, boxes.astype(np.float32))
+        return cls(paths.video, track, times_s, boxes.astype(np.float32))
 
     @cached_property
     def tick(self) -> Rows:
@@ -71,7 +71,7 @@ class Motion(Paths):
     @cached_property
     def heading(self) -> Floats:
         """Unit vectors in the picture, true to its aspect."""
-        return unit(self.velocity_xy * (self.cast.aspect, 1))
+        return unit(self.velocity_xy * (self.video.aspect, 1))
 
     @cached_property
     def speed(self) -> Floats:
@@ -118,7 +118,7 @@ class Motion(Paths):
 
     def _shared_by_opposite_sides(self, moves: Floats) -> Floats:
         """Something passing in front moves one side of a box; its own motion moves both."""
-        return length(np.minimum(moves[:, :2], moves[:, 2:]) * (self.cast.aspect, 1))
+        return length(np.minimum(moves[:, :2], moves[:, 2:]) * (self.video.aspect, 1))
 
 
 def _multiples(start_s: Floats, end_s: Floats, step_s: float) -> tuple[Rows, Floats]:

@@ -8,17 +8,17 @@ from itertools import permutations
 
 import numpy as np
 
+from vidkg.core.places import Calibration, Line, Zone
+from vidkg.core.records import Flags, Gap, StillBlob
 from vidkg.events import passages, people, relations, road_use, speeds, stops
 from vidkg.events.event import Event, NotAssessed, participants
 from vidkg.events.flow import Flow, Survey
-from vidkg.events.geometry import Calibration, Line, Zone
 from vidkg.events.left_objects import find_left_objects
 from vidkg.events.motion import Motion
-from vidkg.events.paths import Cast, Paths
+from vidkg.events.paths import Paths, TrackedVideo
 from vidkg.events.riders import Riders
 from vidkg.events.thresholds import Thresholds
 from vidkg.events.turns import find_turns
-from vidkg.records import Flags, Gap, StillBlob
 
 NEED_THE_VIEW = (
     *("WrongWay", "Contraflow", "OnCarriageway", "Speeding", "NearMiss"),
@@ -32,7 +32,7 @@ NEED_A_STEADY_CAMERA = (
 
 @dataclass(frozen=True, eq=False)
 class Observation:
-    cast: Cast
+    video: TrackedVideo
     limits: Thresholds = field(default_factory=Thresholds)
     zones: Sequence[Zone] = ()
     calibration: Calibration | None = None
@@ -40,7 +40,7 @@ class Observation:
 
     @cached_property
     def paths(self) -> Paths:
-        return Paths.of(self.cast)
+        return Paths.of(self.video)
 
     @cached_property
     def riders(self) -> Riders:
@@ -55,7 +55,7 @@ class Observation:
         queues = stops.find_congestion(motion, limits.congestion)
         gatherings = people.find_gatherings(motion, on_foot, limits.gathering)
         found = [
-            *self.cast.visibility.events,
+            *self.video.visibility.events,
             *queues,
             *stops.find_stops(motion, queues, limits.stop),
             *find_turns(motion, limits.turn),
@@ -102,7 +102,7 @@ class Observation:
             found = passages.find_crossings(self.paths, shape, self.limits.passage)
         else:
             found = passages.find_visits(self.paths, shape, self.limits.passage)
-        for gap in self.cast.visibility.out_of_sight(shape):
+        for gap in self.video.visibility.out_of_sight(shape):
             found = [event for event in found if not gap.start_s <= event.start_s < gap.end_s]
         return self.riders.once_each(found)
 
@@ -112,7 +112,7 @@ class Observation:
         return [event for events in (*visits, *movements) for event in events]
 
     def not_assessed(self, flow: Flow) -> Iterator[NotAssessed]:
-        visibility = self.cast.visibility
+        visibility = self.video.visibility
         whole = Gap(0.0, visibility.duration_s, "")
         for gap in visibility.lapses:
             yield NotAssessed(NEED_A_STEADY_CAMERA, gap.start_s, gap.end_s, gap.reason)

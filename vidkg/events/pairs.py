@@ -8,10 +8,10 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial import cKDTree
 
-from vidkg.events.arrays import Rows, blocks, length
+from vidkg.core.arrays import Rows, blocks, length
+from vidkg.core.records import Flags
 from vidkg.events.event import Event, participants
 from vidkg.events.motion import TICK_S, Motion
-from vidkg.records import Flags
 
 TICK_SPACING = 100.0  # keeps moments apart in the index; far more than any picture is wide
 
@@ -34,14 +34,16 @@ class Pairs:
 
         def places(rows: Rows) -> np.ndarray:
             x, y = motion.feet_xy[rows].T
-            return np.stack([x * motion.cast.aspect, y, motion.tick[rows] * TICK_SPACING], -1)
+            return np.stack([x * motion.video.aspect, y, motion.tick[rows] * TICK_SPACING], -1)
 
         tree = cKDTree(places(b), balanced_tree=False)
         found = tree.query(places(a), count + 1, distance_upper_bound=TICK_SPACING / 2)[1]
         seeker, rank = np.nonzero(found < len(b))
         a, b = a[seeker], b[found[seeker, rank]]
         a, b = a[a != b], b[a != b]
-        order = np.argsort(motion.track[a] * len(motion.cast.tracks) + motion.track[b], stable=True)
+        order = np.argsort(
+            motion.track[a] * len(motion.video.tracks) + motion.track[b], stable=True
+        )
         return cls(motion, a[order], b[order])
 
     def where(self, keep: Flags) -> "Pairs":
@@ -68,8 +70,8 @@ class Pairs:
 
     def event(self, kind: str, roles: tuple[str, str] = ("agent", "target")) -> Event:
         start_s, end_s = self.motion.times_s[self.a[[0, -1]]].tolist()
-        cast = tuple(zip(roles, self.tracks, strict=True))
-        return Event(kind, start_s, end_s, cast, self.motion.view_xy[self.a])
+        players = tuple(zip(roles, self.tracks, strict=True))
+        return Event(kind, start_s, end_s, players, self.motion.view_xy[self.a])
 
 
 def crowds(
@@ -91,7 +93,7 @@ def crowds(
         times_s = motion.times_s[group]
         # Later files hold members that this one does not know, so each file tells its own part.
         start_s = max(float(times_s.min()), 0.0)
-        end_s = min(float(times_s.max()), motion.cast.visibility.duration_s)
+        end_s = min(float(times_s.max()), motion.video.visibility.duration_s)
         if np.ptp(times_s) >= min_s and end_s > start_s:
             roles = participants(*np.unique(motion.track[group]))
             found.append(Event(kind, start_s, end_s, roles, motion.view_xy[group]))

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from vidkg.events.arrays import blocks, cross, dot, length, runs, sums
+from vidkg.core.arrays import blocks, cross, dot, length, runs, sums
+from vidkg.core.places import Line, Zone
+from vidkg.core.records import Flags
 from vidkg.events.event import Event, participants
-from vidkg.events.geometry import Line, Zone
 from vidkg.events.paths import Paths
-from vidkg.records import Flags
 
 
 @dataclass(frozen=True)
@@ -20,7 +20,7 @@ class PassageThresholds:
 
 def find_crossings(paths: Paths, line: Line, limits: PassageThresholds) -> list[Event]:
     rows = np.flatnonzero(_countable(paths))
-    scale = np.array([paths.cast.aspect, 1])
+    scale = np.array([paths.video.aspect, 1])
     start, along = line.start * scale, np.subtract(line.end, line.start) * scale
     relative = paths.view_xy[rows] * scale - start
     side = cross(along, relative) / length(along)
@@ -64,7 +64,7 @@ def find_visits(paths: Paths, zone: Zone, limits: PassageThresholds) -> list[Eve
     countable = _countable(paths)
     inside = countable & zone.contains(paths.view_xy)
     unsure = np.flatnonzero(countable & ~inside & np.isin(paths.track, paths.track[inside]))
-    distance = zone.distance_to_outline(paths.view_xy[unsure], paths.cast.aspect)
+    distance = zone.distance_to_outline(paths.view_xy[unsure], paths.video.aspect)
     close = inside.copy()
     close[unsure] = distance <= limits.hysteresis_sizes * paths.size[unsure]
     close |= ~countable  # what the camera did not see ends no visit
@@ -114,4 +114,4 @@ def _leads_to(origin: Event, destination: Event) -> bool:
 
 
 def _countable(paths: Paths) -> Flags:
-    return paths.cast.mobile[paths.track] & np.isfinite(paths.view_xy[:, 0])
+    return paths.video.mobile[paths.track] & np.isfinite(paths.view_xy[:, 0])

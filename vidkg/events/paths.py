@@ -6,10 +6,10 @@ from functools import cached_property
 
 import numpy as np
 
-from vidkg.events.arrays import Rows, blocks, join_runs, project, runs
+from vidkg.core.arrays import Rows, blocks, join_runs, project, runs
+from vidkg.core.records import Flags, Floats, Track
 from vidkg.events.event import Event, participants
 from vidkg.events.visibility import Visibility
-from vidkg.records import Flags, Floats, Track
 
 EDGE = 0.004  # a box this close to the picture's edge is cut off by it
 CONTEXT_S = 60.0  # how much of the neighbouring files is looked at in full detail
@@ -17,7 +17,7 @@ FAR_STEP_S = 5.0  # the spacing of samples in later files, which only say when s
 
 
 @dataclass(frozen=True, eq=False)
-class Cast:
+class TrackedVideo:
     """The objects seen in one video, on its clock, including their time in neighbouring files."""
 
     tracks: Sequence[Track]
@@ -45,32 +45,32 @@ class Cast:
 class Paths:
     """Rows are sorted by track, then time. Lengths are in picture heights."""
 
-    cast: Cast
+    video: TrackedVideo
     track: Rows
     times_s: Floats
     boxes_xyxy: Floats
 
     @classmethod
-    def of(cls, cast: Cast) -> "Paths":
-        tracks = cast.tracks
+    def of(cls, video: TrackedVideo) -> "Paths":
+        tracks = video.tracks
         track = np.repeat(np.arange(len(tracks)), [len(each.times_s) for each in tracks])
         times_s = np.concatenate([np.empty(0), *(each.times_s for each in tracks)])
         boxes = np.concatenate([np.empty((0, 4), np.float32), *(t.boxes_xyxy for t in tracks)])
         keep = times_s >= -CONTEXT_S
-        far = times_s > cast.visibility.duration_s + CONTEXT_S
+        far = times_s > video.visibility.duration_s + CONTEXT_S
         step = times_s // FAR_STEP_S
         keep[:-1] &= ~far[:-1] | (step[1:] != step[:-1]) | (track[1:] != track[:-1])
         if keep.all():
-            return cls(cast, track, times_s, boxes)
-        return cls(cast, track[keep], times_s[keep], boxes[keep])
+            return cls(video, track, times_s, boxes)
+        return cls(video, track[keep], times_s[keep], boxes[keep])
 
     def are(self, *classes: str) -> Flags:
-        return self.cast.are(*classes)[self.track]
+        return self.video.are(*classes)[self.track]
 
     @cached_property
     def period(self) -> Rows:
         """The steady period of the camera that each row lies in, or -1."""
-        return self.cast.visibility.period_at(self.times_s)
+        return self.video.visibility.period_at(self.times_s)
 
     @cached_property
     def steady(self) -> Flags:
@@ -94,7 +94,7 @@ class Paths:
         """The same, where the view was before any knock; NaN where that is not known."""
         found = self.feet_xy.copy()
         found[~self.steady] = np.nan
-        for index, period in enumerate(self.cast.visibility.periods):
+        for index, period in enumerate(self.video.visibility.periods):
             if period.to_view is None:
                 found[self.period == index] = np.nan
             elif not np.array_equal(period.to_view, np.eye(3)):
@@ -106,7 +106,7 @@ class Paths:
     def size(self) -> Floats:
         """A person's height, or the side of a square as large as any other object's box."""
         left, top, right, bottom = self.boxes_xyxy.T
-        square = np.sqrt(np.abs((right - left) * (bottom - top)) * self.cast.aspect)
+        square = np.sqrt(np.abs((right - left) * (bottom - top)) * self.video.aspect)
         return np.asarray(np.maximum(np.where(self.are("Person"), bottom - top, square), 1e-3))
 
     @cached_property

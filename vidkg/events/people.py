@@ -4,11 +4,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from vidkg.events.arrays import blocks, length, sums
+from vidkg.core.arrays import blocks, length, sums
+from vidkg.core.records import Flags, Floats
 from vidkg.events.event import Event, participants
 from vidkg.events.motion import TICK_S, Motion
 from vidkg.events.pairs import Pairs, crowds
-from vidkg.records import Flags, Floats
 
 STANDING_SPEED = 0.4  # heights a second; walking is about 0.8
 FIRST_SEEN_S = 1.5

@@ -9,9 +9,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from vidkg.events.arrays import blocks, sums
+from vidkg.core.arrays import blocks, sums
+from vidkg.core.records import Floats
 from vidkg.events.paths import Paths
-from vidkg.records import Floats
 
 FOCAL_LENGTH = 1.3  # in picture heights: an ordinary lens
 USUAL_HORIZON_Y = -0.4  # for footage with too little movement to tell
@@ -33,11 +33,11 @@ class Perspective:
         late = sums(samples, last - third, last) / (third + 1)[:, None]
         telling = np.abs(late - early)[:, 0] > MIN_CLIMB
         if telling.sum() < 2:  # all go across the picture, so near ones are compared with far ones
-            concepts = np.array([paths.cast.lineages[t][0] for t in paths.track[rows[first]]])
+            concepts = np.array([paths.video.lineages[t][0] for t in paths.track[rows[first]]])
             early, late = _far_and_near((early + late) / 2, concepts)
             telling = np.abs(late - early)[:, 0] > MIN_CLIMB
         if telling.sum() < 2:
-            return cls(USUAL_HORIZON_Y, paths.cast.aspect)
+            return cls(USUAL_HORIZON_Y, paths.video.aspect)
         climb, growth = (late - early)[telling].T
         y, size = late[telling].T
         size_at_bottom = np.maximum(size + growth / climb * (1 - y), 1e-3)
@@ -45,7 +45,7 @@ class Perspective:
         tilt = np.quantile(
             growth / climb / size_at_bottom, 0.5, weights=np.abs(climb), method="inverted_cdf"
         )
-        return cls(1 - 1 / max(float(tilt), 0.01), paths.cast.aspect)
+        return cls(1 - 1 / max(float(tilt), 0.01), paths.video.aspect)
 
     def on_ground(self, steps_xy: Floats, at_xy: Floats, max_stretch: float = 3.0) -> Floats:
         """Small steps in the picture as seen from above, in picture heights at that spot.

@@ -9,12 +9,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from vidkg.events.arrays import blocks, cross, dot, length, unit
+from vidkg.core.arrays import blocks, cross, dot, length, unit
+from vidkg.core.boxes import iou, share_inside
+from vidkg.core.records import Flags, Track
 from vidkg.events.event import Event
 from vidkg.events.motion import Motion
 from vidkg.events.pairs import Pairs
-from vidkg.perception.boxes import iou, share_inside
-from vidkg.records import Flags, Track
 
 PORTABLE = (
     *("Bag", "Umbrella", "SportsEquipment", "Tableware", "Food"),
@@ -49,11 +49,11 @@ def find_nearness(
     said = {frozenset(relation.tracks) for relation in bound}
     seen = motion.size >= 0.02
     # What stands looks about only once a second, or a car park would outweigh all the traffic.
-    seekers = seen & motion.cast.mobile[motion.track] & (~motion.still | (motion.tick % 5 == 0))
+    seekers = seen & motion.video.mobile[motion.track] & (~motion.still | (motion.tick % 5 == 0))
     pairs = Pairs.nearest(motion, seekers, seen & ~motion.are("Accessory"), count=4)
     # Two cars in traffic are always near; that they follow or overtake is what can be said.
     driving = motion.are("MotorVehicle") & ~motion.still
-    kind = np.unique([lineage[0] for lineage in motion.cast.lineages], return_inverse=True)[1]
+    kind = np.unique([lineage[0] for lineage in motion.video.lineages], return_inverse=True)[1]
     alike = kind[motion.track[pairs.a]] == kind[motion.track[pairs.b]]
     pairs = pairs.where(~(alike & driving[pairs.a] & driving[pairs.b])).within(limits.near_sizes)
     by_seeker: defaultdict[int, list[Pairs]] = defaultdict(list)
@@ -105,7 +105,7 @@ def find_overtaking(motion: Motion, limits: RelationThresholds) -> list[Event]:
     ahead = unit(unit(ahead)[a] + unit(ahead)[b])
     offset = motion.offset(b, a, FULL_STRETCH)
     lead, side = dot(ahead, offset), np.abs(cross(ahead, offset))
-    first, last = blocks(motion.track[a] * len(motion.cast.tracks) + motion.track[b])
+    first, last = blocks(motion.track[a] * len(motion.video.tracks) + motion.track[b])
     margin = limits.overtakes_by_sizes
     passing = (lead[first] < -margin) & (lead[last] > margin)
     found = []
@@ -125,7 +125,7 @@ def find_carrying(motion: Motion, limits: RelationThresholds) -> list[Event]:
     pairs = Pairs.nearest(motion, items, motion.are("Person"), count=6)
     item, person = motion.boxes_xyxy[pairs.a], motion.boxes_xyxy[pairs.b]
     arm = motion.size[pairs.b, None] * np.array([-0.15, -0.3, 0.15, 0.05])
-    reach = person + arm / (motion.cast.aspect, 1, motion.cast.aspect, 1)
+    reach = person + arm / (motion.video.aspect, 1, motion.video.aspect, 1)
     slip = length(motion.velocity_xy[pairs.a] - motion.velocity_xy[pairs.b]) / motion.size[pairs.b]
     held = (share_inside(item, reach) > 0.5) & (slip < 0.35)
     held &= motion.size[pairs.a] < 0.8 * motion.size[pairs.b]
@@ -138,7 +138,7 @@ def find_carrying(motion: Motion, limits: RelationThresholds) -> list[Event]:
     by_track: defaultdict[int, list[Pairs]] = defaultdict(list)
     for spell in sorted(pairs.where(held).spells(limits.carries_min_s), key=grip, reverse=True):
         carrying, own = Pairs(motion, spell.b, spell.a).event("Carrying"), spell.tracks
-        thing = motion.cast.tracks[own[0]]
+        thing = motion.video.tracks[own[0]]
         seen_s = thing.end_s - thing.start_s
         if seen_s < DRAGGED_S and thing.confidence < SURE_CONFIDENCE:
             continue  # a doubtful glimpse on someone's outline is a sleeve or a shadow
@@ -170,7 +170,7 @@ def _going_the_same_way(motion: Motion, members: Flags) -> Pairs:
 def _leaders(pairs: Pairs, limits: RelationThresholds) -> Pairs:
     """For each row, the next object along its own path. Perspective keeps paths straight."""
     motion, a, b = pairs.motion, pairs.a, pairs.b
-    scale = (motion.cast.aspect, 1)
+    scale = (motion.video.aspect, 1)
     between = (motion.feet_xy[b] - motion.feet_xy[a]) * scale
     speeds = length(motion.velocity_xy * scale)
     # Under perspective the geometric mean of two speeds gives the true time between two places.

@@ -6,13 +6,13 @@ from functools import cached_property
 
 import numpy as np
 
-from vidkg.events.arrays import length
+from vidkg.core.arrays import length
+from vidkg.core.boxes import share_inside
+from vidkg.core.records import Flags
 from vidkg.events.event import Event, participants
 from vidkg.events.motion import TICK_S, Motion
 from vidkg.events.pairs import Pairs
-from vidkg.events.paths import Cast, Paths
-from vidkg.perception.boxes import share_inside
-from vidkg.records import Flags
+from vidkg.events.paths import Paths, TrackedVideo
 
 MOUNTS = ("Bicycle", "Motorcycle", "Horse")
 MIN_SHARE = 0.5  # of the time in which both are seen
@@ -23,28 +23,28 @@ SLACK_S = 2.0  # rider and machine are tracked apart, so their tracks and events
 
 @dataclass(frozen=True, eq=False)
 class Riders:
-    cast: Cast
+    video: TrackedVideo
     rides: list[Event]
 
     @classmethod
     def of(cls, paths: Paths) -> "Riders":
-        cast = paths.cast
-        if not cast.are("Person").any():
-            return cls(cast, [])
-        motion = Motion.sample(paths, cast.are("Person", "MotorVehicle", *MOUNTS))
-        return cls(cast, _best_for_each_moment([*_astride(motion), *_inside(motion)]))
+        video = paths.video
+        if not video.are("Person").any():
+            return cls(video, [])
+        motion = Motion.sample(paths, video.are("Person", "MotorVehicle", *MOUNTS))
+        return cls(video, _best_for_each_moment([*_astride(motion), *_inside(motion)]))
 
     @cached_property
     def cyclists(self) -> frozenset[int]:
-        bicycle = self.cast.are("Bicycle")
+        bicycle = self.video.are("Bicycle")
         return frozenset(ride.tracks[0] for ride in self.rides if bicycle[ride.tracks[1]])
 
     def class_of(self, track: int) -> str:
-        return "Cyclist" if track in self.cyclists else self.cast.lineages[track][0]
+        return "Cyclist" if track in self.cyclists else self.video.lineages[track][0]
 
     def riding(self, paths: Paths, *mounts: str) -> Flags:
         """The rows of people while they ride. Most of a track stands for the whole of it."""
-        wanted = self.cast.are(*mounts)
+        wanted = self.video.are(*mounts)
         return paths.during(
             (ride.tracks[0], *self._extent_s(ride)) for ride in self.rides if wanted[ride.tracks[1]]
         )
@@ -56,7 +56,7 @@ class Riders:
         by_track = defaultdict(list)
         for event in events:
             by_track[event.tracks[0]].append(event)
-        bicycle = self.cast.are("Bicycle")
+        bicycle = self.video.are("Bicycle")
         for ride in self.rides:
             rider, mount = ride.tracks
             kept, dropped = (rider, mount) if bicycle[mount] else (mount, rider)
@@ -70,7 +70,7 @@ class Riders:
 
     def _extent_s(self, ride: Event, track: int | None = None) -> tuple[float, float]:
         """A person who never clearly walks was riding also where the machine was not tracked."""
-        own = self.cast.tracks[ride.tracks[0] if track is None else track]
+        own = self.video.tracks[ride.tracks[0] if track is None else track]
         slack_s = max(SLACK_S, 2 * ride.duration_s)
         start_s = own.start_s if ride.start_s - own.start_s <= slack_s else ride.start_s
         end_s = own.end_s if own.end_s - ride.end_s <= slack_s else ride.end_s
@@ -104,7 +104,7 @@ def _inside(motion: Motion) -> list[Event]:
     within = (share_inside(person, vehicle) > 0.9) & (person[:, 3] < vehicle[:, 3])
     found = []
     for spell in pairs.where(within).spells(2 * TICK_S):
-        ride, own = spell.event("Riding"), motion.cast.tracks[spell.tracks[0]]
+        ride, own = spell.event("Riding"), motion.video.tracks[spell.tracks[0]]
         if ride.duration_s >= 0.7 * (own.end_s - own.start_s) and _travel_together(spell):
             found.append(ride)
     return found
@@ -115,7 +115,7 @@ def _travel_together(spell: Pairs) -> bool:
     if not motion.steady[spell.a].all():  # a camera that follows them hides their motion
         return len(spell.a) * TICK_S >= 1.0
     moves = [motion.feet_xy[rows] - motion.feet_xy[rows[0]] for rows in (spell.a, spell.b)]
-    ours, theirs = (move * (motion.cast.aspect, 1) for move in moves)
+    ours, theirs = (move * (motion.video.aspect, 1) for move in moves)
     far = int(length(theirs).argmax())
     travel = float(length(theirs[far]))
     enough = travel >= MIN_TRAVEL_SIZES * motion.size[spell.a].min() / 2

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from vidkg.events.arrays import Rows, dot, unit
+from vidkg.core.arrays import Rows, dot, unit
+from vidkg.core.places import Zone
+from vidkg.core.records import Flags
 from vidkg.events.event import Event, participants
 from vidkg.events.flow import ALONG, Flow, cell_of, declared_flow, driving
-from vidkg.events.geometry import Zone
 from vidkg.events.motion import TICK_S, Motion
-from vidkg.records import Flags
 
 REVERSAL_SLACK_S = 5.0
 
@@ -32,7 +32,7 @@ def find_wrong_way(
 ) -> list[Event]:
     """A WrongWay for each vehicle, or one Contraflow for all those in a sustained reversal."""
     cells = cell_of(motion.view_xy)
-    declared = declared_flow(zones, motion.view_xy, motion.cast.aspect)
+    declared = declared_flow(zones, motion.view_xy, motion.video.aspect)
     is_declared = declared.any(1) & driving(motion, "Vehicle")
     learned = flow.one_way[cells] & driving(motion, "MotorVehicle")
     agreement = dot(

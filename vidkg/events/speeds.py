@@ -7,11 +7,11 @@ import numpy as np
 import shapely
 from scipy.spatial import cKDTree
 
-from vidkg.events.arrays import Rows, blocks, dot, length, unit
+from vidkg.core.arrays import Rows, blocks, dot, length, unit
+from vidkg.core.places import Calibration
+from vidkg.core.records import Flags, Floats
 from vidkg.events.event import Event
-from vidkg.events.geometry import Calibration
 from vidkg.events.motion import TICK_S, Motion
-from vidkg.records import Flags, Floats
 
 KMH = 3.6  # for one metre a second
 WINDOW_S = 1.2
@@ -55,7 +55,7 @@ class GroundMotion:
         points_xy = motion.view_xy
         higher = points_xy - (0, BOX_ERROR)
         on_ground = ~motion.cut_sides[:, [0, 2, 3]].any(1) & calibration.sees(higher)
-        rows = np.flatnonzero(on_ground & motion.cast.mobile[motion.track])
+        rows = np.flatnonzero(on_ground & motion.video.mobile[motion.track])
         position_m = np.full((len(points_xy), 2), np.nan)
         position_m[rows] = calibration.to_ground_m(points_xy[rows])
         error_m = length(calibration.to_ground_m(higher[rows]) - position_m[rows])
@@ -148,7 +148,7 @@ def _conflicts(
     threat = motion.are("Vehicle") & (ground.speed_kmh >= limits.min_vehicle_kmh)
     keep = cutting & (threat[a] | threat[b]) & (motion.track[a] != motion.track[b])
     a, b = a[keep], b[keep]
-    pair = motion.track[a] * len(motion.cast.tracks) + motion.track[b]
+    pair = motion.track[a] * len(motion.video.tracks) + motion.track[b]
     order = np.lexsort([length(ground.position_m[a] - ground.position_m[b]), pair])
     closest = order[blocks(pair[order])[0]]
     return list(zip(a[closest].tolist(), b[closest].tolist(), strict=True))
@@ -176,5 +176,5 @@ def _around(ground: GroundMotion, row: int) -> Rows:
 
 
 def _footprint_m(ground: GroundMotion, row: int) -> tuple[float, float]:
-    lineage = ground.motion.cast.lineages[ground.motion.track[row]]
+    lineage = ground.motion.video.lineages[ground.motion.track[row]]
     return next((FOOTPRINTS_M[name] for name in lineage if name in FOOTPRINTS_M), CAR_FOOTPRINT_M)

@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from vidkg.events.arrays import Rows, join_runs, runs
+from vidkg.core.arrays import Rows, join_runs, runs
+from vidkg.core.boxes import share_inside
+from vidkg.core.records import Flags
 from vidkg.events.event import Event
 from vidkg.events.motion import STILL_WINDOW_S, TICK_S, Motion
 from vidkg.events.pairs import crowds
-from vidkg.perception.boxes import share_inside
-from vidkg.records import Flags
 
 SAME_PLACE_SIZES = 0.4
 DOUBLE_BOX_SHARE, DOUBLE_TIME_SHARE = 0.55, 0.3
@@ -44,7 +44,7 @@ def find_stops(motion: Motion, queues: list[Event], limits: StopThresholds) -> l
         stop = motion.event("Stop", rows)
         moved = motion.travels[rows.start]
         # A queue is told file by file, so it is compared with the stop's part in this file.
-        seen_s = min(stop.end_s, motion.cast.visibility.duration_s) - stop.start_s
+        seen_s = min(stop.end_s, motion.video.visibility.duration_s) - stop.start_s
         queued_s = sum(max(queue.overlap_s(stop), 0) for queue in queues_of[stop.tracks[0]])
         unseen_s = np.count_nonzero(~motion.steady[rows]) * TICK_S
         if stop.duration_s - unseen_s < limits.min_s:
@@ -53,7 +53,7 @@ def find_stops(motion: Motion, queues: list[Event], limits: StopThresholds) -> l
             continue
         parked = stop.duration_s >= (limits.parking_s if moved else limits.unmoved_parking_s)
         # Vehicles do not vanish on the spot; the detector's attention does.
-        still_there = stop.end_s > motion.cast.visibility.duration_s - 2
+        still_there = stop.end_s > motion.video.visibility.duration_s - 2
         if not (moved or parked or still_there):
             continue
         spot = np.median(motion.view_xy[rows], 0, keepdims=True)

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from vidkg.events.arrays import Rows, blocks, cross, dot, length, sums, unit
+from vidkg.core.arrays import Rows, blocks, cross, dot, length, sums, unit
+from vidkg.core.records import Floats
 from vidkg.events.event import Event
 from vidkg.events.motion import Motion
-from vidkg.records import Floats
 
 CORNER_SIZES = 0.3  # a path that strays less than this from a straight one has no corner
 MAX_STRETCH = 6.0
@@ -26,7 +26,7 @@ class TurnThresholds:
 
 def find_turns(motion: Motion, limits: TurnThresholds) -> list[Event]:
     rows = np.flatnonzero(motion.are("Vehicle") & motion.legible & motion.whole & ~motion.still)
-    points = motion.feet_xy[rows] * (motion.cast.aspect, 1)
+    points = motion.feet_xy[rows] * (motion.video.aspect, 1)
     # A path ends at the picture's edge: what comes back in may be another vehicle.
     first, last = blocks((motion.piece + np.cumsum(~motion.whole))[rows])
     # Most paths are straight, and are set aside here all at once.

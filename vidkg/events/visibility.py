@@ -6,11 +6,11 @@ from itertools import pairwise
 
 import numpy as np
 
-from vidkg.events.arrays import Rows, join_runs, length, runs, sums
+from vidkg.core.arrays import Rows, join_runs, length, runs, sums
+from vidkg.core.places import Line, Zone
+from vidkg.core.records import Analysis, Background, Flags, Floats, Gap, Shot, Signals
 from vidkg.events.event import Event
-from vidkg.events.geometry import Line, Zone
-from vidkg.events.registration import displacement, informative, register
-from vidkg.records import Analysis, Background, Flags, Floats, Gap, Shot, Signals
+from vidkg.vision.registration import displacement, informative, register
 
 MOVING = "the camera moves"
 COVERED = "the camera is covered or the picture is black"
@@ -36,7 +36,7 @@ class CameraThresholds:
 
 
 @dataclass(frozen=True, eq=False)
-class Period:
+class SteadyPeriod:
     """A stretch in which the camera stands still and sees."""
 
     start_s: float
@@ -47,13 +47,13 @@ class Period:
 @dataclass(frozen=True, eq=False)
 class Visibility:
     duration_s: float
-    periods: tuple[Period, ...]
+    periods: tuple[SteadyPeriod, ...]
     lapses: tuple[Gap, ...] = ()  # all the rest of the video, in order, each with its reason
     events: tuple[Event, ...] = ()  # the camera is covered or moved
 
     @classmethod
     def clear(cls, duration_s: float) -> "Visibility":
-        return cls(duration_s, (Period(0.0, duration_s, np.eye(3)),))
+        return cls(duration_s, (SteadyPeriod(0.0, duration_s, np.eye(3)),))
 
     def period_at(self, times_s: Floats) -> Rows:
         """The period's index, or -1. A period at either end runs on into the neighbouring file."""
@@ -177,9 +177,9 @@ def _follow_camera(
     lapses: list[Gap],
     backgrounds: Sequence[Background],
     signals: Signals,
-) -> list[Period]:
+) -> list[SteadyPeriod]:
     """Registers each steady stretch to the last picture whose place in the view is known."""
-    periods = [Period(*stretch, np.eye(3)) for stretch in steady[:1]]
+    periods = [SteadyPeriod(*stretch, np.eye(3)) for stretch in steady[:1]]
     if len(steady) < 2:
         return periods
     backgrounds = list(informative(backgrounds))
@@ -202,7 +202,7 @@ def _follow_camera(
             if MOVING in reasons:
                 periods = [replace(period, to_view=None) for period in periods]
             to_view = np.eye(3)
-        periods.append(Period(*now, to_view))
+        periods.append(SteadyPeriod(*now, to_view))
         if picture and to_view is not None:
             reference, reference_to_view = _background(backgrounds, *now, -1), to_view
     return periods

@@ -14,7 +14,7 @@ from vidkg.graph.resources import ONTOLOGY_FILE
 from vidkg.graph.terms import OWL, RDF, RDFS, VK, local_name
 
 if TYPE_CHECKING:
-    from vidkg.records import Vocabulary
+    from vidkg.core.records import Vocabulary
 
 
 @cache
@@ -63,7 +63,11 @@ def label(name: str, language: str = "en") -> str:
 
 @cache
 def load_vocabulary() -> "Vocabulary":
-    from vidkg.records import UNKNOWN, Concept, Vocabulary  # brings numpy, which queries do without
+    from vidkg.core.records import (
+        UNKNOWN,
+        Concept,
+        Vocabulary,
+    )  # brings numpy, which queries do without
 
     by_label = {
         spelling: name

@@ -12,11 +12,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
-from vidkg.derivation.overlaps import Dated
-from vidkg.derivation.recordings import Likeness, compare, share_much
-from vidkg.derivation.stored import Stored
-from vidkg.derivation.views import same_scene, scenes_of
-from vidkg.ingest.naming import Source, camera_name, source_of
+from vidkg.indexing.overlaps import Dated
+from vidkg.indexing.simultaneous import Likeness, compare, share_much
+from vidkg.indexing.stored import Stored
+from vidkg.indexing.views import same_scene, scenes_of
+from vidkg.ingest.naming import PathSource, camera_name, source_of
 from vidkg.storage.catalogue import Catalogue
 from vidkg.storage.entries import Camera, Video
 from vidkg.storage.folder import LibraryFolder
@@ -29,7 +29,7 @@ class CameraNames:
 
     def __init__(self, paths: Iterable[Path]) -> None:
         self._paths = paths
-        self._suggested: dict[Source, str] = {}
+        self._suggested: dict[PathSource, str] = {}
 
     def suggested(self, path: Path, catalogue: Catalogue | None) -> str:
         """A folder names its camera, unless the files in it name several devices."""
@@ -52,7 +52,7 @@ class CameraNames:
         return devices
 
 
-def cameras_of(catalogue: Catalogue, source: Source) -> list[Camera]:
+def cameras_of(catalogue: Catalogue, source: PathSource) -> list[Camera]:
     """Returns the cameras that this source's files have gone to, the earliest first."""
     query = "SELECT camera_id FROM camera_sources WHERE name = ? AND folder = ? ORDER BY rowid"
     ids = [key for (key,) in catalogue.db.execute(query, [source.name, os.fsencode(source.folder)])]
@@ -63,7 +63,7 @@ def cameras_of(catalogue: Catalogue, source: Source) -> list[Camera]:
     return [camera] if camera and source in map(source_of, _paths_of(catalogue, camera)) else []
 
 
-def _holds_another_device(catalogue: Catalogue, source: Source) -> bool:
+def _holds_another_device(catalogue: Catalogue, source: PathSource) -> bool:
     camera = catalogue.camera_once_named(source.place)
     others = map(source_of, _paths_of(catalogue, camera)) if camera else ()
     return any(each.folder == source.folder and each.name != source.name for each in others)
@@ -74,13 +74,15 @@ def _paths_of(catalogue: Catalogue, camera: Camera) -> Iterable[Path]:
     return (Path(os.fsdecode(path)) for (path,) in rows.fetchall())
 
 
-class Choice(NamedTuple):
+class CameraChoice(NamedTuple):
     name: str
     is_copy: bool = False  # of that camera's footage, which says nothing of the files beside it
     namesakes: Sequence[Camera] = ()  # at other sites
 
 
-def choose_camera(folder: LibraryFolder, catalogue: Catalogue, video: Video, name: str) -> Choice:
+def choose_camera(
+    folder: LibraryFolder, catalogue: Catalogue, video: Video, name: str
+) -> CameraChoice:
     """Chooses the camera of an analysed video, given the name that its path suggests."""
     source = source_of(video.path)
     own = cameras_of(catalogue, source)
@@ -97,17 +99,17 @@ def choose_camera(folder: LibraryFolder, catalogue: Catalogue, video: Video, nam
 
     if possible := [each for each in own if likeness(each) != {Likeness.OTHER_SCENE}]:
         showing = (each for each in possible if len(possible) > 1 and shows_scene(each))
-        return Choice(next(showing, possible[0]).name)
+        return CameraChoice(next(showing, possible[0]).name)
     for camera in dict.fromkeys(each.camera for each in during):
         if Likeness.SAME_FOOTAGE in likeness(camera):
-            return Choice(camera.name, is_copy=camera not in namesakes)
+            return CameraChoice(camera.name, is_copy=camera not in namesakes)
     for camera in namesakes:
         if likeness(camera) != {Likeness.OTHER_SCENE} and shows_scene(camera) is not False:
-            return Choice(camera.name)
+            return CameraChoice(camera.name)
     if own or not namesakes:
-        return Choice(catalogue.unused_camera_name(name))
+        return CameraChoice(catalogue.unused_camera_name(name))
     name = _with_site(source.folder, name, {_folder_of(catalogue, each) for each in namesakes})
-    return Choice(catalogue.unused_camera_name(name), namesakes=namesakes)
+    return CameraChoice(catalogue.unused_camera_name(name), namesakes=namesakes)
 
 
 def name_by_site(catalogue: Catalogue, camera: Camera, beside: Video) -> None:

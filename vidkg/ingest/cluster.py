@@ -12,15 +12,15 @@ from pathlib import Path
 from socket import gethostname
 from typing import Any
 
+from vidkg.core.records import SpanResult, Vocabulary
 from vidkg.errors import UnreadableVideo, VidkgError
 from vidkg.graph.ontology import load_vocabulary
 from vidkg.ingest.recipe import Recipe
-from vidkg.ingest.workers import Advance, Workers
+from vidkg.ingest.spans import Advance, Workers
 from vidkg.media import Span, VideoInfo
 from vidkg.models.store import model_folder, stored_model
-from vidkg.perception.settings import Settings
-from vidkg.perception.span import analyse_span
-from vidkg.records import SpanResult, Vocabulary
+from vidkg.tracking.settings import Settings
+from vidkg.tracking.span import analyse_span
 
 log = logging.getLogger(__name__)
 

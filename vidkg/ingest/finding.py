@@ -5,8 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from vidkg.storage.files import FileState, absolute
-from vidkg.storage.stills import numbered_stills
+from vidkg.storage.files import FileState, absolute, numbered_stills
 
 # In a folder we pass over what is plainly not footage and try all the rest. A list of video
 # extensions would silently miss some recorder's own.
@@ -21,15 +20,17 @@ _SYSTEM_FOLDERS = ("@eaDir", "$RECYCLE.BIN", "System Volume Information", "lost+
 
 
 @dataclass
-class Found:
+class FoundFiles:
     files: dict[Path, FileState] = field(default_factory=dict)  # by absolute path
     failed: dict[Path, str] = field(default_factory=dict)
     passed_over: list[Path] = field(default_factory=list)
     named: set[Path] = field(default_factory=set)  # given themselves, not found in a folder
 
 
-def find_files(paths: Iterable[str | Path], library: Path, may_be_empty: bool = False) -> Found:
-    found, visited = Found(), {library.resolve()}
+def find_files(
+    paths: Iterable[str | Path], library: Path, may_be_empty: bool = False
+) -> FoundFiles:
+    found, visited = FoundFiles(), {library.resolve()}
     for path in map(absolute, paths):
         found.named.add(path)
         if not path.is_dir():
@@ -42,7 +43,7 @@ def find_files(paths: Iterable[str | Path], library: Path, may_be_empty: bool = 
     return found
 
 
-def _add_folder(found: Found, folder: Path, visited: set[Path], named: bool = False) -> None:
+def _add_folder(found: FoundFiles, folder: Path, visited: set[Path], named: bool = False) -> None:
     if folder.resolve() in visited:
         return
     visited.add(folder.resolve())
@@ -89,7 +90,7 @@ def _stills_in(folder: Path, named: bool) -> set[Path]:
     return set(stills.values()) if close or (named and len(stills) > 1) else set()
 
 
-def _add_file(found: Found, path: Path) -> None:
+def _add_file(found: FoundFiles, path: Path) -> None:
     try:
         state = FileState.of(path)
     except OSError as error:

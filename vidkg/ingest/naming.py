@@ -93,7 +93,7 @@ _LENSES = (  # of dashcams, after the time
 _LENS_NAMES = {"F": "front", "R": "rear", "I": "interior"}
 
 
-class Source(NamedTuple):
+class PathSource(NamedTuple):
     """Where a file comes from, as far as its path tells."""
 
     folder: Path  # the nearest one that is not named for a date or a stream
@@ -135,7 +135,7 @@ def camera_in(path: Path) -> str:
     return source_of(path).name
 
 
-def source_of(path: Path, channel: int | None = None) -> Source:
+def source_of(path: Path, channel: int | None = None) -> PathSource:
     stem = _stem(path)
     whole = f"{path.parent.as_posix()}/{stem}"
     if frigate := _FRIGATE.search(whole):
@@ -149,10 +149,10 @@ def source_of(path: Path, channel: int | None = None) -> Source:
     suffix = "" if channel is None else f"-ch{channel}"
     base = camera_name("-".join(filter(None, dict.fromkeys([folder.name or "camera", device]))))
     if serial is not None:  # the endings of Axis's names are random
-        return Source(folder, base, base if serial in base else f"axis-{serial}")
+        return PathSource(folder, base, base if serial in base else f"axis-{serial}")
     prefix = "" if device else _prefix(stem)
     name = camera_name(prefix) if prefix and prefix.casefold() != base.casefold() else base
-    return Source(folder, base + suffix, name + suffix + _lens(stem))
+    return PathSource(folder, base + suffix, name + suffix + _lens(stem))
 
 
 def camera_name(text: str) -> str:
@@ -165,8 +165,8 @@ def _stem(path: Path) -> str:
     return path.stem if has_suffix else path.name
 
 
-def _plain(folder: Path, name: str) -> Source:
-    return Source(folder, camera_name(name), camera_name(name))
+def _plain(folder: Path, name: str) -> PathSource:
+    return PathSource(folder, camera_name(name), camera_name(name))
 
 
 def _naming_folder(path: Path) -> tuple[Path, int | None, str | None]:

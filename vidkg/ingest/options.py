@@ -4,10 +4,10 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Self, TypedDict
 
+from vidkg.core.times import parse_time, parse_time_or_age, parse_timezone
 from vidkg.errors import VidkgError
 from vidkg.ingest.patterns import name_pattern
 from vidkg.storage.catalogue import checked_name
-from vidkg.times import parse_time, parse_time_or_age, parse_timezone
 
 EFFORTS = ("fast", "standard", "thorough")
 FPS_RANGE = (0.001, 1000.0)

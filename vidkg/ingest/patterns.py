@@ -32,7 +32,7 @@ _LITERALS = {"*": r"[^/]*?", "%%": "%"}
 _NEEDED = (("%Y", "%y"), ("%m", "%b", "%j"), ("%d", "%j"), ("%H", "%I"), ("%M",))
 
 
-class Reading(NamedTuple):
+class NameMatch(NamedTuple):
     time: datetime | None = None
     camera: str | None = None
 
@@ -72,24 +72,24 @@ class NamePattern:
         return "has %I without %p" if "%I" in fields and "%p" not in fields else None
 
     def require_match(self, paths: Collection[Path]) -> None:
-        if all(self.read(path) == Reading() for path in paths):
+        if all(self.read(path) == NameMatch() for path in paths):
             raise VidkgError(
                 f"the name pattern fits no file, such as {next(iter(paths)).name}; it must cover "
                 "the whole name, in which * stands for any text"
             )
 
-    def read(self, path: Path) -> Reading:
+    def read(self, path: Path) -> NameMatch:
         """Empty if it does not match. Of a field that occurs twice, the first counts."""
         found = self._regex.search(path.as_posix())
         if found is None:
-            return Reading()
+            return NameMatch()
         values = dict(reversed(list(zip(self._fields, found.groups(), strict=True))))
         camera, channel = values.pop("{camera}", None), values.pop("{channel}", None)
         if camera:
             camera = camera_name(camera) + (f"-ch{int(channel)}" if channel else "")
         elif channel:
             camera = source_of(path, int(channel)).place
-        return Reading(_time(values), camera)
+        return NameMatch(_time(values), camera)
 
 
 @cache

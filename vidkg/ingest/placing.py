@@ -4,12 +4,12 @@ from dataclasses import dataclass, replace
 from datetime import datetime, timezone
 from pathlib import Path
 
+from vidkg.core.times import machine_timezone
 from vidkg.ingest.naming import time_in
 from vidkg.ingest.options import IngestOptions
-from vidkg.ingest.patterns import Reading, name_pattern
+from vidkg.ingest.patterns import NameMatch, name_pattern
 from vidkg.storage.catalogue import Catalogue
 from vidkg.storage.entries import Camera, TimeSource, Video, in_zone, local_time
-from vidkg.times import machine_timezone
 
 UNSAVED = 0  # the id of a camera that is not yet in the catalogue
 
@@ -68,8 +68,8 @@ def given_camera(path: Path, options: IngestOptions) -> str | None:
     return options.camera or _reading(path, options).camera
 
 
-def _reading(path: Path, options: IngestOptions) -> Reading:
-    return name_pattern(options.name_pattern).read(path) if options.name_pattern else Reading()
+def _reading(path: Path, options: IngestOptions) -> NameMatch:
+    return name_pattern(options.name_pattern).read(path) if options.name_pattern else NameMatch()
 
 
 def _name_counts(path: Path, known: Video | None) -> bool:

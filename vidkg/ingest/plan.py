@@ -8,11 +8,11 @@ from pathlib import Path
 
 from vidkg.errors import UnreadableVideo
 from vidkg.ingest.cameras import CameraNames
-from vidkg.ingest.finding import Found
+from vidkg.ingest.cataloguing import still_holds, video_id_of
+from vidkg.ingest.finding import FoundFiles
 from vidkg.ingest.options import IngestOptions
 from vidkg.ingest.placing import place
 from vidkg.ingest.recipe import Recipes
-from vidkg.ingest.recording import still_holds, video_id_of
 from vidkg.media import probe
 from vidkg.models.runtime import core_count
 from vidkg.storage.entries import Camera, TimeSource, Video
@@ -36,7 +36,7 @@ class PlannedFile:
     expected_s: float = 0.0  # on this machine, if the footage is busy
 
 
-def plan(folder: LibraryFolder, found: Found, options: IngestOptions) -> Iterator[PlannedFile]:
+def plan(folder: LibraryFolder, found: FoundFiles, options: IngestOptions) -> Iterator[PlannedFile]:
     for path, message in found.failed.items():
         yield PlannedFile(path, message)
     recipes, names = Recipes(folder, options), CameraNames(found.files)

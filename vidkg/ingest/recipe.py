@@ -7,10 +7,10 @@ from pathlib import Path
 
 from vidkg.ingest.options import AUTO, DAMAGED, IngestOptions
 from vidkg.models import ModelChoice, prepare
-from vidkg.perception.settings import VERSION, Settings
 from vidkg.storage.entries import ANALYSIS, Video
 from vidkg.storage.files import fingerprint
 from vidkg.storage.folder import LibraryFolder
+from vidkg.tracking.settings import VERSION, Settings
 
 
 @dataclass(frozen=True)

@@ -6,18 +6,17 @@ from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 
-from vidkg.derivation.live import LiveGraph
 from vidkg.errors import UnreadableVideo, one_line
+from vidkg.indexing.live import LiveGraph
 from vidkg.ingest.cameras import CameraNames
+from vidkg.ingest.cataloguing import Cataloguer, SourceFile, has_grown_from, video_id_of
 from vidkg.ingest.cluster import cluster_workers
-from vidkg.ingest.finding import Found
+from vidkg.ingest.finding import FoundFiles
 from vidkg.ingest.options import IngestOptions
 from vidkg.ingest.placing import place
 from vidkg.ingest.recipe import Recipes
-from vidkg.ingest.recording import Recorder, Sighting, has_grown_from, video_id_of
 from vidkg.ingest.report import IngestReport, Progress
-from vidkg.ingest.spans import UNSTEADY, Job, SpanRunner, is_unchanged
-from vidkg.ingest.workers import Workers, local_workers
+from vidkg.ingest.spans import UNSTEADY, Job, SpanRunner, Workers, is_unchanged, local_workers
 from vidkg.storage.catalogue import Catalogue
 from vidkg.storage.entries import ANALYSIS, OVERRIDES, Layer
 from vidkg.storage.files import FileState, file_sha256, noticing_full_disk
@@ -29,7 +28,7 @@ LONG_RUN_CPU_S = 20.0  # after it, deriving needs the models' memory more than a
 
 
 def ingest(
-    graph: LiveGraph, found: Found, options: IngestOptions, progress: Progress
+    graph: LiveGraph, found: FoundFiles, options: IngestOptions, progress: Progress
 ) -> IngestReport:
     folder = graph.folder
     report = IngestReport(failed=dict(found.failed), passed_over=found.passed_over)
@@ -57,7 +56,7 @@ class _Ingest:
         workers: Workers,
         progress: Progress,
         report: IngestReport,
-        found: Found,
+        found: FoundFiles,
     ) -> None:
         self._folder = graph.folder
         self._options = options
@@ -67,8 +66,8 @@ class _Ingest:
         self._found = found
         self._names = CameraNames(found.files)
         self._recipes = Recipes(graph.folder, options)
-        self._recorder = Recorder(graph, options, self._names, report)
-        self._sightings: dict[str, list[Sighting]] = {}  # of the videos being analysed, by hash
+        self._recorder = Cataloguer(graph, options, self._names, report)
+        self._copies: dict[str, list[SourceFile]] = {}  # of the videos being analysed, by hash
 
     def run(self) -> None:
         unread = self._not_yet_indexed(self._found.files)
@@ -94,7 +93,7 @@ class _Ingest:
         for path, video in known.items():
             is_named = path in self._found.named
             if video and self._recipes.is_current(video):
-                self._recorder.add(Sighting(path, files[path], video.sha256, is_named))
+                self._recorder.add(SourceFile(path, files[path], video.sha256, is_named))
             elif path in too_old:
                 self._report.too_old.append(path)
             elif path in removed and not is_named:
@@ -123,30 +122,26 @@ class _Ingest:
 
     def _job_for(self, path: Path, state: FileState) -> Job | None:
         with self._report.timing("hash"):
-            sighting = Sighting(path, state, _content_hash(path), path in self._found.named)
+            file = SourceFile(path, state, _content_hash(path), path in self._found.named)
         if not is_unchanged(path, state):
             raise UnreadableVideo(f"{path}: {UNSTEADY}")
-        video_id = video_id_of(sighting.sha256)
-        if sighting.sha256 in self._sightings:
-            self._sightings[sighting.sha256].append(sighting)
+        video_id = video_id_of(file.sha256)
+        if file.sha256 in self._copies:
+            self._copies[file.sha256].append(file)
             return None
         with self._folder.reading() as catalogue:
             known = catalogue.video_by_id(video_id)
             earlier = catalogue.video_last_in(path)
-            is_removed = not sighting.is_named and is_buried(catalogue.db, "video", video_id)
+            is_removed = not file.is_named and is_buried(catalogue.db, "video", video_id)
         recipe, is_current = self._recipes.for_video(known or earlier), self._recipes.is_current
-        if (
-            is_removed
-            or self._recorder.has_waiting(sighting.sha256)
-            or (known and is_current(known))
-        ):
-            self._recorder.add(sighting)
+        if is_removed or self._recorder.has_waiting(file.sha256) or (known and is_current(known)):
+            self._recorder.add(file)
             return None
         with self._report.timing("probe"):
             try:
                 info = self._workers.probe(path, *map(dict(recipe.overrides).get, OVERRIDES))
                 if earlier and not known and has_grown_from(earlier, info):
-                    sighting = replace(sighting, grown_from=earlier.id)
+                    file = replace(file, grown_from=earlier.id)
             except UnreadableVideo:
                 raise
             except Exception as error:  # whatever one file does, the batch goes on
@@ -154,18 +149,18 @@ class _Ingest:
                 raise UnreadableVideo(f"{path}: it cannot be opened ({cause})") from error
         with self._report.timing("prepare models"):
             layer_file = self._folder.layer_file_for(video_id, ANALYSIS, recipe.key)
-        self._sightings[sighting.sha256] = [sighting]
+        self._copies[file.sha256] = [file]
         work_dir = self._folder.spans_dir(layer_file)
-        return Job(info, state, sighting.sha256, recipe, layer_file, work_dir)
+        return Job(info, state, file.sha256, recipe, layer_file, work_dir)
 
     def _take_turn(self, job: Job | None) -> None:
         if job:
-            self._end(job, *self._sightings.pop(job.sha256))
+            self._end(job, *self._copies.pop(job.sha256))
         else:  # slow to import, and this process is only waiting
-            import_module("vidkg.derivation.pipeline")
+            import_module("vidkg.indexing.pipeline")
         self._recorder.publish_if_due()
 
-    def _end(self, job: Job, seen: Sighting, *copies: Sighting) -> None:
+    def _end(self, job: Job, seen: SourceFile, *copies: SourceFile) -> None:
         path, recipe = job.info.path, job.recipe
         if job.error:
             self._fail(path, job.error)
@@ -174,8 +169,8 @@ class _Ingest:
             return
         identity = video_id_of(job.sha256), ANALYSIS, recipe.key
         layer = Layer(*identity, recipe.choices, recipe.provenance, file_sha256(job.layer_file))
-        for sighting in (replace(seen, analysed=(job.info, layer)), *copies):
-            self._recorder.add(sighting)
+        for file in (replace(seen, analysed=(job.info, layer)), *copies):
+            self._recorder.add(file)
 
     def _fail(self, path: Path, message: str) -> None:
         self._report.failed[path] = message

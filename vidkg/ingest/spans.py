@@ -3,26 +3,62 @@
 import re
 import shutil
 import threading
+import time
 from collections.abc import Callable, Iterator
-from concurrent.futures import FIRST_COMPLETED, Future, wait
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
+from vidkg import media
+from vidkg.core.records import SpanResult
 from vidkg.errors import UnreadableVideo, VidkgError, one_line
+from vidkg.graph.ontology import load_vocabulary
 from vidkg.ingest.recipe import Recipe
 from vidkg.ingest.report import IngestReport, Progress
-from vidkg.ingest.worker import WorkerCrashed
-from vidkg.ingest.workers import Workers
+from vidkg.ingest.worker import WorkerCrashed, borrowed_worker
 from vidkg.media import Span, VideoInfo, plan_spans
-from vidkg.perception.merge import merge_spans
-from vidkg.records import SpanResult
+from vidkg.models.runtime import core_count
 from vidkg.storage.analysis import read_analysis, write_merged, write_span
 from vidkg.storage.archive import DamagedLayer
 from vidkg.storage.files import FileState
+from vidkg.tracking.merge import merge_spans
+from vidkg.tracking.span import analyse_span
+
+MAX_DEFAULT_JOBS = 8  # each span in progress holds its own frames
+
+Advance = Callable[[float], None]  # told the seconds done; it may raise to abandon the span
 
 UNSTEADY = "it is still being written, or was moved, while being read; ingest it again later"
 TICK_S = 1.0  # how often the caller gets a turn while spans run
+
+
+class Workers(NamedTuple):
+    slots: int  # spans that run at the same time
+    analyse: Callable[[VideoInfo, Span, Recipe, Advance], Future[SpanResult]]
+    probe: Callable[..., VideoInfo] = media.probe
+    cpu_s: Callable[[], float] = float  # spent on this machine, outside this process
+    release: Callable[[], None] = lambda: None  # of their memory on this machine
+
+
+@contextmanager
+def local_workers(jobs: int | None) -> Iterator[Workers]:
+    """A span spreads over several cores by itself, and a second fills its pauses."""
+    slots = jobs or min(MAX_DEFAULT_JOBS, max(2, core_count() // 2))
+
+    def analyse(
+        info: VideoInfo, span: Span, recipe: Recipe, advance: Advance
+    ) -> Future[SpanResult]:
+        given = info, span, recipe.settings, load_vocabulary()
+        return pool.submit(lambda: worker.call(analyse_span, *given, tell=advance))
+
+    with ThreadPoolExecutor(slots) as pool, borrowed_worker() as worker:
+        probe = partial(worker.call, media.probe)
+        yield Workers(
+            slots, analyse, probe, partial(worker.call, time.process_time), worker.release
+        )
 
 
 @dataclass(eq=False)

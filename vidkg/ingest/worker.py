@@ -236,7 +236,7 @@ def _private_channel() -> _Channel:
 
 def _answer_calls(channel: _Channel) -> None:
     # Before there are threads: two that enter one package by different modules can break it.
-    import_module("vidkg.perception.span")
+    import_module("vidkg.tracking.span")
     abandoned: set[int] = set()
 
     def answer(number: int, function: Callable[..., object], given: list[Any], tells: bool) -> None:

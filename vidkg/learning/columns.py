@@ -7,8 +7,8 @@ from itertools import pairwise
 from typing import NamedTuple
 from unicodedata import normalize
 
+from vidkg.core.times import parse_offset
 from vidkg.errors import VidkgError
-from vidkg.times import parse_offset
 
 Stretch = tuple[float | None, float | None]  # start and end, in seconds
 

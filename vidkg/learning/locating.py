@@ -7,10 +7,10 @@ from functools import cache
 from pathlib import Path, PureWindowsPath
 from typing import NamedTuple
 
-from vidkg.derivation.live import LiveGraph
 from vidkg.errors import VidkgError
 from vidkg.graph import iris
 from vidkg.graph.moments import find_moment
+from vidkg.indexing.live import LiveGraph
 from vidkg.learning.features.sources import Source
 from vidkg.storage.entries import Video
 

@@ -9,8 +9,8 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
-from vidkg.derivation.live import LiveGraph
 from vidkg.errors import NameTaken, VidkgError
+from vidkg.indexing.live import LiveGraph
 from vidkg.learning import concepts
 from vidkg.learning.arrays import packed, unpacked, within
 from vidkg.learning.examples import Example, Labelled, read_examples, read_labelled

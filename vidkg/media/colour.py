@@ -12,7 +12,7 @@ from av.video.reformatter import (
     VideoReformatter,
 )
 
-from vidkg.records import Image
+from vidkg.core.records import Image
 
 # The quick conversion truncates, which darkens by a grey level or two. This takes thrice as long.
 EXACT = Interpolation.BICUBIC | Interpolation.ACCURATE_RND | Interpolation.FULL_CHR_H_INT

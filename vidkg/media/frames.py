@@ -13,11 +13,11 @@ import numpy as np
 from av.video.plane import VideoPlane
 from av.video.reformatter import Interpolation, VideoReformatter
 
+from vidkg.core.records import Gap, Image
 from vidkg.media.colour import EXACT
 from vidkg.media.decoding import decode
 from vidkg.media.info import Span, VideoInfo
 from vidkg.media.stills import decode_stills
-from vidkg.records import Gap, Image
 
 Size = tuple[int, int]  # width, height
 

@@ -5,8 +5,8 @@ import io
 import cv2
 import numpy as np
 
+from vidkg.core.records import Image
 from vidkg.errors import VidkgError
-from vidkg.records import Image
 
 MAX_PICTURE_PIXELS = 80_000_000
 _NOT_A_PICTURE = "not a picture; use a JPEG or PNG file"

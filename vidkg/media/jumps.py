@@ -8,9 +8,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from vidkg.core.records import Image
 from vidkg.media.frames import fit_area, frames_between
 from vidkg.media.info import VideoInfo
-from vidkg.records import Image
 
 LONGEST_PAUSE_S = 86_400.0  # inside one file
 LONGEST_PAUSE_IN_GROUP_S = 600.0  # a recorder that resumes begins with a key frame

@@ -9,11 +9,11 @@ import av
 import numpy as np
 from av.video.reformatter import Interpolation
 
+from vidkg.core.records import Image
 from vidkg.media.colour import Bt709
 from vidkg.media.container import open_video
 from vidkg.media.frames import Size
 from vidkg.media.writer import TIME_BASE
-from vidkg.records import Image
 
 _SAME_START_S = 0.01
 _SAME_LENGTH_S = 0.25

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from vidkg.records import Flags, Floats
+from vidkg.core.records import Flags, Floats
 
 REORDER = 17  # a frame is shown at most this many places from where it is decoded
 STRAY_AT_END_S = 600.0

@@ -14,7 +14,7 @@ from vidkg.media.decoding import Timed
 from vidkg.media.info import VideoInfo, checksum
 from vidkg.media.stamps import DEFAULT_FPS, usual_step
 from vidkg.media.timeline import EntryPoint, Timeline
-from vidkg.storage.stills import numbered_stills
+from vidkg.storage.files import numbered_stills
 
 LARGEST_COUNTER = 10**8  # a larger number is a time of day, whose steps say nothing
 _FORMATS = ("JPEG", "PNG", "BMP", "TIFF", "WEBP")

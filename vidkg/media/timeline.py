@@ -8,9 +8,9 @@ from functools import cached_property
 import av
 import numpy as np
 
+from vidkg.core.records import Flags, Floats
 from vidkg.media import stamps
 from vidkg.media.stamps import DEFAULT_FPS
-from vidkg.records import Flags, Floats
 
 HIDDEN = -1.0  # the time of a packet that is never shown
 LONGEST_HOLD_S = 10.0  # a frame shown for longer means that the recorder had stopped

@@ -6,9 +6,9 @@ from typing import Self
 
 import av
 
+from vidkg.core.records import Image
 from vidkg.media.colour import Bt709
 from vidkg.media.frames import Size
-from vidkg.records import Image
 
 TIME_BASE = Fraction(1, 90_000)
 

@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from vidkg.core.records import Floats, Image
 from vidkg.media import Size
 from vidkg.media.images import resized
 from vidkg.models.choice import ModelChoice
 from vidkg.models.runtime import LazyNetwork, in_memory
 from vidkg.models.store import StoredModel, stored_model
-from vidkg.records import Floats, Image
 
 STRIDE_PX = 32
 LOWEST_SCORE = 0.3

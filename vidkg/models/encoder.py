@@ -12,11 +12,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from vidkg.core.records import Floats, Image
 from vidkg.models.choice import CANVAS_GREY, ModelChoice
 from vidkg.models.runtime import LazyNetwork, in_memory
 from vidkg.models.store import StoredModel, stored_model
 from vidkg.models.tokenising import TextTokeniser
-from vidkg.records import Floats, Image
 
 SQUARENESS = 0.2  # a long, thin picture is stretched a little, so that it has patches across
 TEXTS_IN_MEMORY = 2048

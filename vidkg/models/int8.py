@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from vidkg.core.records import Image
 from vidkg.media import frames_between, probe
 from vidkg.media.images import resized
 from vidkg.media.sample import sample_clip
 from vidkg.models.privacy import refuse_telemetry
-from vidkg.records import Image
 
 FAST_ON = ("x86_64", "AMD64")  # elsewhere OpenVINO may only simulate integers
 SAMPLE_STEP = 16  # frames

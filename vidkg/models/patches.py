@@ -3,10 +3,10 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from vidkg.core.records import Image
 from vidkg.media.images import resized
 from vidkg.models.runtime import LazyNetwork, in_memory
 from vidkg.models.store import StoredModel, stored_model
-from vidkg.records import Image
 
 DEFAULT_PATCH_MODEL = "facebook/dinov2-small"
 PATCHES = 900  # a picture

@@ -35,7 +35,7 @@ class HermitFailed(VidkgError):
 
 
 @dataclass(frozen=True)
-class Verdict:
+class Classification:
     consistent: bool
     parents: dict[NamedNode, set[NamedNode]]  # direct superclasses, equivalents and types
 
@@ -54,7 +54,7 @@ def java_is_installed() -> bool:
     return shutil.which("java") is not None
 
 
-def run_hermit(triples: Iterable[Triple], time_limit_s: float = TIME_LIMIT_S) -> Verdict:
+def run_hermit(triples: Iterable[Triple], time_limit_s: float = TIME_LIMIT_S) -> Classification:
     """Reasons over these triples together with the built-in ontology."""
     spec = find_spec("owlready2")
     assert spec and spec.origin
@@ -78,11 +78,11 @@ def run_hermit(triples: Iterable[Triple], time_limit_s: float = TIME_LIMIT_S) ->
             raise HermitFailed(f"HermiT gave no answer in {time_limit_s:.0f} s") from None
     answer, complaint = (text.decode(errors="replace") for text in (done.stdout, done.stderr))
     if "Inconsistent ontology" in complaint:
-        return Verdict(False, {})
+        return Classification(False, {})
     if done.returncode or "SubClassOf" not in answer:
         first_line = (complaint or answer).strip().partition("\n")[0]
         raise HermitFailed(f"HermiT could not read the ontology: {first_line[:300]}")
-    return Verdict(True, _parents(answer))
+    return Classification(True, _parents(answer))
 
 
 def _prepared(triples: Iterable[Triple]) -> Iterator[Triple]:

@@ -26,7 +26,7 @@ class _Effects:
     by_literal: dict[Literal, Facts] = field(default_factory=dict)
 
 
-class Model:
+class Interpretation:
     """Triples are `observed` when the store already holds what the built-in ontology implies."""
 
     def __init__(self, terminology: Terminology) -> None:

@@ -11,8 +11,8 @@ from vidkg.errors import VidkgError
 from vidkg.graph import ontology
 from vidkg.graph.terms import OWL, RDF, RDFS, VK, Namespace
 from vidkg.reasoning import values
-from vidkg.reasoning.axioms import Axioms
 from vidkg.reasoning.expressions import (
+    Axioms,
     Expression,
     Has,
     One,

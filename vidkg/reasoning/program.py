@@ -12,9 +12,8 @@ from pyoxigraph import NamedNode
 
 from vidkg.graph import iris, ontology
 from vidkg.graph.terms import VK
-from vidkg.reasoning.axioms import Axioms
 from vidkg.reasoning.documents import Document
-from vidkg.reasoning.expressions import THING, Expression, Has, One, Role, Some, describe
+from vidkg.reasoning.expressions import THING, Axioms, Expression, Has, One, Role, Some, describe
 from vidkg.reasoning.owl import built_in_axioms, read_axioms
 from vidkg.reasoning.terminology import Terminology
 

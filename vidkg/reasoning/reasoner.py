@@ -10,7 +10,7 @@ from vidkg.graph import iris, ontology
 from vidkg.graph.terms import ONTOLOGY, RDF, VK, local_name
 from vidkg.reasoning import values
 from vidkg.reasoning.marks import marked
-from vidkg.reasoning.model import Model
+from vidkg.reasoning.model import Interpretation
 from vidkg.reasoning.owl import built_in_axioms
 from vidkg.reasoning.program import Program
 from vidkg.reasoning.rules import Rule, RunawayRule, VideoLookup, run_rule, timing
@@ -36,7 +36,7 @@ class Reasoner:
         self._program = program
         self._graphs = graphs
         self._video_by_id = cache(video_by_id)
-        self._model = Model(program.terminology)
+        self._model = Interpretation(program.terminology)
         self._stated: dict[NamedNode, frozenset[NamedNode]] = {}  # classes known to be in the store
         self._homes: dict[NamedNode, NamedNode | None] = {}  # of those whose classes were all read
         self._new_nodes: set[NamedNode] = set()

@@ -14,11 +14,11 @@ from math import prod
 from pyoxigraph import Literal, NamedNode
 
 from vidkg.errors import VidkgError
-from vidkg.reasoning.axioms import Axioms
 from vidkg.reasoning.expressions import (
     NOTHING,
     THING,
     And,
+    Axioms,
     Expression,
     Has,
     Lacks,

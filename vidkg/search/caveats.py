@@ -6,13 +6,13 @@ from functools import cached_property
 
 from pyoxigraph import Store
 
+from vidkg.attributes.zero_shot import LEGIBLE_PX
 from vidkg.graph import iris
 from vidkg.graph.sparql import python_results
 from vidkg.graph.terms import PREFIXES
-from vidkg.recognition.judge import LEGIBLE_PX
+from vidkg.search.language.request import Request
 from vidkg.search.likeness import Embeddings
 from vidkg.search.plans import Plan
-from vidkg.search.request import Request
 from vidkg.storage.entries import Video
 
 NAMES_SHOWN = 3

@@ -6,11 +6,11 @@ import numpy as np
 from numpy.typing import NDArray
 from pyoxigraph import NamedNode
 
+from vidkg.attributes.zero_shot import PRESENT
+from vidkg.core.records import Floats, Image
 from vidkg.errors import VidkgError
 from vidkg.graph import iris
 from vidkg.models.encoder import unit
-from vidkg.recognition.judge import PRESENT
-from vidkg.records import Floats, Image
 from vidkg.search.hits import Describer
 from vidkg.search.likeness import Embeddings, Rows, Scores
 from vidkg.search.matching import Matches, named, of_rows, together
@@ -88,8 +88,8 @@ def _to_stored(iri: str, embeddings: Embeddings, describer: Describer) -> tuple[
 
 
 def _to_picture(picture: Image, embeddings: Embeddings) -> tuple[Floats, Palette]:
-    from vidkg.perception.looks import embed_object, swatch_of
-    from vidkg.recognition.colours import palettes
+    from vidkg.attributes.colours import palettes
+    from vidkg.tracking.embedding import embed_object, swatch_of
 
     down, across = (int(FRAMING * side) for side in picture.shape[:2])
     middle = picture[down : len(picture) - down, across : picture.shape[1] - across]

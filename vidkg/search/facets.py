@@ -8,10 +8,10 @@ import numpy as np
 from pyoxigraph import NamedNode, Store
 from scipy.sparse import csr_array
 
+from vidkg.core.records import Flags
 from vidkg.errors import VidkgError
 from vidkg.graph.ontology import superclasses
 from vidkg.graph.terms import VK, local_name
-from vidkg.records import Flags
 from vidkg.search.extracts import Ids, Select
 from vidkg.search.likeness import Rows
 from vidkg.search.matching import Matches

@@ -9,12 +9,12 @@ from typing import Any
 
 from pyoxigraph import Literal, NamedNode, Store
 
-from vidkg.derivation.cache import thumbnails_dir
 from vidkg.errors import VidkgError
 from vidkg.graph import iris
 from vidkg.graph.labels import label_of, narrowest
 from vidkg.graph.sparql import python_value
 from vidkg.graph.terms import RDF, VK, local_name
+from vidkg.indexing.cache import thumbnails_dir
 from vidkg.search.results import Hit
 from vidkg.storage.analysis import read_thumbnail
 from vidkg.storage.entries import ANALYSIS, Video

@@ -8,11 +8,11 @@ import numkong
 import numpy as np
 from numpy.typing import NDArray
 
+from vidkg.attributes.zero_shot import ZeroShotClassifier, classifier_for
+from vidkg.core.records import Floats
 from vidkg.graph import iris
 from vidkg.graph.vectors import NUMBERS, Shard, shard_numbers
 from vidkg.models.encoder import quantised
-from vidkg.recognition.judge import Judge, judge_for
-from vidkg.records import Floats
 
 Rows = NDArray[np.intp]  # over all shards, end to end; -1 where there is none
 
@@ -35,17 +35,17 @@ class Embeddings:
         """Of each picture showing the phrase, rather than something ordinary or merely `plain`."""
         chances = np.full(len(self.times_s), np.nan, np.float32)
         for encoder in self.encoders:
-            judge = judge_for(encoder)
+            judge = classifier_for(encoder)
             asked = judge.ask(phrase, plain)
             for rows, cosines in self._scan(encoder, asked):
                 chances[rows] = judge.chances(cosines, self._ordinary[rows], self.sizes_px[rows])
         return Scores(self, chances)
 
-    def cosines(self, example: Callable[[Judge], Floats | None]) -> Floats:
+    def cosines(self, example: Callable[[ZeroShotClassifier], Floats | None]) -> Floats:
         """With each encoder's embedding of an example; NaN where an encoder has none."""
         found = np.full(len(self.times_s), np.nan, np.float32)
         for encoder in self.encoders:
-            if (vector := example(judge_for(encoder))) is not None:
+            if (vector := example(classifier_for(encoder))) is not None:
                 for rows, cosines in self._scan(encoder, vector[None]):
                     found[rows] = cosines[:, 0]
         return found

@@ -10,9 +10,9 @@ from functools import cache
 import numpy as np
 from pyoxigraph import Store
 
+from vidkg.attributes.zero_shot import ABSENT, PRESENT
+from vidkg.core.records import Floats
 from vidkg.graph.sparql import text_rows
-from vidkg.recognition.judge import ABSENT, PRESENT
-from vidkg.records import Floats
 from vidkg.search.likeness import Embeddings, Rows, Scores
 from vidkg.search.plans import HIT, Plan
 from vidkg.search.table import HitTable

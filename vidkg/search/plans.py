@@ -13,14 +13,14 @@ from typing import Literal as OneOf
 
 from pyoxigraph import Literal, NamedNode
 
+from vidkg.attributes.zero_shot import ABSENT, PRESENT
 from vidkg.graph.facts import moment
 from vidkg.graph.ontology import label, load_vocabulary, subclasses
 from vidkg.graph.terms import VK, local_name
-from vidkg.recognition.judge import ABSENT, PRESENT
-from vidkg.search.periods import DAY_MIN, Period
-from vidkg.search.quantities import Bounds
-from vidkg.search.request import Choice, Happening, Link, Request, Thing
-from vidkg.search.senses import Sense, built_in
+from vidkg.search.language.periods import DAY_MIN, TimePhrase
+from vidkg.search.language.quantities import Bounds
+from vidkg.search.language.request import Choice, Description, EventPhrase, RelationPhrase, Request
+from vidkg.search.language.senses import Sense, built_in
 
 HIT, OBJECT = "?hit", "?object"  # the second takes part in the first, if that is an event
 _NODES = {
@@ -147,7 +147,7 @@ def _may_be_scenery(request: Request) -> bool:
     return thing.must_resemble or (bool(known) and all(c and not c.mobile for c in known))
 
 
-def _path(subject: Thing, link: Link) -> str:
+def _path(subject: Description, link: RelationPhrase) -> str:
     """The property path from the subject to the other thing."""
     things = subject, link.other
     riders = [each.is_a("Cyclist") or each.is_a("Motorcyclist") for each in things]
@@ -225,7 +225,7 @@ class _Writer:
                 lines += self._never(variable, happening)
         return lines
 
-    def _thing(self, variable: str, thing: Thing, ranked: bool = False) -> list[str]:
+    def _thing(self, variable: str, thing: Description, ranked: bool = False) -> list[str]:
         lines = [] if thing.kinds else [f"{variable} a vk:Object ."]
         for choice in thing.classes:
             unknown = [VK.UnknownObject] if choice.negated else []  # it may be anything
@@ -252,7 +252,7 @@ class _Writer:
         # Only a fixed camera gives a speed in the picture, and so tells that a thing stands still.
         return [f"{variable} vk:imageSpeed [] .", _minus([moves])] if choice.negated else [moves]
 
-    def _link(self, variable: str, link: Link) -> list[str]:
+    def _link(self, variable: str, link: RelationPhrase) -> list[str]:
         other, checks = self._variable("other"), len(self._checks)
         relation = _PASSIVE.get(link.relation, link.relation)
         lines = [f"{variable} {_path(self._request.subject, link)} {other} ."]
@@ -268,7 +268,7 @@ class _Writer:
         self._partner = self._partner or other
         return lines
 
-    def _happening(self, variable: str, happening: Happening) -> list[str]:
+    def _happening(self, variable: str, happening: EventPhrase) -> list[str]:
         lines = self._among(variable, "a", happening.kinds.terms)
         for predicate, choice in happening.places:
             lines += self._among(variable, _term(predicate), choice.terms, choice.negated)
@@ -277,7 +277,7 @@ class _Writer:
             lines += self._among(variable, "vk:crossingDirection", names, choice.negated)
         return lines + self._lasting(variable, happening.durations_s)
 
-    def _never(self, variable: str, happening: Happening) -> list[str]:
+    def _never(self, variable: str, happening: EventPhrase) -> list[str]:
         """It took part in no such event, at a time and place where one would have been seen."""
         event, lapse = self._variable("event"), self._variable("unassessed")
         lines = [
@@ -314,7 +314,7 @@ class _Writer:
         known = [f"FILTER EXISTS {{ {HIT} vk:scene [] }}"] if "scene" in by_role else []
         return [*known, *map(_minus, options)]
 
-    def _period(self, period: Period, negated: bool) -> list[str]:
+    def _period(self, period: TimePhrase, negated: bool) -> list[str]:
         start, now = self._variable("start"), self._clock.now
         lines, tests = [f"{HIT} vk:startedAt {start} ."], []
         windows = {name: period.window(now, zone) for name, zone in self._clock.zones.items()}

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
 
-from vidkg.search.request import Reading
+from vidkg.search.language.request import Reading
 
 Narrowing = Mapping[str, Sequence[str]]  # by facet, the values of which a hit must have one
 

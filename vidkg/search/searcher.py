@@ -11,25 +11,25 @@ from typing import TYPE_CHECKING
 import numpy as np
 from pyoxigraph import Literal, NamedNode, Store
 
-from vidkg.derivation.live import LiveGraph
+from vidkg.attributes.zero_shot import classifier_for
 from vidkg.errors import VidkgError
 from vidkg.graph import iris
 from vidkg.graph.index import DamagedIndex, Generation
 from vidkg.graph.vectors import embedded_videos, open_shards
+from vidkg.indexing.live import LiveGraph
 from vidkg.memo import Memo
-from vidkg.recognition.judge import judge_for
 from vidkg.search.caveats import Caveats
 from vidkg.search.examples import Example, alike, rows_of
 from vidkg.search.extracts import Extracts, graph_stamps
 from vidkg.search.hits import Describer
-from vidkg.search.lexicon import Lexicon
+from vidkg.search.language.lexicon import Lexicon
+from vidkg.search.language.parser import parse
+from vidkg.search.language.request import Request
 from vidkg.search.likeness import Embeddings, Rows
 from vidkg.search.matching import Matcher, Matches
 from vidkg.search.paging import Page
-from vidkg.search.parser import parse
 from vidkg.search.patterns import Fact
 from vidkg.search.plans import HIT, Clock, Plan, plans_for, to_sparql
-from vidkg.search.request import Request
 from vidkg.search.results import FacetValue, Hit, Narrowing, Results
 from vidkg.search.table import HitTable
 from vidkg.storage.folder import LibraryFolder
@@ -156,7 +156,7 @@ class Searcher:
         with self._reading() as (store, known):
             embeddings, describer = known.embeddings, Describer(self._folder, store, known.videos)
             for encoder in embeddings.encoders:  # Oxigraph would swallow an error from inside
-                judge_for(encoder).encoder  # noqa: B018
+                classifier_for(encoder).encoder  # noqa: B018
             chances = lru_cache(PHRASES_IN_MEMORY)(embeddings.chances)
             rows = cache(lambda iri: rows_of(iri, embeddings, describer))
 

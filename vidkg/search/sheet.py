@@ -7,10 +7,10 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from vidkg.core.records import Image
 from vidkg.errors import VidkgError
-from vidkg.exchange.output import refuse_to_overwrite, writing_to
+from vidkg.export.output import refuse_to_overwrite, writing_to
 from vidkg.media.images import decode_image, resized
-from vidkg.records import Image
 from vidkg.search.results import Hit
 from vidkg.storage.files import absolute
 from vidkg.storage.folder import LibraryFolder

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from vidkg.masks.change import slopes
-from vidkg.records import Flags, Floats, Image
+from vidkg.core.records import Flags, Floats, Image
 from vidkg.segmentation.mixtures import Mixture, sample
+from vidkg.vision.masks.cues import slopes
 
 PIXELS_PER_REGION = 400
 PIXELS_PER_CONCEPT = 6000

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from vidkg.core.records import Flags
 from vidkg.jit import compiled
-from vidkg.masks.flow import Field
-from vidkg.records import Flags
+from vidkg.vision.optical_flow import Field
 
 LEVELS = 16  # features are whole numbers below this
 Features = NDArray[np.uint8]

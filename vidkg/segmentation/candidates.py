@@ -8,9 +8,10 @@ import cv2
 import numpy as np
 from scipy import ndimage
 
-from vidkg.perception import blobs, boxes
-from vidkg.records import UNKNOWN, Floats, Image, Track
+from vidkg.core import boxes
+from vidkg.core.records import UNKNOWN, Floats, Image, Track
 from vidkg.segmentation.scene import Backdrop, shadow_grounds
+from vidkg.vision import blobs
 
 TRAVEL = 0.3  # in box sizes: an object that ranges less has not moved
 THERE_AND_BACK = 1.5  # the same, for one that mostly stands where it begins and ends
@@ -34,7 +35,7 @@ class Candidate:
     waiting: bool = False  # it has yet to move, so its pixels are reported as background
 
 
-class Source(Protocol):
+class CandidateSource(Protocol):
     def occupied(self, time_s: float) -> Floats:
         """Boxes under which the scene cannot be seen."""
 
@@ -42,7 +43,7 @@ class Source(Protocol):
         """`found_xyxy` holds the frame's foreground blobs."""
 
 
-class Tracked:
+class TrackCandidates:
     """The tracks of a stretch that count, and where their concepts are usually found."""
 
     def __init__(

@@ -11,19 +11,17 @@ from typing import cast
 import numpy as np
 from numpy.typing import NDArray
 
-from vidkg.crf import Energy, Transition, contrast_weights, costs_of, expand, robust_cliques
-from vidkg.masks.change import scene_density, slopes
-from vidkg.masks.colours import colour_bins, colour_density
-from vidkg.masks.flow import Field, warped
-from vidkg.masks.shape import box_odds
-from vidkg.masks.supervoxels import supervoxels
-from vidkg.masks.windows import Window, box_window, corner_px, overlap
-from vidkg.perception import boxes
-from vidkg.records import Flags, Floats, Image
+from vidkg.core import boxes
+from vidkg.core.records import Flags, Floats, Image
 from vidkg.segmentation.appearance import Appearance
 from vidkg.segmentation.candidates import Candidate
 from vidkg.segmentation.scene import Backdrop
 from vidkg.segmentation.shadows import Shadows
+from vidkg.vision.crf import Energy, Transition, contrast_weights, costs_of, expand, robust_cliques
+from vidkg.vision.masks.cues import box_odds, colour_bins, colour_density, scene_density, slopes
+from vidkg.vision.masks.mask import Window, box_window, corner_px, overlap
+from vidkg.vision.masks.supervoxels import supervoxels
+from vidkg.vision.optical_flow import Field, warped
 
 Owners = NDArray[np.uint16]  # 0 for background, else 1 + the index of a candidate
 

@@ -3,23 +3,23 @@
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
+from vidkg.core.records import Analysis, Gap, Shot
 from vidkg.errors import VidkgError
 from vidkg.graph import ontology
 from vidkg.media import Frame, VideoInfo, plan_spans, probe, read_frames
 from vidkg.models import ModelChoice, prepare
-from vidkg.perception.merge import merge_spans
-from vidkg.perception.samples import take_samples
-from vidkg.perception.settings import EFFORTS, Settings
-from vidkg.perception.shots import mark_shots
-from vidkg.perception.span import analyse_span
-from vidkg.perception.stitching import stitch
-from vidkg.records import Analysis, Gap, Shot
-from vidkg.segmentation.following import MAIN_OBJECT, label_main_object
 from vidkg.segmentation.labelled import LabelledFrame
 from vidkg.segmentation.labelling import label_taught, label_tracked, work_size
 from vidkg.segmentation.output import Segmentation, replaceable_files, write_frames
+from vidkg.segmentation.propagation import MAIN_OBJECT, label_main_object
 from vidkg.segmentation.teaching import read_lessons
 from vidkg.storage.files import absolute
+from vidkg.tracking.merge import merge_spans
+from vidkg.tracking.settings import EFFORTS, Settings
+from vidkg.tracking.span import analyse_span
+from vidkg.tracking.stitching import stitch
+from vidkg.vision.samples import take_samples
+from vidkg.vision.shots import mark_shots
 
 Progress = Callable[[float], None]  # given the share of the job done since its last call
 TRACKING_SHARE = 0.35  # of the time that labelling by concept takes

@@ -7,8 +7,8 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
+from vidkg.core.records import Shot
 from vidkg.media import Frame, VideoInfo
-from vidkg.records import Shot
 
 BACKGROUND = "Background"
 LEGEND_FILE = "legend.json"

@@ -7,20 +7,26 @@ from itertools import count, pairwise
 import cv2
 import numpy as np
 
-from vidkg.crf import Transition
+from vidkg.core import boxes
+from vidkg.core.records import Flags, Image, Shot, Track
 from vidkg.errors import VidkgError
-from vidkg.masks.flow import Field, dense_flow, resampled_flow, warped
 from vidkg.media import Size, VideoInfo, fit_area, frames_between
 from vidkg.media.images import resized
-from vidkg.perception import boxes
-from vidkg.records import Flags, Image, Shot, Track
 from vidkg.segmentation.appearance import estimate
-from vidkg.segmentation.candidates import Candidate, Source, Tracked, foreground_boxes, really_moves
+from vidkg.segmentation.candidates import (
+    Candidate,
+    CandidateSource,
+    TrackCandidates,
+    foreground_boxes,
+    really_moves,
+)
 from vidkg.segmentation.concepts import ConceptFilter, ConceptTerms, Learned, Owners
 from vidkg.segmentation.labelled import LabelledFrame, stretches
 from vidkg.segmentation.scene import Scene
 from vidkg.segmentation.shadows import Shadows, ground_beside
-from vidkg.segmentation.teaching import Lesson, Taught
+from vidkg.segmentation.teaching import ExampleFrame, Taught
+from vidkg.vision.crf import Transition
+from vidkg.vision.optical_flow import Field, dense_flow, resampled_flow, warped
 
 STRETCH_S = 60.0
 EXAMPLES = 25  # frames of a stretch from which it learns
@@ -60,16 +66,16 @@ def label_tracked(
             if not moved.get(number) and (verdict := really_moves(track, pictures)) is not None:
                 moved[number] = verdict
         movers = [(number, track) for number, track in present if moved.get(number, True)]
-        source = Tracked(movers, (info.height, info.width), fixed=True)
+        source = TrackCandidates(movers, (info.height, info.width), fixed=True)
         scene = _scene(stretch, examples, source)
         if scene is None:
-            source = Tracked(present, (info.height, info.width), fixed=False)
+            source = TrackCandidates(present, (info.height, info.width), fixed=False)
         crf = ConceptFilter(_learn_from_tracks(examples, scene, source, terms), terms)
         yield from _Labeller(scene, source, crf, blob_numbers).frames(info, stretch)
 
 
 def label_taught(
-    info: VideoInfo, shots: Sequence[Shot], lessons: Sequence[Lesson]
+    info: VideoInfo, shots: Sequence[Shot], lessons: Sequence[ExampleFrame]
 ) -> Iterator[LabelledFrame]:
     """Learns from a user's masks, and needs no detector."""
     source, blob_numbers = Taught(lessons), count(1)
@@ -98,7 +104,11 @@ def label_taught(
 
 class _Labeller:
     def __init__(
-        self, scene: Scene | None, source: Source, crf: ConceptFilter, blob_numbers: Iterator[int]
+        self,
+        scene: Scene | None,
+        source: CandidateSource,
+        crf: ConceptFilter,
+        blob_numbers: Iterator[int],
     ) -> None:
         self._scene, self._source, self._crf = scene, source, crf
         self._blob_numbers = blob_numbers
@@ -139,7 +149,7 @@ class _Labeller:
 
 
 def _learn_from_tracks(
-    examples: Sequence[_Example], scene: Scene | None, source: Tracked, terms: ConceptTerms
+    examples: Sequence[_Example], scene: Scene | None, source: TrackCandidates, terms: ConceptTerms
 ) -> Learned:
     """The samples for MPE come from labelling the examples with no idea of any concept's look."""
     busy = [(e, occupied) for e in examples if len(occupied := source.occupied(e.time_s))]
@@ -164,7 +174,7 @@ def _learn_from_tracks(
     return Learned(estimate(frames), Transition.fit(pairs) if pairs else Transition(), shadows)
 
 
-def _scene(stretch: Shot, examples: Sequence[_Example], source: Source) -> Scene | None:
+def _scene(stretch: Shot, examples: Sequence[_Example], source: CandidateSource) -> Scene | None:
     occupied = [source.occupied(example.time_s) for example in examples]
     return Scene.of([example.picture for example in examples], occupied, stretch.camera_moves)
 

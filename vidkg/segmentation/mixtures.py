@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from sklearn.mixture import GaussianMixture
 
 from vidkg.jit import compiled
-from vidkg.masks.flow import Field
+from vidkg.vision.optical_flow import Field
 
 NOISE_VARIANCE = 9.0  # of grey levels; also keeps flat and grey pictures from being singular
 SAMPLES_PER_COMPONENT = 20

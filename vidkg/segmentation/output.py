@@ -2,6 +2,7 @@
 
 import json
 import re
+import zlib
 from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
 from dataclasses import asdict, dataclass
@@ -11,15 +12,17 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from vidkg.core.records import Gap, Image
 from vidkg.errors import VidkgError
 from vidkg.media import VideoInfo, VideoWriter
-from vidkg.records import Gap
 from vidkg.segmentation.labelled import BACKGROUND, LEGEND_FILE, LabelledFrame
-from vidkg.segmentation.overlay import overlaid
+from vidkg.vision.masks.mask import bounds_px
 
 RECORD_FILE = "segment.json"  # written last, so a newer file beside it has been edited
 OBJECTS_FOLDER = "objects"
 OBJECT_NUMBERS = 65535  # a 16-bit picture's; later objects begin again at 1
+
+TINT = 0.45
 
 
 @dataclass(frozen=True)
@@ -99,3 +102,26 @@ def write_frames(
 
 def _write_png(path: Path, pixels: NDArray[np.uint8] | NDArray[np.uint16]) -> None:
     path.write_bytes(cv2.imencode(".png", pixels)[1].tobytes())
+
+
+def overlaid(labelled: LabelledFrame) -> Image:
+    """Each object tinted in its concept's colour, outlined and named."""
+    picture = labelled.frame.bgr().copy()
+    text_scale = max(picture.shape[0] / 1400, 0.3)
+    for number, concept in labelled.concepts.items():
+        pixels = labelled.objects == number
+        if not pixels.any():
+            continue
+        colour = _colour(concept)
+        picture[pixels] = (1 - TINT) * picture[pixels] + TINT * np.array(colour)
+        edges = cv2.findContours(pixels.view(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)[0]
+        cv2.drawContours(picture, edges, -1, (255, 255, 255), max(round(text_scale * 2), 1))
+        left, top, _, _ = bounds_px(pixels).astype(int)
+        corner = left, max(top - 3, round(30 * text_scale))
+        cv2.putText(picture, concept, corner, cv2.FONT_HERSHEY_SIMPLEX, text_scale, colour)
+    return picture
+
+
+def _colour(concept: str) -> list[int]:
+    hue = np.array([[[zlib.crc32(concept.encode()) % 180, 220, 255]]], np.uint8)
+    return [int(level) for level in cv2.cvtColor(hue, cv2.COLOR_HSV2BGR).ravel()]

@@ -6,15 +6,23 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from vidkg.crf import Cliques, Energy, Transition, contrast_weights, costs_of, cut, robust_cliques
-from vidkg.masks.flow import Field, resampled, resampled_flow, warped
-from vidkg.masks.supervoxels import Earlier, Segments, supervoxels
-from vidkg.masks.windows import Window, corner_px, window_around
+from vidkg.core.records import Flags, Image
 from vidkg.media.images import resized
-from vidkg.records import Flags, Image
 from vidkg.segmentation.boosting import Features, Stumps
 from vidkg.segmentation.mixtures import Mixture, sample
 from vidkg.segmentation.texture import Texture
+from vidkg.vision.crf import (
+    Cliques,
+    Energy,
+    Transition,
+    contrast_weights,
+    costs_of,
+    cut,
+    robust_cliques,
+)
+from vidkg.vision.masks.mask import Window, corner_px, window_around
+from vidkg.vision.masks.supervoxels import Earlier, Segments, supervoxels
+from vidkg.vision.optical_flow import Field, resampled, resampled_flow, warped
 
 SALIENT = 0.45  # the saliency at which object and background are equally likely
 POSSIBLE = 0.3  # the object lies near saliency above this

@@ -16,7 +16,10 @@ from numpy.typing import NDArray
 from scipy import sparse
 from skimage.segmentation import slic
 
-from vidkg.masks.flow import (
+from vidkg.core.records import Image
+from vidkg.models import Detections
+from vidkg.vision.masks.cues import box_odds
+from vidkg.vision.optical_flow import (
     Field,
     centrality,
     own_speed,
@@ -26,9 +29,6 @@ from vidkg.masks.flow import (
     trust,
     warped,
 )
-from vidkg.masks.shape import box_odds
-from vidkg.models import Detections
-from vidkg.records import Image
 
 KEY_EVERY = 3  # frames; each frame is then at most one step of flow from a key frame
 STILL_PX, SLOW_PX = 0.03, 0.2  # speeds that are errors of the flow, and that get half a vote
@@ -46,7 +46,7 @@ PLACE_WEIGHT, PATCH_WEIGHT, LOOK_WEIGHT_BESIDE_PATCHES = 3.0, 3.0, 0.6
 
 
 @dataclass(frozen=True, eq=False)
-class View:
+class SmallFrame:
     """A frame as the saliency sees it: small, with the flow to its neighbours."""
 
     picture: Image
@@ -81,7 +81,7 @@ class Superpixels:
 
 
 def saliency(
-    views: Sequence[View],
+    views: Sequence[SmallFrame],
     superpixels: Sequence[Superpixels],
     cues: Sequence[NeuralCues],
 ) -> list[Field]:
@@ -111,7 +111,7 @@ def saliency(
     return [vote[cells.ids] for vote, cells in zip(shared, superpixels, strict=True)]
 
 
-def _motion_votes(views: Sequence[View]) -> list[Field]:
+def _motion_votes(views: Sequence[SmallFrame]) -> list[Field]:
     shape = tuple(max(side // 2, 1) for side in views[0].picture.shape[:2])
     forward, backward = (
         [None if flow is None else resampled_flow(flow, shape) for flow in flows]
@@ -168,7 +168,7 @@ def _principal(patches: list[Field], kept: int = 32) -> list[Field]:
 
 
 def _spread_from_keys(
-    fields: list[Field], views: Sequence[View], superpixels: Sequence[Superpixels]
+    fields: list[Field], views: Sequence[SmallFrame], superpixels: Sequence[Superpixels]
 ) -> list[Field]:
     """What each superpixel finds in its key frame's field, one step of flow away."""
     keys = key_frames(len(views))

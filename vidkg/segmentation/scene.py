@@ -8,12 +8,13 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from vidkg.masks.flow import Field, grey
-from vidkg.masks.windows import Window
+from vidkg.core import boxes
+from vidkg.core.records import Flags, Floats, Image
 from vidkg.media.images import resized
-from vidkg.perception import boxes, texture
-from vidkg.perception.background import FOREGROUND, BackgroundModel
-from vidkg.records import Flags, Floats, Image
+from vidkg.vision import texture
+from vidkg.vision.background import FOREGROUND, BackgroundModel
+from vidkg.vision.masks.mask import Window
+from vidkg.vision.optical_flow import Field, grey
 
 CLEAR, SHADED, HIDDEN = 0, 1, 2  # what objects may do to a pixel of the scene
 MOST_SHAKE = 0.1  # of the picture

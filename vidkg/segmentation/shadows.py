@@ -4,10 +4,10 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from vidkg.masks.flow import Field
-from vidkg.records import Flags, Floats, Image
+from vidkg.core.records import Flags, Floats, Image
 from vidkg.segmentation.mixtures import Mixture, sample
 from vidkg.segmentation.scene import Backdrop, covered, shadow_grounds
+from vidkg.vision.optical_flow import Field
 
 SCALE = 100.0  # of log ratios, so that the mixture's least variance is a 3 % spread
 OFFSET = 12.0  # grey levels that keep noise in the dark from deciding a ratio

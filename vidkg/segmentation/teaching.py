@@ -12,13 +12,14 @@ import numpy as np
 import PIL.Image
 from numpy.typing import NDArray
 
+from vidkg.core import boxes
+from vidkg.core.records import Flags, Floats, Image
 from vidkg.errors import VidkgError
 from vidkg.media import Size, VideoInfo, frames_between
-from vidkg.perception import blobs, boxes
-from vidkg.records import Flags, Floats, Image
 from vidkg.segmentation.candidates import Candidate
 from vidkg.segmentation.labelled import BACKGROUND, LEGEND_FILE
 from vidkg.segmentation.scene import covered
+from vidkg.vision import blobs
 
 MOST_FRAMES = 100  # of more, this many are spread evenly: a few thousand pixels fit a mixture
 MOST_LEGEND_BYTES = 1 << 20
@@ -28,7 +29,7 @@ ODDEST_SIZE = -4.0  # log odds; a blob may be several objects, or part of one
 
 
 @dataclass(frozen=True, eq=False)
-class Lesson:
+class ExampleFrame:
     number: int  # of the frame, from 1
     picture: Image
     labels: Image  # indices into `names`; any other value is unlabelled
@@ -49,7 +50,9 @@ class Lesson:
         return covered(np.reshape(found, (-1, 4)), self.labels.shape, 0.5) & (self.labels < 1)
 
 
-def read_lessons(folder: Path, info: VideoInfo, size: Size, known: Sequence[str]) -> list[Lesson]:
+def read_lessons(
+    folder: Path, info: VideoInfo, size: Size, known: Sequence[str]
+) -> list[ExampleFrame]:
     """The masks in a folder with their frames. A name is spelled as in `known` if it is there."""
     files = _mask_files(folder, info)
     legend = _read_legend(folder / LEGEND_FILE, known)
@@ -61,7 +64,9 @@ def read_lessons(folder: Path, info: VideoInfo, size: Size, known: Sequence[str]
         if number in files:
             labels = table[_read_mask(files[number], info)]
             small = cv2.resize(labels, size, interpolation=cv2.INTER_NEAREST_EXACT)
-            lessons.append(Lesson(number, frame.bgr(size), np.asarray(small, np.uint8), names))
+            lessons.append(
+                ExampleFrame(number, frame.bgr(size), np.asarray(small, np.uint8), names)
+            )
         if number >= max(files):
             break
     if not any(blobs.cleaned(lesson.objects).any() for lesson in lessons):
@@ -130,7 +135,7 @@ def _read_mask(path: Path, info: VideoInfo) -> NDArray[np.uint16]:
 class Taught:
     """Candidates without tracks: any blob may be any concept whose objects are about its size."""
 
-    def __init__(self, lessons: Sequence[Lesson]) -> None:
+    def __init__(self, lessons: Sequence[ExampleFrame]) -> None:
         sizes = defaultdict(list)
         for lesson in lessons:
             for concept, pixels in lesson.regions.items():

@@ -9,10 +9,10 @@ from scipy.cluster.vq import vq
 from skimage.feature import local_binary_pattern
 from sklearn.cluster import kmeans_plusplus
 
-from vidkg.masks.flow import Field
-from vidkg.records import Image
+from vidkg.core.records import Image
 from vidkg.segmentation.boosting import LEVELS, Features
 from vidkg.segmentation.mixtures import sample
+from vidkg.vision.optical_flow import Field
 
 TEXTONS = 32
 LBP_PATTERNS = 10  # the rotation-invariant uniform ones of 8 neighbours, and all others

@@ -3,8 +3,8 @@
 A finished span and a whole video have the same layout.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import asdict, fields
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import asdict, fields, replace
 from itertools import chain, pairwise
 from pathlib import Path
 from typing import Any
@@ -12,9 +12,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from vidkg.records import (
+from vidkg.core.records import (
     Analysis,
     Background,
+    Embedding,
     Gap,
     SceneKeyframe,
     Shot,
@@ -31,17 +32,19 @@ from vidkg.storage.archive import (
     open_archive,
     write_archive,
 )
-from vidkg.storage.looks import look_entries
+from vidkg.storage.files import fingerprint
 
 # Each field is one column over all tracklets, since a video holds thousands of them.
 _TRACKLET_ARRAYS = ("times_s", "boxes_xyxy", "detected", "appearance", "outline_xy")
 _TRACKLET_VALUES = ("key", "votes", "confidence", "best_time_s", "best_quality", "mask_area")
 
+_TILES = "looks/tiles/"
+
 
 def write_span(path: Path, result: SpanResult) -> None:
     thumbnails = ((f"thumbnails/{key}.jpg", data) for key, data in result.thumbnails.items())
     masks = ((f"masks/{key}", data) for key, data in result.masks.items())
-    looks = look_entries(result.looks)
+    looks = embedding_entries(result.looks)
     write_archive(path, chain(_analysis_entries(result.analysis), thumbnails, masks, looks))
 
 
@@ -147,3 +150,28 @@ def _backgrounds_in(archive: Archive) -> tuple[Background, ...]:
         Background(start_s, end_s, archive.read(f"backgrounds/{number}.jpg"))
         for number, (start_s, end_s) in enumerate(archive.json("backgrounds"))
     )
+
+
+def embedding_entries(looks: Mapping[str, Embedding]) -> Iterator[Entry]:
+    if keys := sorted(looks):
+        batch = f"looks/{fingerprint(keys)}"
+        yield json_entry(f"{batch}/keys", keys)
+        yield array_entry(f"{batch}/embeddings", np.stack([looks[key].embedding for key in keys]))
+        yield array_entry(f"{batch}/swatches", np.stack([looks[key].swatch for key in keys]))
+        for key in keys:
+            if (tiles := looks[key].tiles) is not None:
+                yield array_entry(f"{_TILES}{key}", tiles)
+
+
+def read_embeddings(path: Path) -> dict[str, Embedding]:
+    """By the key of a tracklet or a scene keyframe. Not every tracklet has one."""
+    looks: dict[str, Embedding] = {}
+    with open_archive(path) as archive:
+        for name in archive.names("looks/*/keys.json"):
+            batch = name.removesuffix("/keys.json")
+            columns = archive.array(f"{batch}/embeddings"), archive.array(f"{batch}/swatches")
+            looks.update(zip(archive.json(f"{batch}/keys"), map(Embedding, *columns), strict=True))
+        for name in archive.names(f"{_TILES}*"):
+            key = name.removeprefix(_TILES).removesuffix(".npy")
+            looks[key] = replace(looks[key], tiles=archive.array(_TILES + key))
+    return looks

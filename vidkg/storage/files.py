@@ -4,15 +4,18 @@ import errno
 import hashlib
 import json
 import os
+import re
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path, PurePath
 from typing import NamedTuple
 
 from vidkg.errors import VidkgError
-from vidkg.storage.stills import numbered_stills
 
 PRIVATE_FILE, PRIVATE_FOLDER = 0o600, 0o700
+
+_STILL = re.compile(r"(?!\.)(.*?)(\d+)(\D*\.(?:jpe?g|png|bmp|tiff?|webp))", re.I | re.ASCII)
 
 
 @contextmanager
@@ -114,3 +117,14 @@ def file_url(path: PurePath) -> str:
 def printable(name: str | Path) -> str:
     """A file's name as valid text, even if the file system holds it in another encoding."""
     return str(name).encode(errors="surrogateescape").decode(errors="replace")
+
+
+def numbered_stills(folder: Path) -> dict[int, Path]:
+    """The longest series whose names differ only in their last number, in its order."""
+    series: defaultdict[tuple[str, str], dict[int, str]] = defaultdict(dict)
+    with os.scandir(folder) as entries:
+        for name in sorted(entry.name for entry in entries if entry.is_file()):
+            if found := _STILL.fullmatch(name):
+                series[found[1], found[3].lower()][int(found[2])] = name
+    longest = max(series.values(), key=len, default={})
+    return {number: folder / longest[number] for number in sorted(longest)}

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from datetime import datetime
 from math import inf
 
+from vidkg.core.times import parse_time
 from vidkg.errors import VidkgError
 from vidkg.storage.catalogue import Catalogue
 from vidkg.storage.entries import Video, VideoName, in_zone
-from vidkg.times import parse_time
 
 log = logging.getLogger(__name__)
 

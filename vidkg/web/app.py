@@ -34,7 +34,7 @@ MAX_BODY_BYTES = 25_000_000
 
 def create_app(library: Library, access: Access, limits: Limits) -> ASGIApp:
     # Before there are threads: two that enter one package by different modules can break it.
-    for package in ("masks", "models"):
+    for package in ("vision.masks", "models"):
         import_module(f"vidkg.{package}")
     app = create_api()
     app.state.site = Site(library, limits)

@@ -12,9 +12,9 @@ from vidkg.graph import iris
 from vidkg.library import Library
 from vidkg.memo import Memo
 from vidkg.storage.entries import Video
-from vidkg.viewing.playback import Playback
-from vidkg.viewing.tracks import VideoTracks
-from vidkg.viewing.traffic import Traffic
+from vidkg.web.views.playback import Playback
+from vidkg.web.views.tracks import VideoTracks
+from vidkg.web.views.traffic import Traffic
 from vidkg.web.workers import Limits, Workers
 
 P = ParamSpec("P")

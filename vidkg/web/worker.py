@@ -13,7 +13,7 @@ from typing import Any, TextIO, cast
 from pyoxigraph import QueryBoolean, QueryResultsFormat, QueryTriples, RdfFormat, serialize
 
 from vidkg.errors import VidkgError
-from vidkg.exchange.csv_text import write_terms
+from vidkg.export.csv_text import write_terms
 from vidkg.graph.sparql import Dataset, Query, Results
 from vidkg.graph.terms import PREFIXES
 from vidkg.library import Library

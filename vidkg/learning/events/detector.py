@@ -10,11 +10,11 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.metrics import average_precision_score
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from vidkg.core.records import Floats
 from vidkg.learning.events.fusion import FUSIONS, TREATMENTS, Fused, fuse
 from vidkg.learning.events.kernels import distances, kernels, widths
 from vidkg.learning.events.ordinal import NEGATIVE, POSITIVE, RELATED, Costs, Relevance
 from vidkg.learning.folds import Rows, grouped_folds
-from vidkg.records import Floats
 
 FEATURE_SHARES = {"trajectories": 0.4, "mosift": 0.15, "colour-sift": 0.05, "embedding": 0.4}
 CODES = {"negative": NEGATIVE, "related": RELATED, "positive": POSITIVE}

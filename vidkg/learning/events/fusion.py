@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from vidkg.core.records import Flags, Floats
 from vidkg.learning.events.ordinal import (
     NEGATIVE,
     POSITIVE,
@@ -15,7 +16,6 @@ from vidkg.learning.events.ordinal import (
     learn,
     vote,
 )
-from vidkg.records import Flags, Floats
 
 TREATMENTS = "ordinal", "dropped", "positive", "negative"  # of related examples
 FUSIONS = "early", "late"

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from vidkg.core.records import Floats
 from vidkg.jit import compiled
 from vidkg.learning.features.words import FEATURE_COLUMNS
-from vidkg.records import Floats
 
 
 def distances(first: Floats, second: Floats, features: Sequence[str]) -> Floats:

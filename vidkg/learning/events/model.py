@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from vidkg.core.records import Floats
 from vidkg.errors import VidkgError
 from vidkg.learning.arrays import Arrays, arrays_of, estimator_of, under, within
 from vidkg.learning.events.detector import EventDetector
@@ -15,7 +16,6 @@ from vidkg.learning.features.extraction import VERSION, Advance, Extractor
 from vidkg.learning.features.sources import Source
 from vidkg.learning.features.words import Codebook
 from vidkg.learning.origins import Origin
-from vidkg.records import Floats
 from vidkg.storage.analysis import read_analysis
 from vidkg.storage.entries import ANALYSIS, Video
 from vidkg.storage.folder import LibraryFolder

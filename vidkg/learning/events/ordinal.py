@@ -10,8 +10,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from vidkg.core.records import Flags, Floats
 from vidkg.jit import compiled
-from vidkg.records import Flags, Floats
 
 NEGATIVE, RELATED, POSITIVE = -1, 0, 1
 HIGH_SHARES = (0.05, 0.1, 0.15, 0.2)  # the cuts; at most a fifth may be highly related

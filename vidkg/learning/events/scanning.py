@@ -7,11 +7,11 @@ from typing import NamedTuple
 import numpy as np
 from scipy.ndimage import binary_dilation, find_objects, label
 
+from vidkg.core.records import Analysis, Flags, Floats
 from vidkg.learning.events.detector import EventDetector
 from vidkg.learning.features.extraction import Extractor
 from vidkg.learning.features.sources import Source
 from vidkg.learning.features.words import window_vector
-from vidkg.records import Analysis, Flags, Floats
 
 MIN_ACTIVITY = 0.001  # of the picture that is foreground; under it a second is still
 STEPS_A_WINDOW = 4

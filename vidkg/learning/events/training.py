@@ -10,6 +10,7 @@ from unicodedata import normalize
 
 import numpy as np
 
+from vidkg.core.records import Flags, Floats
 from vidkg.errors import UnreadableVideo, VidkgError, blaming
 from vidkg.learning.events.detector import EventDetector
 from vidkg.learning.events.model import MIN_NEGATIVES, MIN_POSITIVES, EventModel, detector_of
@@ -19,7 +20,6 @@ from vidkg.learning.features.extraction import Extractor
 from vidkg.learning.features.sources import Source
 from vidkg.learning.locating import Locator
 from vidkg.learning.origins import Origin
-from vidkg.records import Flags, Floats
 from vidkg.storage.analysis import read_analysis
 from vidkg.storage.corrections import Correction
 from vidkg.storage.entries import ANALYSIS, Video

@@ -11,10 +11,10 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from vidkg.core.records import Image
 from vidkg.learning.features.orientations import BLOCK_PX, Field, cells, gradient, integral, rooted
 from vidkg.learning.features.seconds import Second
 from vidkg.media import Size
-from vidkg.records import Image
 
 PIXELS = 208 * 156  # every video is scaled to this area
 MIN_SIDE_PX = 32

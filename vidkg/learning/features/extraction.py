@@ -8,17 +8,15 @@ from pathlib import Path
 
 import numpy as np
 
-from vidkg.learning.features.cache import FeatureCache
+from vidkg.core.records import Floats, Image
 from vidkg.learning.features.descriptors import Descriptors, describe_second
-from vidkg.learning.features.focus import focus
 from vidkg.learning.features.seconds import Second, read_seconds
-from vidkg.learning.features.sources import Source
+from vidkg.learning.features.sources import FeatureCache, Source
 from vidkg.learning.features.words import Codebook, Summary, window_vector
 from vidkg.media import fit_area
 from vidkg.models import ModelChoice, load_encoder
 from vidkg.models.encoder import quantised
 from vidkg.models.runtime import core_count
-from vidkg.records import Floats
 from vidkg.storage.files import fingerprint
 
 VERSION = 1  # of what a second's summary means; detectors of another version must be retrained
@@ -28,6 +26,10 @@ CODEBOOK_SECONDS = 160
 
 Stretch = tuple[Source, Sequence[int]]  # and the seconds of it
 Advance = Callable[[float], object]  # told how many more seconds of video are done
+
+MIN_POINTS = 10
+MIN_SIDE = 0.5  # of the picture's shorter side
+MARGIN = 1.7
 
 
 def learn_codebook(stretches: Sequence[Stretch]) -> Codebook:
@@ -104,3 +106,15 @@ def _unpacked(packed: bytes) -> Summary:
     count = int.from_bytes(data[:2], "little")
     codes = np.frombuffer(data, "<u2", count, offset=2).cumsum(dtype=np.uint16)
     return Summary(codes, np.frombuffer(data, np.int8, offset=2 + 2 * count))
+
+
+def focus(picture: Image, moving_xy: Floats) -> Image:
+    """A square around the moving points, given as fractions; without any, the whole picture."""
+    if len(moving_xy) < MIN_POINTS:
+        return picture
+    size = np.array(picture.shape[1::-1])
+    low, high = np.quantile(moving_xy, [0.1, 0.9], axis=0) * size
+    sides = np.minimum(max(MARGIN * (high - low).max(), MIN_SIDE * size.min()), size)
+    corner = np.clip((low + high - sides) / 2, 0, size - sides)
+    left, top, right, bottom = np.rint([*corner, *(corner + sides)]).astype(int)
+    return picture[top:bottom, left:right]

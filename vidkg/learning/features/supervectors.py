@@ -12,9 +12,9 @@ from sklearn.decomposition import PCA
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.mixture import GaussianMixture
 
+from vidkg.core.records import Floats, Image
 from vidkg.learning.features.descriptors import colour_sift, working_size
 from vidkg.media.images import resized
-from vidkg.records import Floats, Image
 
 STEP_PX = 7
 PICTURES_SAMPLED = 400

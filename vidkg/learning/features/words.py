@@ -12,9 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.cluster.vq import kmeans2
 
+from vidkg.core.records import Floats
 from vidkg.learning.features.descriptors import CHANNELS, Descriptors
 from vidkg.models.encoder import unit
-from vidkg.records import Floats
 
 WORDS = 256  # for each channel; a clip of seconds has too few descriptors for the paper's 4,096
 DESCRIPTORS_SAMPLED = 16_000

@@ -3,8 +3,8 @@
 import numpy as np
 from scipy.linalg import eigh
 
+from vidkg.core.records import Flags, Floats
 from vidkg.learning.tags.lasso import sparse_codes
-from vidkg.records import Flags, Floats
 
 BETA = 0.1
 LABEL_PENALTY = 0.1

@@ -4,8 +4,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array, vstack
 
+from vidkg.core.records import Floats
 from vidkg.jit import compiled
-from vidkg.records import Floats
 
 BATCH = 512
 NEW_ATOMS = 48  # that one round may add to a vector's working set

@@ -9,11 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from vidkg.derivation.learned import TAG_REACH_S
-from vidkg.derivation.stored import Stored
+from vidkg.core.records import Analysis, Floats, Track
+from vidkg.indexing.learned import TAG_REACH_S
+from vidkg.indexing.stored import Stored
 from vidkg.learning.arrays import Arrays, arrays_of, estimator_of, under, within
 from vidkg.learning.features.extraction import Advance
-from vidkg.learning.features.pictures import Look, Looker
+from vidkg.learning.features.pictures import Looker, PictureFeatures
 from vidkg.learning.features.sources import Source
 from vidkg.learning.features.supervectors import Supervectors
 from vidkg.learning.origins import Origin
@@ -21,11 +22,9 @@ from vidkg.learning.tags.tagger import SparseTagger
 from vidkg.media import decode_image
 from vidkg.models.encoder import unit
 from vidkg.models.runtime import core_count
-from vidkg.records import Analysis, Floats, Track
-from vidkg.storage.analysis import read_thumbnail
+from vidkg.storage.analysis import read_embeddings, read_thumbnail
 from vidkg.storage.entries import ANALYSIS, Video
 from vidkg.storage.folder import LibraryFolder
-from vidkg.storage.looks import read_looks
 
 PICTURES_AT_ONCE = 64
 MIN_PICTURES = 6
@@ -75,7 +74,7 @@ class TagModel:
                 tagger.fit(features, labels, [each.group for each in origins])
         return replace(self, estimator=tagger)
 
-    def tags(self, looks: Sequence[Look]) -> list[list[str]]:
+    def tags(self, looks: Sequence[PictureFeatures]) -> list[list[str]]:
         rows = self.estimator.predict(np.hstack(feature_blocks(looks, self.supervectors)))
         return [[self.labels[column] for column in np.flatnonzero(row).tolist()] for row in rows]
 
@@ -87,13 +86,13 @@ class TagModel:
         looker, file = Looker(folder.features_dir, self.encoder), folder.layer_file(layer)
         keys = {keyframe.time_s: keyframe.key for keyframe in analysis.keyframes}
         same_encoder = self.encoder and layer.settings.get("encoder") == self.encoder
-        stored_looks = read_looks(file) if same_encoder else {}
+        stored_looks = read_embeddings(file) if same_encoder else {}
 
-        def look(time_s: float) -> Look | None:
+        def look(time_s: float) -> PictureFeatures | None:
             key = keys.get(time_s, "")
             if (key in stored_looks or not self.encoder) and (jpeg := read_thumbnail(file, key)):
                 embedding = unit(stored_looks[key].embedding) if self.encoder else None
-                return Look.of(decode_image(jpeg), embedding)
+                return PictureFeatures.of(decode_image(jpeg), embedding)
             return looker.at_moment(source, time_s)
 
         times_s, found = _times_to_tag(analysis, tracks), list[list[Any]]()
@@ -112,7 +111,9 @@ class TagModel:
         return found
 
 
-def feature_blocks(looks: Sequence[Look], supervectors: Supervectors | None) -> list[Floats]:
+def feature_blocks(
+    looks: Sequence[PictureFeatures], supervectors: Supervectors | None
+) -> list[Floats]:
     embeddings = [look.embedding for look in looks if look.embedding is not None]
     blocks = [np.stack(embeddings)] if embeddings else []
     return blocks + ([supervectors.transform([x.picture for x in looks])] if supervectors else [])

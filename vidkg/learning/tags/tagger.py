@@ -12,11 +12,11 @@ from sklearn.metrics import f1_score
 from sklearn.utils.extmath import randomized_svd
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from vidkg.core.records import Flags, Floats
 from vidkg.learning.folds import Rows, grouped_folds
 from vidkg.learning.tags.embedding import label_embedding
 from vidkg.learning.tags.lasso import sparse_codes
 from vidkg.models.encoder import unit
-from vidkg.records import Flags, Floats
 
 VARIANTS = "none", "huang", "wang"  # of the label embedding
 ENOUGH_HELD_OUT = 1500  # pictures; further folds would only cost time

@@ -11,7 +11,7 @@ import numpy as np
 from vidkg.errors import VidkgError, blaming
 from vidkg.learning.examples import Labelled
 from vidkg.learning.features.extraction import Advance
-from vidkg.learning.features.pictures import Look, Looker
+from vidkg.learning.features.pictures import Looker, PictureFeatures
 from vidkg.learning.features.sources import Source
 from vidkg.learning.features.supervectors import Supervectors
 from vidkg.learning.locating import Locator
@@ -65,7 +65,7 @@ def find_pictures(examples: Sequence[Labelled], locator: Locator) -> list[Pictur
 
 
 def train(pictures: Sequence[Picture], looker: Looker, features: str, advance: Advance) -> TagModel:
-    def look(picture: Picture) -> Look:
+    def look(picture: Picture) -> PictureFeatures:
         with blaming(picture.row):
             if isinstance(picture.file, Path):
                 return looker.at_image(picture.file.read_bytes())

@@ -10,12 +10,12 @@ from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Depends, HTTPException, Query, Response
 
-from vidkg.counting.request import COLUMNS, Count
-from vidkg.events.geometry import Point
-from vidkg.exchange.csv_text import write_csv
-from vidkg.viewing.traffic import Concept, Layer, View
+from vidkg.core.places import Point
+from vidkg.export.csv_text import write_csv
+from vidkg.reports.count_request import COLUMNS, Count
 from vidkg.web.api.videos import Listed
 from vidkg.web.site import TheSite
+from vidkg.web.views.traffic import Concept, Layer, View
 
 router = APIRouter(tags=["Cameras"])
 

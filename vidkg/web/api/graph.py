@@ -7,8 +7,8 @@ from fastapi import APIRouter, HTTPException, Response
 
 from vidkg.graph.resources import named_queries, query_description
 from vidkg.reasoning.glossary import Term
-from vidkg.viewing.things import Thing, describe
 from vidkg.web.site import TheSite
+from vidkg.web.views.things import Thing, describe
 
 router = APIRouter(tags=["Graph"])
 

@@ -10,7 +10,7 @@ from fastapi.concurrency import run_in_threadpool
 
 from vidkg.media import encode_jpeg, fit_area
 from vidkg.media.images import decode_picture, resized
-from vidkg.search.request import Reading
+from vidkg.search.language.request import Reading
 from vidkg.search.results import FacetValue
 from vidkg.web.site import TheSite, graph_iri
 

@@ -6,12 +6,12 @@ from typing import Literal
 
 from fastapi import APIRouter
 
-from vidkg.editing.corrections import Listed
+from vidkg.editing.corrections import ListedCorrection
 from vidkg.learning.examples import Example
 from vidkg.storage.corrections import Action
 from vidkg.storage.learned import LearnedModel
-from vidkg.viewing.things import describe
 from vidkg.web.site import Site, TheSite, graph_iri
+from vidkg.web.views.things import describe
 
 router = APIRouter(tags=["Teaching"])
 
@@ -39,7 +39,7 @@ class Corrected:
     start_s: float
 
     @classmethod
-    def of(cls, listed: Listed) -> "Corrected":
+    def of(cls, listed: ListedCorrection) -> "Corrected":
         made, anchor = listed.correction, listed.correction.anchors[0]
         detail = made.details.get("text") or made.details.get("concept") or ""
         said = made.id, made.action, made.target, detail, made.author, made.made_at
@@ -90,7 +90,7 @@ def correct(site: TheSite, new: NewCorrection) -> Corrected:
         "split": lambda: book.split(new.iri, new.at_s),
     }[new.action]()
     listed = (each for each in book.all() if each.correction.id == made.id)
-    return Corrected.of(next(listed, Listed(made, None, ())))
+    return Corrected.of(next(listed, ListedCorrection(made, None, ())))
 
 
 @router.delete("/corrections/{id}", status_code=204)

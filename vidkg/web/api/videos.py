@@ -14,9 +14,9 @@ from vidkg.errors import VidkgError
 from vidkg.graph import iris
 from vidkg.storage.entries import Video
 from vidkg.storage.files import printable
-from vidkg.viewing.playback import PIECE_S, plays_directly
-from vidkg.viewing.tracks import Drawn, Lane
 from vidkg.web.site import TheSite
+from vidkg.web.views.playback import PIECE_S, plays_directly
+from vidkg.web.views.tracks import Drawn, Lane
 
 router = APIRouter(tags=["Videos"])
 

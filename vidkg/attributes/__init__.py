@@ -1,0 +1,1 @@
+"""Colours, scenes and finer classes, from stored embeddings."""

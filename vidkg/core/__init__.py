@@ -1,0 +1,1 @@
+"""The records, geometry and times that every other package shares."""

@@ -1,0 +1,178 @@
+"""The frozen records in which perception and the graph meet.
+
+Times are seconds from the start of the video. Coordinates are fractions of the displayed picture.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.floating]
+Flags = NDArray[np.bool_]
+Image = NDArray[np.uint8]  # BGR, or grey when it has two axes
+
+UNKNOWN = "UnknownObject"
+SWATCH_PX = 18
+
+
+@dataclass(frozen=True)
+class Concept:
+    """What perception may know about one class of the ontology."""
+
+    name: str  # the local name in vk:, such as "Car"
+    phrase: str  # English, for the image-text encoder
+    family: str  # shared by concepts that a detector mixes up on one object (car, truck, bus)
+    mobile: bool  # moves by itself, as a person or a car does and a bench or a bag does not
+    rigid: bool  # keeps its shape as it moves, as a vehicle does and a walker does not
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    concepts: Mapping[str, Concept]  # by name: every concept that has a detector label, and UNKNOWN
+    by_label: Mapping[str, str]  # lower-case detector label -> concept name
+
+
+@dataclass(frozen=True, eq=False)
+class Tracklet:
+    """An unbroken piece of one object's path, inside one shot and one span."""
+
+    key: str  # from where and when it begins; unique in its video and safe in an IRI
+    times_s: Floats  # (n,), rising
+    boxes_xyxy: Floats  # (n, 4)
+    detected: Flags  # (n,): the detector saw it here; elsewhere the box was carried by motion
+    votes: Mapping[str, float]  # concept name -> evidence, which adds up over tracklets
+    confidence: float
+    appearance: Floats  # colour descriptor of unit length
+    best_time_s: float  # its best view; one of times_s
+    best_quality: float  # compares the best views of one object's tracklets
+    outline_xy: Floats | None = None  # (k, 2): its mask's outline in the best view
+    mask_area: float | None = None  # as a fraction of the picture
+
+
+@dataclass(frozen=True, eq=False)
+class Track:
+    """One real object: its tracklets stitched, with the gaps between them interpolated."""
+
+    parts: tuple[Tracklet, ...]  # in time order; the first one's key names the object
+    times_s: Floats
+    boxes_xyxy: Floats
+    concept: str
+    confidence: float
+
+    @property
+    def key(self) -> str:
+        return self.parts[0].key
+
+    @property
+    def start_s(self) -> float:
+        return float(self.times_s[0])
+
+    @property
+    def end_s(self) -> float:
+        return float(self.times_s[-1])
+
+    @property
+    def best(self) -> Tracklet:
+        """The tracklet that holds the object's best view."""
+        return max(self.parts, key=lambda part: part.best_quality)
+
+    def boxes_at(self, times_s: Floats) -> Floats:
+        return np.stack([np.interp(times_s, self.times_s, side) for side in self.boxes_xyxy.T], -1)
+
+
+@dataclass(frozen=True)
+class Shot:
+    start_s: float
+    end_s: float
+    camera_moves: bool
+    opening: Literal["start", "cut", "fade"]  # "start": of the video, or of a span in mid-shot
+
+
+@dataclass(frozen=True)
+class Gap:
+    """Footage that could not be analysed."""
+
+    start_s: float
+    end_s: float
+    reason: str
+
+
+@dataclass(frozen=True)
+class SceneKeyframe:
+    """A frame that stands for a shot or a change of scene. Best views come from the tracks."""
+
+    time_s: float
+    reason: Literal["shot", "change"]
+
+    @property
+    def key(self) -> str:
+        return f"k{round(self.time_s * 1000)}"
+
+
+@dataclass(frozen=True)
+class Background:
+    """The scene without its moving objects, over a stretch in which the camera stands still."""
+
+    start_s: float
+    end_s: float
+    jpeg: bytes
+
+
+@dataclass(frozen=True)
+class StillBlob:
+    """Foreground that stayed in one place: something put down, parked or taken away."""
+
+    start_s: float
+    end_s: float
+    box_xyxy: tuple[float, float, float, float]
+    added: bool  # its edges are in the picture, not in the background: it came rather than went
+
+
+@dataclass(frozen=True, eq=False)
+class Signals:
+    """One row for each second that holds a frame."""
+
+    times_s: Floats  # the whole second at which the row begins
+    brightness: Floats  # mean grey level, 0 to 1
+    contrast: Floats  # standard deviation of the grey levels; near 0 when black or covered
+    sharpness: Floats  # mean absolute Laplacian
+    change: Floats  # the largest local difference between frames; 0 when the picture is frozen
+    activity: Floats  # the share of the picture that is foreground
+    shift_xy: Floats  # (n, 2): how far the camera's motion moved the picture during this second
+
+
+@dataclass(frozen=True, eq=False)
+class Analysis:
+    """What perception found in a span or, once its spans are merged, in a video."""
+
+    frame_times_s: Floats  # of every decoded frame
+    shots: tuple[Shot, ...]
+    gaps: tuple[Gap, ...]
+    tracklets: tuple[Tracklet, ...]
+    keyframes: tuple[SceneKeyframe, ...]
+    backgrounds: tuple[Background, ...]
+    still_blobs: tuple[StillBlob, ...]
+    signals: Signals
+
+
+@dataclass(frozen=True, eq=False)
+class Embedding:
+    """An object's best view or a scene keyframe, as recognition and search need it."""
+
+    embedding: NDArray[np.int8]  # only its direction counts
+    swatch: Image  # the thumbnail, SWATCH_PX square, as BGRA; alpha is the object's mask
+    tiles: NDArray[np.int8] | None = None  # the embeddings of parts of a keyframe
+
+
+@dataclass(frozen=True, eq=False)
+class SpanResult:
+    """An analysis with its bulky parts, which are stored apart and read one at a time."""
+
+    analysis: Analysis
+    thumbnails: Mapping[str, bytes]  # JPEG, by the key of a tracklet or a scene keyframe
+    masks: Mapping[str, bytes] = field(default_factory=dict)  # by tracklet key
+    cost_s: Mapping[str, float] = field(default_factory=dict)  # by stage, for --profile
+    looks: Mapping[str, Embedding] = field(default_factory=dict)  # by the same keys as thumbnails

@@ -1,1 +1,0 @@
-"""The cheap, repeatable half: stored analysis -> tracks -> triples -> index. It never decodes."""

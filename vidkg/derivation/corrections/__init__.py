@@ -1,1 +1,0 @@
-"""Applying corrections to the tracks and events of whatever analysis a video now has."""

@@ -1,1 +1,0 @@
-"""Getting results out, in other tools' formats."""

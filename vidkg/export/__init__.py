@@ -1,0 +1,1 @@
+"""Writing a library out: to files, and to triple stores."""

@@ -1,0 +1,128 @@
+"""The graph as an RDF file, streamed."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
+from typing import Any, BinaryIO
+
+from pyoxigraph import NamedNode, Quad, RdfFormat, Store, parse, serialize
+
+from vidkg.export.contents import Contents, ntriples
+from vidkg.export.links import Links
+from vidkg.export.output import FORMATS
+from vidkg.graph import iris
+from vidkg.graph.terms import PREFIXES, VK
+from vidkg.storage.selection import Portion
+
+Piece = tuple[NamedNode, bytes]  # a graph, and some of its N-Triples
+
+
+def write_rdf(
+    contents: Contents,
+    output: BinaryIO,
+    format: str,
+    links: Links,
+    portions: Sequence[Portion] | None,
+) -> None:
+    """Everything, or some footage with all that it refers to. The ontologies come either way."""
+    syntax = RdfFormat.from_extension(FORMATS[format][0])
+    assert syntax is not None
+    pieces = _whole(contents, contents.graphs()) if portions is None else _some(contents, portions)
+    lines = RdfFormat.N_QUADS if syntax.supports_datasets else RdfFormat.N_TRIPLES
+    endings = (
+        (links.rewrite(piece), f" {graph} .\n" if syntax.supports_datasets else " .\n")
+        for graph, piece in pieces
+    )
+    texts = (text.replace(b" .\n", ending.encode()) for text, ending in endings)
+    if syntax == lines:
+        output.writelines(texts)
+    else:
+        quads = chain.from_iterable(parse(text, lines, lenient=True) for text in texts)
+        serialize(quads, output, syntax, prefixes=PREFIXES)
+
+
+def _whole(contents: Contents, graphs: Iterable[NamedNode]) -> Iterator[Piece]:
+    return ((graph, piece) for graph in graphs for piece in contents.pieces(graph))
+
+
+def _some(contents: Contents, portions: Sequence[Portion]) -> Iterator[Piece]:
+    cameras = {iris.camera(each.video.camera.name) for each in portions}
+    general = [each for each in contents.graphs() if contents.is_ontology(each) or each in cameras]
+    videos = [iris.video(each.video.id) for each in portions if each.is_whole]
+    outside = _Outside(contents.store, {*general, *videos})
+    yield from _whole(contents, general)
+    for graph, piece in _whole(contents, filter(contents.store.contains_named_graph, videos)):
+        yield graph, piece
+        outside.note(piece, skipping=graph)
+    for portion in portions:
+        if not portion.is_whole:
+            yield from outside.stretch(portion)
+    yield from outside.mentioned()
+
+
+class _Outside:
+    """Describes what the export mentions and its whole graphs do not hold."""
+
+    def __init__(self, store: Store, whole: set[NamedNode]) -> None:
+        self._store = store
+        self._whole = whole
+        self._described: set[NamedNode] = set()
+        self._wanted: set[NamedNode] = set()
+
+    def note(self, piece: bytes, skipping: NamedNode | None = None) -> None:
+        own = re.escape(skipping.value.removeprefix(iris.BASE)) if skipping else "camera/"
+        mentions = rf'<({re.escape(iris.BASE)}(?!camera/|{own})[^>#"\s\\]*)>(?= <| \.\n)'
+        for found in set(re.findall(mentions.encode(), piece)):
+            video_id = iris.video_id(iri := found.decode())
+            if video_id is None or iris.video(video_id) not in self._whole:
+                self._wanted.add(NamedNode(iri))
+
+    def stretch(self, portion: Portion) -> Iterator[Piece]:
+        """What overlaps a part of a video, with the regions and marks that speak of it."""
+        graph = iris.video(portion.video.id)
+        self._wanted.add(graph)
+        nodes: list[Any] = list(self._overlapping(portion, graph))
+        for predicate in (VK.keyframe, VK.appearance, VK.inferredSubject):
+            pointing = (self._store.quads_for_pattern(None, predicate, n, graph) for n in nodes)
+            nodes = [*nodes, *(quad.subject for quads in pointing for quad in quads)]
+        for node in dict.fromkeys(nodes):
+            if node not in self._described:
+                self._described.add(node)
+                quads = self._about(node)
+                yield from self._pieces(
+                    quad for quad in quads if quad.graph_name == graph or not _leads_on(quad)
+                )
+
+    def mentioned(self) -> Iterator[Piece]:
+        while self._wanted:
+            if (node := self._wanted.pop()) not in self._described:
+                self._described.add(node)
+                yield from self._pieces(quad for quad in self._about(node) if not _leads_on(quad))
+
+    def _overlapping(self, portion: Portion, graph: NamedNode) -> Iterator[NamedNode]:
+        query = f"""SELECT ?node ?start ?end {{ GRAPH {graph} {{
+            {{ ?node vk:start ?start ; vk:end ?end }} UNION {{ ?node vk:time ?start, ?end }}
+        }} }}"""
+        for node, start, end in self._store.query(query, prefixes=PREFIXES):  # type: ignore[union-attr]
+            if portion.overlaps(float(start.value), float(end.value)):
+                yield node
+
+    def _about(self, node: NamedNode) -> Iterator[Quad]:
+        quads = self._store.quads_for_pattern(node, None, None)
+        return (quad for quad in quads if quad.graph_name not in self._whole)
+
+    def _pieces(self, quads: Iterable[Quad]) -> Iterator[Piece]:
+        by_graph = defaultdict(list)
+        for quad in quads:
+            by_graph[quad.graph_name].append(quad)
+        for graph, own in by_graph.items():
+            assert isinstance(graph, NamedNode)
+            self.note(piece := ntriples(own))
+            yield graph, piece
+
+
+def _leads_on(quad: Quad) -> bool:
+    """Each car follows another, so going on to other objects would bring in the whole day."""
+    value = quad.object.value if isinstance(quad.object, NamedNode) else ""
+    return iris.video_id(value) is not None and ("/object/" in value or "/appearance/" in value)

@@ -1,0 +1,1 @@
+"""Deriving the facts and the graph from what a library stores."""

@@ -1,0 +1,133 @@
+"""Results that are slow to derive again, one of each kind for a video, valid while its key holds.
+
+Since a key covers all that went into a result, the cache is never wrong, only out of date.
+"""
+
+import json
+import shutil
+import sqlite3
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import closing, suppress
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+from vidkg.core.records import Track, Tracklet
+from vidkg.indexing.version import code_version
+from vidkg.storage.analysis import ragged_entries, ragged_in, tracklet_entries, tracklets_in
+from vidkg.storage.archive import DamagedLayer, json_entry, open_archive, write_archive
+from vidkg.storage.files import PRIVATE_FOLDER, fingerprint
+from vidkg.storage.folder import LibraryFolder
+
+_TRACK_KINDS = ("tracks", "pieces")
+_SETUP = """
+PRAGMA synchronous = OFF; PRAGMA secure_delete = ON;
+CREATE TABLE IF NOT EXISTS memos (video_id, kind, key, value, PRIMARY KEY (video_id, kind));
+"""
+
+
+class Cache:
+    """It goes on without storing where it cannot, as on a read-only disk."""
+
+    def __init__(self, folder: LibraryFolder) -> None:
+        self._folder = _cache_dir(folder)
+        try:
+            self._db = _connect(self._folder)
+        except (OSError, sqlite3.DatabaseError):
+            self._db = sqlite3.connect(":memory:", isolation_level=None)
+            self._db.executescript(_SETUP)
+
+    def close(self) -> None:
+        self._db.close()
+
+    def value(self, video_id: str, kind: str, inputs: object, make: Callable[[], object]) -> Any:
+        """A JSON value."""
+        place = video_id, kind, fingerprint(code_version(), inputs)
+        with suppress(sqlite3.DatabaseError):
+            query = "SELECT value FROM memos WHERE video_id = ? AND kind = ? AND key = ?"
+            if row := self._db.execute(query, place).fetchone():
+                return json.loads(row[0])
+        text = json.dumps(make())
+        with suppress(sqlite3.DatabaseError):
+            self._db.execute("REPLACE INTO memos VALUES (?, ?, ?, ?)", [*place, text])
+        return json.loads(text)
+
+    def tracks(
+        self,
+        video_id: str,
+        inputs: object,
+        make: Callable[[], list[Track]],
+        made_of: Sequence[Tracklet] | None = None,
+    ) -> list[Track]:
+        """Tracks made of the given tracklets or, without those, stored with their own."""
+        path = _tracks_file(self._folder, video_id, _TRACK_KINDS[made_of is None])
+        key = fingerprint(code_version(), inputs)
+        with suppress(DamagedLayer):
+            if (tracks := _read_tracks(path, key, made_of)) is not None:
+                return tracks
+        tracks = make()
+        with suppress(OSError, sqlite3.DatabaseError):
+            _write_tracks(path, key, tracks, with_parts=made_of is None)
+        return tracks
+
+
+def clear_cache(folder: LibraryFolder) -> None:
+    shutil.rmtree(_cache_dir(folder), ignore_errors=True)
+
+
+def thumbnails_dir(folder: LibraryFolder, video_id: str) -> Path:
+    """Where those that searches have shown lie as files."""
+    return _cache_dir(folder) / "thumbnails" / video_id
+
+
+def forget_videos(folder: LibraryFolder, video_ids: Iterable[str]) -> None:
+    for video_id in video_ids:
+        shutil.rmtree(thumbnails_dir(folder, video_id), ignore_errors=True)
+        for kind in _TRACK_KINDS:
+            _tracks_file(_cache_dir(folder), video_id, kind).unlink(missing_ok=True)
+        with suppress(sqlite3.DatabaseError), closing(_connect(_cache_dir(folder))) as db:
+            db.execute("DELETE FROM memos WHERE video_id = ?", [video_id])
+
+
+def _cache_dir(folder: LibraryFolder) -> Path:
+    return folder.index_dir / "cache"
+
+
+def _tracks_file(folder: Path, video_id: str, kind: str) -> Path:
+    return folder / f"{video_id}.{kind}.sqlar"
+
+
+def _connect(folder: Path) -> sqlite3.Connection:
+    folder.parent.mkdir(PRIVATE_FOLDER, exist_ok=True)
+    folder.mkdir(exist_ok=True)
+    db = sqlite3.connect(folder / "memos.sqlite", isolation_level=None)
+    db.executescript(_SETUP)
+    return db
+
+
+def _write_tracks(path: Path, key: str, tracks: list[Track], with_parts: bool) -> None:
+    rows = [([part.key for part in each.parts], each.concept, each.confidence) for each in tracks]
+    own_parts = [part for each in tracks for part in each.parts] if with_parts else []
+    entries = chain(
+        [json_entry("key", key), json_entry("tracks", rows)],
+        ragged_entries("times_s", [each.times_s for each in tracks]),
+        ragged_entries("boxes_xyxy", [each.boxes_xyxy for each in tracks]),
+        tracklet_entries(own_parts) if with_parts else (),
+    )
+    write_archive(path, entries)
+
+
+def _read_tracks(path: Path, key: str, made_of: Sequence[Tracklet] | None) -> list[Track] | None:
+    with open_archive(path) as archive:
+        if archive.json("key") != key:
+            return None
+        parts = {part.key: part for part in (tracklets_in(archive) if made_of is None else made_of)}
+        columns = (
+            archive.json("tracks"),
+            ragged_in(archive, "times_s"),
+            ragged_in(archive, "boxes_xyxy"),
+        )
+        return [
+            Track(tuple(parts[name] for name in names), times_s, boxes, concept, confidence)
+            for (names, concept, confidence), times_s, boxes in zip(*columns, strict=True)
+        ]

@@ -1,1 +1,0 @@
-"""From pixels to tracks, shots and signals. It knows nothing of RDF."""

@@ -1,1 +1,0 @@
-"""Scenes, colours and finer classes from stored embeddings and swatches. Nothing is decoded."""

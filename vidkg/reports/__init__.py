@@ -1,0 +1,1 @@
+"""Counts, clips and snapshots."""

@@ -1,0 +1,1 @@
+"""Reading a search text into a request."""

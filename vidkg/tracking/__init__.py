@@ -1,0 +1,1 @@
+"""Detecting objects, following them, and stitching their tracks."""

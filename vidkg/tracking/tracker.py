@@ -1,0 +1,228 @@
+"""Growing tracks from one anchor to the next."""
+
+from bisect import bisect_left
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from vidkg.core import boxes
+from vidkg.core.records import UNKNOWN, Flags, Floats, Image
+from vidkg.tracking import linking, propagation
+from vidkg.tracking.best_view import BestView, view_quality
+from vidkg.tracking.detections import Detection
+from vidkg.tracking.schedule import DetectorFrame, InView
+from vidkg.vision.samples import Sample
+
+BIRTH_SCORE = 0.8
+MOST_MISSES = 5  # looks in a row; more for a vehicle that was once clear
+WORTH_KEEPING = 0.95
+CARRIED_S = 2.5  # how long the flow alone may carry something that moves
+PARKED_S = 1.5
+HIDDEN_S = 8.0  # how long something that stood may be out of sight
+HEADING_S = 0.8
+STANDING_TRAVEL = 0.15  # in box sizes, since the last anchor
+
+
+@dataclass(eq=False)
+class OpenTrack:
+    """An object being followed."""
+
+    head: Detection  # at the latest anchor
+    times_s: list[float] = field(default_factory=list)
+    boxes: list[Floats] = field(default_factory=list)
+    detected: list[bool] = field(default_factory=list)
+    scores: list[float] = field(default_factory=list)  # one for each look; 0 for a miss
+    votes: defaultdict[str, float] = field(default_factory=lambda: defaultdict(float))
+    families: Counter[str] = field(default_factory=Counter)
+    appearance: Floats | float = 0.0
+    best: BestView | None = None
+    misses: int = 0  # since its last detection
+    blob_count: int = 0
+    foreground_share: float = 0.0  # the most at any detection
+    supported_count: int = 0  # the points up to the last at which there was evidence of it
+    detected_count: int = 0  # and those up to its last detection
+    carried_s: float = 0.0
+    standing_s: float = 0.0
+
+    def extend(self, times_s: Floats, path: Floats, supported_count: int) -> None:
+        if supported_count:
+            self.supported_count = len(self.times_s) + supported_count
+        self.times_s.extend(times_s.tolist())
+        self.boxes.extend(path.clip(0, 1))
+        self.detected.extend([False] * len(times_s))
+
+    @property
+    def velocity(self) -> Floats | None:
+        earlier = bisect_left(self.times_s, self.times_s[-1] - HEADING_S)
+        elapsed_s = self.times_s[-1] - self.times_s[earlier]
+        if elapsed_s < HEADING_S / 3:
+            return None
+        return boxes.centres(self.boxes[-1] - self.boxes[earlier]) / elapsed_s
+
+    @property
+    def unsupported_s(self) -> float:
+        return self.times_s[-1] - self.times_s[self.supported_count - 1]
+
+
+class Tracker:
+    def __init__(self) -> None:
+        self.open_tracks: list[OpenTrack] = []
+        self._ended: list[OpenTrack] = []
+
+    @property
+    def tracked(self) -> InView:
+        named = [track for track in self.open_tracks if max(track.scores, default=0) > 0.9]
+        return InView(
+            np.array([track.head.box for track in named]).reshape(-1, 4),
+            np.array([track.standing_s > PARKED_S for track in named], bool),
+        )
+
+    def advance(
+        self, samples: Sequence[Sample], anchor: DetectorFrame, background: Image | None
+    ) -> None:
+        """To an anchor on the last of the samples, from the previous one on the first."""
+        times_s = np.array([sample.time_s for sample in samples])
+        detections = anchor.detections
+        links = linking.link(samples, [track.head for track in self.open_tracks], detections)
+        going: list[OpenTrack] = []
+        seen: list[tuple[OpenTrack, Detection]] = []
+        for index, (track, forward) in enumerate(
+            zip(self.open_tracks, links.forwards, strict=True)
+        ):
+            if index in links.doubtful:
+                count = _supported_run(forward.supported)
+                track.extend(times_s[1:count], forward.boxes[1:count], count - 1)
+                self._ended.append(track)
+            elif (match := links.pairs.get(index)) is not None:
+                path = linking.blend(times_s, forward.boxes, links.backwards[match].boxes)
+                track.extend(times_s[1:], path[1:], len(path) - 1)
+                _note_standing(track, times_s, forward.boxes if forward.gets_away else path)
+                seen.append((track, detections[match]))
+            elif _carry(track, times_s, forward, anchor, detections):
+                going.append(track)
+            else:
+                self._ended.append(track)
+
+        taken = np.array([track.head.box for track in going if track.head.family != UNKNOWN])
+        continued = {end for start, end in links.pairs.items() if start not in links.doubtful}
+        for index in sorted(set(range(len(detections))) - continued):
+            if _starts_trail(detections[index], taken.reshape(-1, 4)):
+                backward = links.backwards[index]
+                count = max(_supported_run(backward.supported[::-1]), 1)
+                track = OpenTrack(detections[index])
+                track.extend(times_s[-count:], backward.boxes[-count:], count)
+                seen.append((track, detections[index]))
+        for track, detection in seen:
+            others = [other for other in detections if other is not detection and other.score > 0.9]
+            _record(track, detection, samples[-1], others, background)
+        self.open_tracks = going + [track for track, _ in seen]
+        for track in self.open_tracks:
+            settled = (
+                track.head.rigid
+                or track.head.template.foreground_share < propagation.STANDING_FOREGROUND
+            )
+            parked = background is not None and settled and track.standing_s > PARKED_S
+            track.head = replace(track.head, parked=parked)
+
+    def end_all(self) -> None:
+        self._ended += self.open_tracks
+        self.open_tracks = []
+
+    def take_ended(self) -> list[OpenTrack]:
+        ended, self._ended = self._ended, []
+        return ended
+
+
+def _supported_run(supported: Flags) -> int:
+    """How many points from the start hold the object. Two bad ones in a row end the run."""
+    count = 0
+    for index, holds in enumerate(supported):
+        if holds:
+            count = index + 1
+        elif index > count:
+            break
+    return count
+
+
+def _note_standing(track: OpenTrack, times_s: Floats, path: Floats) -> None:
+    stands = boxes.travel(path) < STANDING_TRAVEL
+    track.standing_s = track.standing_s + times_s[-1] - times_s[0] if stands else 0.0
+
+
+def _carry(
+    track: OpenTrack,
+    times_s: Floats,
+    path: propagation.Path,
+    anchor: DetectorFrame,
+    detections: Sequence[Detection],
+) -> bool:
+    """Continues a track that has no detection at this anchor; False if it ends here."""
+    count = _supported_run(path.supported)
+    looked_at = (
+        anchor.region is not None
+        and boxes.share_inside(path.boxes[-1].clip(0, 1), boxes.grown(anchor.region, 0.001)) > 0.99
+    )
+    if track.head.parked and not path.gets_away:
+        # Whatever moves through a parked object's box is passing in front of it.
+        in_place = boxes.iou(path.boxes, track.head.box) > 0.8
+        count = len(times_s) if in_place[-1] and path.supported[-1] else 1
+        path = propagation.Path(np.tile(track.head.box, (len(times_s), 1)), path.supported)
+    track.extend(times_s[1:], path.boxes[1:], count - 1)
+    _note_standing(track, times_s, path.boxes)
+    if track.standing_s == 0:
+        track.carried_s += times_s[-1] - times_s[0]
+    if (
+        track.unsupported_s > (HIDDEN_S if track.standing_s > PARKED_S else 0)
+        or track.carried_s > CARRIED_S
+    ):
+        return False
+    track.head = replace(track.head, box=path.boxes[-1], score=0.0, paths={})
+    if looked_at and not track.unsupported_s:
+        track.scores.append(0.0)
+        track.misses += 1
+    rivals = [s.box for s in detections if s.family == track.head.family]
+    duplicate = (boxes.iou(np.array(rivals).reshape(-1, 4), track.head.box) > 0.55).any()
+    misses = MOST_MISSES * (4 if track.head.rigid and max(track.scores) > WORTH_KEEPING else 1)
+    if track.misses >= misses:
+        track.supported_count = track.detected_count  # all that was carried since may be scenery
+        del track.scores[-track.misses :]
+        return False
+    return not duplicate
+
+
+def _starts_trail(detection: Detection, carried: Floats) -> bool:
+    if detection.family == UNKNOWN:
+        return not (boxes.share_inside(detection.box, boxes.grown(carried, 0.25)) > 0.3).any()
+    return detection.score >= BIRTH_SCORE
+
+
+def _record(
+    track: OpenTrack,
+    detection: Detection,
+    sample: Sample,
+    others: Sequence[Detection],
+    background: Image | None,
+) -> None:
+    neighbours = np.array([other.box for other in others]).reshape(-1, 4)
+    # What stands lower in the picture is nearer to the camera.
+    in_front = neighbours[neighbours[:, 3] > detection.box[3]]
+    hidden = min(float(boxes.share_inside(detection.box, in_front).sum()), 1.0)
+    quality = view_quality(detection.box, detection.score, hidden)
+    if track.best is None or quality > 1.1 * track.best.quality:
+        track.best = BestView.take(sample, detection, quality, neighbours, background)
+    track.scores.append(detection.score)
+    track.misses = 0
+    track.detected[-1] = detection.family != UNKNOWN
+    track.blob_count += detection.family == UNKNOWN
+    for name, vote in detection.votes.items():
+        track.votes[name] += vote * quality
+    track.families.update({detection.family: detection.score})
+    track.appearance = track.appearance + detection.appearance * (1.05 - hidden) ** 2
+    track.carried_s, track.detected_count = 0.0, len(track.times_s)
+    track.foreground_share = max(track.foreground_share, detection.template.foreground_share)
+    recent = detection.appearance * (1.05 - hidden) + track.head.appearance
+    family = track.families.most_common(1)[0][0]
+    recent = recent / np.linalg.norm(recent)
+    track.head = replace(detection, family=family, appearance=recent, velocity=track.velocity)

@@ -1,0 +1,1 @@
+"""What pixels tell without a model: shots, motion, registration and masks."""

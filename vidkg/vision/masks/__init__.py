@@ -1,0 +1,7 @@
+"""Masks of single objects, cheap enough for ingest, and the cues that all masks are made from."""
+
+from vidkg.vision.masks.mask import Mask
+from vidkg.vision.masks.objects import object_mask
+from vidkg.vision.masks.unnamed import main_mover
+
+__all__ = ["Mask", "main_mover", "object_mask"]

@@ -1,0 +1,85 @@
+"""Finding where one picture of a scene lies in another, after the camera has moved."""
+
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
+
+import cv2
+import numpy as np
+
+from vidkg.core.arrays import length, project
+from vidkg.core.records import Background, Floats
+from vidkg.media import decode_image
+from vidkg.vision.views import same_view, signature_of
+
+WORKING_HEIGHT_PX = 360
+MIN_MATCHES = 15
+MIN_SPREAD = 0.08  # of the picture's area: a burnt-in caption matches wherever the camera points
+MAX_ERROR = 0.006  # of the picture
+CROP_ERROR = 0.02
+_PROBES = np.array([(x, y) for x in (0.2, 0.8) for y in (0.2, 0.8)])
+
+
+def informative(backgrounds: Iterable[Background]) -> Iterator[Background]:
+    """Those that show enough to be recognised, unlike a black one."""
+    return (each for each in backgrounds if signature_of(each.jpeg).informative)
+
+
+def register(jpeg: bytes, reference_jpeg: bytes) -> Floats | None:
+    """The homography from fractions of one picture to those of the reference, if there is one."""
+    homography = _by_features(jpeg, reference_jpeg)
+    if homography is None:  # features fail between day and night, where edges still agree
+        return np.eye(3) if same_view(signature_of(jpeg), signature_of(reference_jpeg)) else None
+    return homography if displacement(homography) > MAX_ERROR else np.eye(3)
+
+
+def crop_between(jpeg: bytes, reference_jpeg: bytes) -> Floats | None:
+    """The scale and the shift from one picture to the reference, if one is a crop of the other."""
+    if same_view(signature_of(jpeg), signature_of(reference_jpeg)):
+        return np.array([(1.0, 1.0), (0.0, 0.0)])
+    if (homography := _by_features(jpeg, reference_jpeg)) is None:
+        return None
+    moved = project(homography, _PROBES)
+    scale = (moved[-1] - moved[0]) / (_PROBES[-1] - _PROBES[0])
+    shift = moved[0] - scale * _PROBES[0]
+    is_upright = length(_PROBES * scale + shift - moved).max() < CROP_ERROR
+    edges = np.r_[shift, 1 - scale - shift]  # from the reference's sides inwards
+    is_nested = (edges > -CROP_ERROR).all() or (edges < CROP_ERROR).all()
+    return np.array([scale, shift]) if is_upright and is_nested else None
+
+
+def displacement(homography: Floats) -> float:
+    """How far it moves the picture, at most, as a fraction of it."""
+    return float(length(project(homography, _PROBES) - _PROBES).max())
+
+
+def _by_features(jpeg: bytes, reference_jpeg: bytes) -> Floats | None:
+    (points, looks), (targets, target_looks) = _features(jpeg), _features(reference_jpeg)
+    if min(len(points), len(targets)) < MIN_MATCHES:
+        return None
+    candidates = cv2.BFMatcher(cv2.NORM_L2).knnMatch(looks, target_looks, k=2)
+    matches = [best for best, other in candidates if best.distance < 0.8 * other.distance]
+    if len(matches) < MIN_MATCHES:
+        return None
+    points = points[[match.queryIdx for match in matches]]
+    targets = targets[[match.trainIdx for match in matches]]
+    homography, agreeing = cv2.findHomography(points, targets, cv2.USAC_MAGSAC, MAX_ERROR)
+    affine, also_agreeing = cv2.estimateAffine2D(points, targets, ransacReprojThreshold=MAX_ERROR)
+    # The simpler model strays less where there are no features, so it wins unless it fits worse.
+    if affine is not None and also_agreeing.sum() >= 0.85 * agreeing.sum():
+        homography, agreeing = np.vstack([affine, (0, 0, 1)]), also_agreeing
+    if homography is None or agreeing.sum() < MIN_MATCHES:
+        return None
+    inliers = points[agreeing.ravel() > 0]
+    spread = np.prod(np.ptp(np.quantile(inliers, [0.1, 0.9], axis=0), axis=0))
+    plausible = 0.25 < np.linalg.det(homography / homography[2, 2]) < 4
+    return np.asarray(homography, float) if plausible and spread >= MIN_SPREAD else None
+
+
+@lru_cache(8)
+def _features(jpeg: bytes) -> tuple[Floats, Floats]:
+    grey = cv2.cvtColor(decode_image(jpeg), cv2.COLOR_BGR2GRAY)
+    size = round(grey.shape[1] * WORKING_HEIGHT_PX / grey.shape[0]), WORKING_HEIGHT_PX
+    grey = cv2.createCLAHE(3.0).apply(cv2.resize(grey, size, interpolation=cv2.INTER_AREA))
+    keypoints, looks = cv2.SIFT.create(1500, contrastThreshold=0.02).detectAndCompute(grey, None)
+    points = np.array([keypoint.pt for keypoint in keypoints]).reshape(-1, 2)
+    return ((points + 0.5) / size).astype(np.float32), np.asarray(looks)
