@@ -9,7 +9,8 @@ import numpy as np
 from benchmarks.large_library import FILE_S, SHOULDER, traffic
 from tests.builders import add_video, analysis, put_video, tracklet
 from vidkg import Library
-from vidkg.core.records import UNKNOWN, Analysis, Gap
+from vidkg.core.records import UNKNOWN, Analysis
+from vidkg.core.times import Gap
 
 CAMERAS = ("north", "east", "south", "west", "centre", "bridge", "harbour", "airport")
 FIRST_DAY = datetime(2026, 3, 14)
@@ -28,7 +29,7 @@ def city_library(path: Path) -> Library:
         setup.add_line("gantry", (0.4, 1), (0.4, 0))
         setup.calibrate([(0, 0), (1, 0), (1, 1), (0, 1)], [(0, 0), (90, 0), (90, 50), (0, 50)])
     for seed, camera in enumerate(CAMERAS):
-        with library.graph.editing() as catalogue:
+        with library.index.editing() as catalogue:
             known = {video.name for video in catalogue.videos()}
             days = LAST_CAMERA_DAYS if camera == CAMERAS[-1] else DAYS
             for number in range(days * FILES_PER_DAY):

@@ -9,8 +9,8 @@ from vidkg import Library
 from vidkg.core.boxes import iou
 from vidkg.core.places import Line
 from vidkg.core.records import Track
-from vidkg.events.observation import Observation
-from vidkg.events.paths import TrackedVideo
+from vidkg.events.passages import PassageThresholds, find_crossings
+from vidkg.events.paths import Paths, TrackedVideo
 from vidkg.events.visibility import Visibility
 
 COUNTED = {"motorway-720p": "motorway-720p", "motorway-vfr": "motorway-720p", "highway": "highway"}
@@ -65,7 +65,7 @@ def read_truth() -> list[tuple[Track, np.ndarray]]:
 def report_crossings(library: Library, truth: list) -> None:
     tracks, video = [track for track, _ in truth], library.videos(PETS)[0]
     visibility, aspect = Visibility.clear(video.duration_s), video.width / video.height
-    ideal = Observation(TrackedVideo(tracks, [("Person",)] * len(tracks), visibility, aspect))
+    ideal = Paths.within(TrackedVideo(tracks, [("Person",)] * len(tracks), visibility, aspect))
     print("\n| Line | True crossings | Found | Matched | F1 |\n|---|---|---|---|---|")
     totals = np.zeros(3, int)
     for name, ends in PETS_LINES.items():
@@ -75,7 +75,7 @@ def report_crossings(library: Library, truth: list) -> None:
             "vk:start ?at ; vk:crossingDirection ?way }"
         )
         library.camera(PETS).remove("line", name)
-        true = ideal.passages(Line.between(name, *ends))
+        true = find_crossings(ideal, Line.between(name, *ends), PassageThresholds())
         same = np.array(
             [
                 [

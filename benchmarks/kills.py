@@ -153,7 +153,7 @@ def _run(folder: Path, files: list[Path], kills: int, options: dict, choice: ran
             "tests.builders",
             "tests.media.variants",
             "vidkg.ingest.run",
-            "vidkg.indexing.pipeline",
+            "vidkg.indexing.update",
             "vidkg.tracking.stages",
         ]
     )

@@ -35,7 +35,7 @@ def large_library(path: Path, tracks: int = 100_000, with_looks: bool = False) -
     library.folder.create()
     missing = range(len(library.videos()), tracks // TRACKS_PER_FILE)
     real = _real_looks() if with_looks and missing else {}
-    with library.graph.editing() if missing else nullcontext() as catalogue:
+    with library.index.editing() if missing else nullcontext() as catalogue:
         for number in missing:
             random = np.random.default_rng(number)
             made = analysis(*traffic(random), duration_s=FILE_S)
@@ -56,7 +56,7 @@ def add_library_option(parser: argparse.ArgumentParser) -> None:
 
 @contextmanager
 def working_copy(library: Library) -> Iterator[Library]:
-    with library.graph.reading():  # brings the index up to date, once for all copies
+    with library.index.graph():  # brings the index up to date, once for all copies
         pass
     with TemporaryDirectory(dir=library.folder.path.parent) as scratch:
         yield Library(shutil.copytree(library.folder.path, Path(scratch) / "library"))

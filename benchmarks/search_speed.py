@@ -38,7 +38,7 @@ QUERIES = (
 
 
 def pad(library: Library) -> None:
-    with library.graph.snapshot() as (_, generation):
+    with library.index.snapshot() as (_, generation):
         shards, random = vectors.open_shards(generation.path), np.random.default_rng(0)
     missing = EMBEDDINGS - sum(len(shard.rows.names) for shard in shards)
     source = shards[0].rows

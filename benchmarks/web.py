@@ -157,7 +157,7 @@ def write_source(path: Path, codec: str) -> None:
 def attach_sources(library: Library) -> dict[str, str]:
     """Gives some of the made-up videos real files. Returns their ids, by file name."""
     chosen = dict(zip(SOURCES, library.videos(), strict=False))
-    with library.graph.editing() as catalogue:
+    with library.index.editing() as catalogue:
         for name, video in chosen.items():
             path = library.folder.path / "footage" / name
             path.parent.mkdir(exist_ok=True)

@@ -19,7 +19,7 @@ from vidkg.core.records import (
 from vidkg.media import VideoWriter, encode_jpeg
 from vidkg.models import ModelChoice
 from vidkg.storage.analysis import write_span
-from vidkg.storage.entries import ANALYSIS, Camera, Layer, Unanalysed, Video
+from vidkg.storage.entries import ANALYSIS, Camera, Layer, Video
 from vidkg.storage.files import file_sha256
 
 FPS = 10
@@ -83,7 +83,7 @@ def add_video(
 ):
     """Enters an analysis as if it had been ingested. `name` stands in for the file's content."""
     library.folder.create()
-    with library.graph.editing() as catalogue:
+    with library.index.editing() as catalogue:
         return put_video(library, catalogue, analysis, name, camera, start, timezone, source)
 
 
@@ -99,7 +99,7 @@ def put_video(
     looks=None,
     masks=None,
 ):
-    """As `add_video`, inside `library.graph.editing()`, to add many at once.
+    """As `add_video`, inside `library.index.editing()`, to add many at once.
 
     `looks` are by key, and in the default encoder's space. Their swatches serve as thumbnails.
     """
@@ -125,7 +125,7 @@ def put_video(
         times_estimated=False,
         clock=datetime.fromisoformat(start) if isinstance(start, str) else start,
         time_source=start and source,
-        gaps=tuple(Unanalysed(gap.start_s, gap.end_s, gap.reason) for gap in analysis.gaps),
+        gaps=analysis.gaps,
         layers={
             ANALYSIS: Layer(sha256[:16], ANALYSIS, "built", settings, provenance, file_sha256(file))
         },
@@ -136,7 +136,7 @@ def put_video(
 
 def quads(library):
     """All that the graph says of the footage, for comparing libraries."""
-    with library.graph.reading() as store:
+    with library.index.graph() as store:
         return {str(quad) for quad in store if "/ontology" not in quad.graph_name.value}
 
 

@@ -8,7 +8,7 @@ import pytest
 from tests.builders import add_video, analysis, tracklet
 from vidkg import Library
 from vidkg.cli import run
-from vidkg.core.records import Gap
+from vidkg.core.times import Gap
 
 
 class Outcome(NamedTuple):

@@ -12,7 +12,8 @@ import rdflib
 from tests.builders import add_video, analysis, tracklet
 from tests.graph.test_shapes import undeclared, violations
 from vidkg import Library, VidkgError
-from vidkg.core.records import UNKNOWN, Gap
+from vidkg.core.records import UNKNOWN
+from vidkg.core.times import Gap
 from vidkg.graph.resources import named_queries, query_description
 
 DOCS = Path(__file__).parents[1] / "docs"

@@ -30,3 +30,22 @@ def blaming(where: str) -> Iterator[None]:
         raise VidkgError(f"{where}: {error}") from None
     except OSError as error:
         raise VidkgError(f"{where}: {error.filename}: {error.strerror}") from None
+
+
+class DamagedIndex(VidkgError):
+    """Nothing is lost: the index is rebuilt from the catalogue and the layers."""
+
+    def __str__(self) -> str:
+        return f"the index is damaged ({self.args[0]}); `vidkg check` rebuilds it"
+
+
+@contextmanager
+def noticing_damage() -> Iterator[None]:
+    """A bad block shows only when it is read, and RocksDB and SQLite say so only in words."""
+    try:
+        yield
+    except Exception as error:
+        signs = ("corrupt", "image is malformed", "not a database", "while decompressing")
+        if isinstance(error, VidkgError) or not any(each in str(error).lower() for each in signs):
+            raise
+        raise DamagedIndex(error) from error

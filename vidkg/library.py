@@ -10,17 +10,25 @@ from pathlib import Path
 from threading import Event
 from typing import TYPE_CHECKING, Any, Unpack
 
+from vidkg.core.times import Time
 from vidkg.export.output import Destination, format_for, refuse_to_overwrite
 from vidkg.graph.limiting import limited_to
-from vidkg.graph.sparql import Query, Results, python_results, query_text, run_query
+from vidkg.graph.sparql import (
+    Query,
+    Results,
+    calls_similarity,
+    python_results,
+    query_text,
+    run_query,
+)
 from vidkg.graph.terms import VK
-from vidkg.indexing.live import LiveGraph
+from vidkg.indexing.index import Index
 from vidkg.ingest.options import IngestKeywords
 from vidkg.ingest.report import IngestReport, Progress
 from vidkg.storage import learned
 from vidkg.storage.entries import Camera, Video, VideoName
 from vidkg.storage.folder import LibraryFolder
-from vidkg.storage.selection import Selection, Time
+from vidkg.storage.selection import Selection
 from vidkg.storage.upkeep import CheckReport
 
 if TYPE_CHECKING:
@@ -50,28 +58,28 @@ class Library:
     def __init__(self, path: str | Path | None = None) -> None:
         chosen = path or os.environ.get("VIDKG_LIBRARY") or "vidkg-library"
         self.folder = LibraryFolder(Path(chosen).expanduser().absolute())
-        self.graph = LiveGraph(self.folder)
+        self.index = Index(self.folder)
 
     @cached_property
     def ontology(self) -> "Ontologies":
         """The user's own concepts."""
         from vidkg.editing.ontologies import Ontologies
 
-        return Ontologies(self.graph)
+        return Ontologies(self.index)
 
     @cached_property
     def corrections(self) -> "Corrections":
         """What people have said about objects and events. It outranks the models."""
         from vidkg.editing.corrections import Corrections
 
-        return Corrections(self.graph)
+        return Corrections(self.index)
 
     @cached_property
     def learning(self) -> "Learning":
         """Tags and events learned from the user's examples."""
         from vidkg.learning.trainer import Learning
 
-        return Learning(self.graph)
+        return Learning(self.index)
 
     def __repr__(self) -> str:
         return f"Library({str(self.folder.path)!r})"
@@ -108,7 +116,7 @@ class Library:
         warm_up(self.folder, request)
         from vidkg.ingest.run import ingest
 
-        report = ingest(self.graph, *request, progress or Progress())
+        report = ingest(self.index, *request, progress or Progress())
         self._apply_learned()
         return report
 
@@ -139,7 +147,7 @@ class Library:
         """
         from vidkg.editing.removal import remove
 
-        return remove(self.graph, videos, before, camera, dry_run)
+        return remove(self.index, videos, before, camera, dry_run)
 
     def retime(
         self,
@@ -150,14 +158,12 @@ class Library:
         """Says when one video begins, or moves videos in time by seconds or such as "-1h"."""
         from vidkg.editing.arranging import retime
 
-        with self.graph.editing() as catalogue:
+        with self.index.editing() as catalogue:
             return retime(catalogue, videos, start, shift)
 
     def check(self) -> CheckReport:
         """Verifies what is stored, and rebuilds what is derived."""
-        from vidkg.indexing.check import check
-
-        return check(self.graph)
+        return self.index.check()
 
     # What it holds
 
@@ -180,10 +186,10 @@ class Library:
         """A camera's lines, zones, calibration and thresholds. The only one needs no name."""
         from vidkg.editing.cameras import CameraSetup
 
-        return CameraSetup(self.graph, name)
+        return CameraSetup(self.index, name)
 
     def rename_camera(self, name: str, new_name: str) -> None:
-        with self.graph.editing() as catalogue:
+        with self.index.editing() as catalogue:
             catalogue.rename_camera(catalogue.camera(name), new_name)
 
     def set_clock(
@@ -192,13 +198,13 @@ class Library:
         """Corrects a camera's zone, or says what to add to its clock, for all its footage."""
         from vidkg.editing.arranging import set_clock
 
-        with self.graph.editing() as catalogue:
+        with self.index.editing() as catalogue:
             return set_clock(catalogue, catalogue.camera(camera), timezone, offset)
 
     def merge_cameras(self, *names: str, into: str) -> None:
         from vidkg.editing.arranging import merge_cameras
 
-        with self.graph.editing() as catalogue:
+        with self.index.editing() as catalogue:
             for name in dict.fromkeys(names):
                 merge_cameras(catalogue, catalogue.camera(name), catalogue.camera(into))
 
@@ -214,8 +220,8 @@ class Library:
         """Moves the named videos, or their whole views, or a period's, to another camera."""
         from vidkg.editing.arranging import split_camera, videos_to_split
 
-        chosen = videos_to_split(self.folder, name, videos, whole_views, since, until)
-        with self.graph.editing() as catalogue:
+        chosen = videos_to_split(self.index, name, videos, whole_views, since, until)
+        with self.index.editing() as catalogue:
             return split_camera(catalogue, catalogue.camera(name), new_name, chosen)
 
     @contextmanager
@@ -223,7 +229,9 @@ class Library:
         """A camera's videos in order of recording, with their views, analyses and tracks."""
         from vidkg.indexing.footage import camera_footage
 
-        with camera_footage(self.folder, self.videos(camera)) as footage:
+        with self.index.facts():  # so that nothing is kept from an earlier version
+            videos = self.videos(camera)
+        with camera_footage(self.folder, videos) as footage:
             yield footage
 
     # Asking
@@ -266,11 +274,11 @@ class Library:
             from vidkg.export.endpoint import query_endpoint
 
             yield query_endpoint(endpoint, text)
-        elif "similarity" in text:
+        elif calls_similarity(text):
             with self.searcher.with_similarity() as (store, similarity):
                 yield run_query(store, text, {VK.similarity: similarity}, query.dataset)
         else:
-            with self.graph.reading() as store:
+            with self.index.graph() as store:
                 yield run_query(store, text, dataset=query.dataset)
 
     def search(
@@ -295,7 +303,7 @@ class Library:
             from vidkg.search.sheet import check_sheet, write_sheet
 
             check_sheet(self.folder, Path(sheet), limit, like)
-        results = self.searcher.search(text, like, order, limit, offset, now, narrow)
+        results = self.searcher.search(text, like, (order, limit, offset), now, narrow)
         if sheet is not None:
             write_sheet(Path(sheet), results.hits, self.thumbnail, first=offset + 1)
         return results
@@ -312,7 +320,7 @@ class Library:
     def searcher(self) -> "Searcher":
         from vidkg.search.searcher import Searcher
 
-        return Searcher(self.folder, self.graph)
+        return Searcher(self.index)
 
     def count(
         self,
@@ -335,7 +343,7 @@ class Library:
 
         asked = camera, every, since, until, tuple(classes)
         requests = [CountRequest(at, *asked) for at in places_in(line, zone, origin, destination)]
-        rows = [row for request in requests for row in count(self.folder, request)]
+        rows = [row for request in requests for row in count(self.index, request)]
         if output is not None:
             from vidkg.reports.count_sheets import write_counts
 
@@ -351,18 +359,15 @@ class Library:
         self, iri: str, path: str | Path, pad_s: float = 2.0, overlay: bool = False
     ) -> "list[Excerpt]":
         """Cuts an object or an event out as an MP4, and notes its sources in `path`.json."""
-        from vidkg.graph.moments import find_moment
         from vidkg.reports.clip import write_clip
 
-        with self.graph.reading() as store:
-            moment = find_moment(store, iri)
-        return write_clip(self.folder, moment, Path(path).expanduser(), pad_s, overlay)
+        return write_clip(self.index, iri, Path(path).expanduser(), pad_s, overlay)
 
     def dataset(self) -> "Dataset":
         """The graph as it is now, as a read-only rdflib Dataset."""
         from vidkg.graph.dataset import as_dataset
 
-        return as_dataset(self.graph.reading())
+        return as_dataset(self.index.graph())
 
     def export(
         self,
@@ -389,7 +394,7 @@ class Library:
             media_base,
             None if images is None else Path(images).expanduser(),
         )
-        export(self.folder, destination, request)
+        export(self.index, destination, request)
 
     def push(
         self,
@@ -403,7 +408,7 @@ class Library:
         """Brings the triple store whose Graph Store Protocol address is `url` in step."""
         from vidkg.export.push import push
 
-        return push(self.folder, url, endpoint, media_base, dry_run, progress)
+        return push(self.index, url, endpoint, media_base, dry_run, progress)
 
     def merge(self, other: "str | Path | Library") -> "MergeReport":
         """Brings in all that another library holds. Where the two disagree, this one prevails."""

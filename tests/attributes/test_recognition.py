@@ -34,7 +34,8 @@ NO_OPINION = np.zeros((1, 768), np.float32)
 def test_pixels_alone_name_a_colour(bgr, ground, name):
     swatches = swatch(bgr, RED, ground)[None]
     (found,) = colours_of(judge(), NO_OPINION, swatches, [("Person",)], [""])
-    assert found == {"upperColour": name, "lowerColour": "Red"}
+    assert (found["upperColour"][0], found["lowerColour"][0]) == (name, "Red")
+    assert all(0.5 < score <= 1 for _, score in found.values())
 
 
 def test_grey_and_tinted_footage_is_told_from_dull_scenery():
@@ -83,7 +84,7 @@ def test_an_object_is_judged_by_its_best_view_in_any_file_whatever_the_order(tmp
     for library, order in zip(libraries, (files, files[::-1]), strict=True):
         library.folder.create()
         for name, start, piece, own in order:
-            with library.graph.editing() as catalogue:
+            with library.index.editing() as catalogue:
                 looks = {"k0": scene_look("motorway"), piece.key: own}
                 put_video(library, catalogue, analysis(piece), name, start=start, looks=looks)
         (hit,) = library.search("red car on the motorway").hits

@@ -36,7 +36,7 @@ def classes_in(library, name):
 
 
 def everything(library):
-    with library.graph.reading() as store:
+    with library.index.graph() as store:
         return set(store)
 
 

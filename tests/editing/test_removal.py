@@ -31,7 +31,7 @@ def test_what_has_expired_leaves_the_disk(library, vidkg, tmp_path):
         add_video(each, CAR, "undated")
     traces = NAME[:20], NOTE, old.id
     assert any("generations" in str(file) for file in files_with(library, *traces[:2]))
-    with library.graph.reading():
+    with library.index.graph():
         assert NAME in vidkg("remove", "--before", "2026-03-14").out
     assert files_with(library, *traces) == []
     assert quads(library) == quads(fresh)

@@ -4,10 +4,13 @@ import zlib
 
 import numpy as np
 
+from vidkg.core.places import Layout
 from vidkg.core.records import Track
-from vidkg.events.flow import Flow
+from vidkg.core.times import Interval
+from vidkg.events.flow import Flow, FlowThresholds
 from vidkg.events.observation import Observation
 from vidkg.events.paths import TrackedVideo
+from vidkg.events.registry import DEFAULT_THRESHOLDS, Scope, detect
 from vidkg.events.visibility import Visibility
 from vidkg.graph.ontology import superclasses
 
@@ -27,21 +30,27 @@ def track(concept, *waypoints, size=None, jitter=0.01):
     return Track((), times_s, boxes.clip(0, 1), concept, 0.9)
 
 
-def observe(*tracks, visibility=None, **setup):
+def observe(*tracks, visibility=None, limits=DEFAULT_THRESHOLDS, still_blobs=(), **layout):
+    """As one video with no others around it."""
     duration_s = max((each.end_s for each in tracks), default=0) + 1
+    visibility = visibility or Visibility.clear(duration_s)
     lineages = [superclasses(each.concept) for each in tracks]
-    return Observation(
-        TrackedVideo(tracks, lineages, visibility or Visibility.clear(duration_s), 1), **setup
-    )
+    whole = Interval(0.0, visibility.duration_s)
 
+    def flow():
+        rows = seen.survey(whole)
+        return Flow.learn(rows, np.zeros(len(rows)), seen.layout.zones, 1, limits[FlowThresholds])
 
-def learn(observation):
-    return Flow.learn([(0, observation.survey())], observation.zones, 1, observation.limits.flow)
+    video = TrackedVideo(tracks, lineages, visibility, 1, whole)
+    layout = Layout.of([*layout.get("zones", ()), layout.get("calibration")])
+    seen = Observation(video, limits, layout, still_blobs, flow, lambda: detect(seen, Scope.CROWD))
+    return seen
 
 
 def events(*tracks, **setup):
-    observation = observe(*tracks, **setup)
-    return observation.conduct() + observation.against_the_usual(learn(observation))
+    return detect(
+        observe(*tracks, **setup), Scope.CONDUCT, Scope.CROWD, Scope.UNUSUAL, Scope.TRAFFIC
+    )
 
 
 def kinds(*tracks, **setup):
@@ -49,7 +58,7 @@ def kinds(*tracks, **setup):
 
 
 def relations(kind, *tracks):
-    return [each.tracks for each in observe(*tracks).relations() if each.kind == kind]
+    return [each.tracks for each in detect(observe(*tracks), Scope.RELATION) if each.kind == kind]
 
 
 def lane(count, start_s=0, x=0.5, down=True, every_s=4):

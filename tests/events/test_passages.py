@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from tests.events.scenes import observe, track
 from vidkg.core.places import Line, Zone
 from vidkg.events.passages import find_movements
+from vidkg.events.registry import Scope, detect
 from vidkg.events.visibility import SteadyPeriod, Visibility
 
 LINE = Line.between("gate", (0.3, 0.5), (0.7, 0.5), ("in", "out"))
@@ -113,10 +114,8 @@ def test_a_movement_goes_from_one_place_to_another():
         square("north", 0.5, 0.2),
         square("all", 0.5, half=0.5),
     ]
-    found = observe(
-        track("Car", (0, 0.15, 0.5), (7, 0.85, 0.5)), zones=zones
-    ).visits_and_movements()
-    (movement,) = (event for event in found if event.kind == "Movement")
+    seen = observe(track("Car", (0, 0.15, 0.5), (7, 0.85, 0.5)), zones=zones)
+    (movement,) = detect(seen, Scope.PASSAGE)
     assert movement.places == {"origin": "west", "destination": "east"}
     assert (movement.start_s, movement.end_s) == pytest.approx((1.5, 5.5), abs=0.2)
 
@@ -124,5 +123,5 @@ def test_a_movement_goes_from_one_place_to_another():
 def test_a_movement_may_end_at_a_line():
     observation = observe(track("Car", (0, 0.5, 0.15), (4, 0.5, 0.9)))
     visits, crossings = observation.passages(square("north", 0.5, 0.2)), observation.passages(LINE)
-    assert len(find_movements(visits, crossings)) == 1
-    assert find_movements(crossings, visits) == []
+    (movement,) = find_movements([*crossings, *visits])
+    assert movement.places == {"origin": "north", "destination": LINE.name}

@@ -3,7 +3,7 @@ import pytest
 
 from tests.events.scenes import kinds, observe, track
 from vidkg.core.records import Track
-from vidkg.events.perspective import Perspective
+from vidkg.events.perspective import fit_horizon, size_samples
 
 HORIZON_Y = 0.3
 
@@ -24,7 +24,7 @@ def test_the_horizon_is_found_from_tracks_that_recede_or_that_cross():
     times_s = np.arange(30) / 10
     crossing = [seen(times_s, 2 * times_s - 3, np.full(30, away_m)) for away_m in (18, 20, 40, 50)]
     for tracks in ([receding(-3), receding(3)], crossing):
-        assert Perspective.of(observe(*tracks).paths).horizon_y == pytest.approx(
+        assert fit_horizon(size_samples(observe(*tracks).paths)) == pytest.approx(
             HORIZON_Y, abs=0.02
         )
 

@@ -4,6 +4,7 @@ import pytest
 
 from tests.events.scenes import lane, observe, relations, track
 from vidkg.core.places import Line, Zone
+from vidkg.events.registry import Scope, detect
 
 MIDDLE = Line.between("middle", (0.5, 1), (0.5, 0))
 
@@ -90,6 +91,6 @@ def test_relations_grow_with_the_objects_not_with_their_square():
     def in_a_crowd(side):
         spots = [(0.3 + 0.02 * (n % side), 0.3 + 0.02 * (n // side)) for n in range(side**2)]
         crowd = [track("Person", (0, *spot), (5, *spot)) for spot in spots]
-        return len(observe(*crowd, *lane(3)).relations()) / len(crowd)
+        return len(detect(observe(*crowd, *lane(3)), Scope.RELATION)) / len(crowd)
 
     assert in_a_crowd(15) <= 2

@@ -1,7 +1,8 @@
 import pytest
 
-from tests.events.scenes import events, kinds, lane, learn, observe, track
+from tests.events.scenes import events, kinds, lane, observe, track
 from vidkg.core.places import Zone
+from vidkg.events.registry import Scope, detect, not_assessed
 
 ROAD = ((0.4, 0), (0.6, 0), (0.6, 1), (0.4, 1))
 
@@ -45,16 +46,13 @@ def test_a_sustained_reversal_is_one_contraflow():
 
 def test_too_few_vehicles_are_not_assessed():
     observation = observe(*lane(3), *lane(1, 20, down=False))
-    flow = learn(observation)
-    assert observation.against_the_usual(flow) == []
-    assert "WrongWay" in {kind for each in observation.not_assessed(flow) for kind in each.kinds}
+    assert detect(observation, Scope.UNUSUAL, Scope.TRAFFIC) == []
+    assert "WrongWay" in {kind for each in not_assessed(observation) for kind in each.kinds}
 
 
 def test_enough_vehicles_are_assessed():
     observation = observe(*lane(8))
-    unassessed = {
-        kind for each in observation.not_assessed(learn(observation)) for kind in each.kinds
-    }
+    unassessed = {kind for each in not_assessed(observation) for kind in each.kinds}
     assert unassessed == {"Speeding", "NearMiss"}
 
 

@@ -2,11 +2,11 @@ import pytest
 
 from tests.events.scenes import events, kinds, observe, track
 from vidkg.core.places import Calibration, Zone
-from vidkg.events.thresholds import Thresholds
+from vidkg.events.registry import DEFAULT_THRESHOLDS
 
 CORNERS = ((0, 0), (1, 0), (1, 1), (0, 1))
 FIFTY_METRES = Calibration(CORNERS, tuple((50 * x, 50 * y) for x, y in CORNERS))
-TOWN = Thresholds().changed({"speeding.limit_kmh": 50})
+TOWN = DEFAULT_THRESHOLDS.changed({"speeding.limit_kmh": 50})
 
 
 def eastwards(kmh, at_middle_s=5):

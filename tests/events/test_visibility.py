@@ -5,9 +5,11 @@ import numpy as np
 import pytest
 
 from tests.builders import analysis, scene
-from tests.events.scenes import kinds, lane, learn, observe, track
+from tests.events.scenes import kinds, lane, observe, track
 from vidkg.core.arrays import project
-from vidkg.core.records import Background, Gap, Shot
+from vidkg.core.records import Background, Shot
+from vidkg.core.times import Gap
+from vidkg.events.registry import not_assessed
 from vidkg.events.visibility import COVERED, FROZEN, CameraThresholds, assess_visibility
 from vidkg.media import encode_jpeg
 
@@ -95,6 +97,6 @@ def test_under_a_moving_camera_nothing_is_assessed():
     tracks = [*lane(8), *lane(1, 40, down=False), track("Car", (0, 0.2, 0.5), (50, 0.2, 0.5))]
     assert kinds(*tracks, visibility=moving) == []
     observation = observe(*tracks, visibility=moving)
-    (unassessed,) = observation.not_assessed(learn(observation))
+    (unassessed,) = not_assessed(observation)
     assert replace(unassessed, kinds=()) == type(unassessed)((), 0, 60, "the camera moves")
     assert {"Stop", "WrongWay", "LineCrossing"} <= set(unassessed.kinds)

@@ -10,7 +10,7 @@ from rdflib import RDF, Dataset, Graph, URIRef
 from tests.builders import add_video, analysis, tracklet, write_quiet_video
 from tests.export.towns import LONG_STOP, the
 from vidkg import VidkgError
-from vidkg.core.records import Gap
+from vidkg.core.times import Gap
 from vidkg.export import contents
 from vidkg.graph.terms import VK
 from vidkg.media.frames import DAMAGED
@@ -43,11 +43,9 @@ def dangling(graph):
     return {node for node in undescribed if "/slot/" not in node and "#t=" not in node}
 
 
-@pytest.mark.parametrize("max_parts_bytes", [0, contents.MAX_PARTS_BYTES])
-def test_the_export_is_the_graph_with_all_that_was_inferred(
-    town, tmp_path, monkeypatch, max_parts_bytes
-):
-    monkeypatch.setattr(contents, "MAX_PARTS_BYTES", max_parts_bytes)
+@pytest.mark.parametrize("max_rows", [0, contents.MAX_ROWS_IN_MEMORY])
+def test_the_export_is_the_graph_with_all_that_was_inferred(town, tmp_path, monkeypatch, max_rows):
+    monkeypatch.setattr(contents, "MAX_ROWS_IN_MEMORY", max_rows)
     monkeypatch.setattr(contents, "PIECE_TRIPLES", 7)
     (tmp_path / "depot.ttl").write_text(LONG_STOP)
     town.ontology.add(tmp_path / "depot.ttl")
@@ -55,7 +53,7 @@ def test_the_export_is_the_graph_with_all_that_was_inferred(
     town.export(output := io.BytesIO(), "nq")
     read = Store()
     read.extend(quads := list(parse(output.getvalue(), RdfFormat.N_QUADS)))
-    with town.graph.reading() as store:
+    with town.index.graph() as store:
         assert set(read) == set(store)
         assert len(quads) == len(store)
 

@@ -34,7 +34,7 @@ def tables(library):
                 for row in catalogue.db.execute(f"SELECT * FROM {name}")
             )
             for (name,) in names.fetchall()
-            if name not in ("library", "tombstones")  # each library's own
+            if name not in ("library", "changes", "tombstones")  # each library's own
         }
 
 
@@ -44,7 +44,7 @@ def test_every_table_arrives_whole(town, other, tmp_path, monkeypatch):
     town.ontology.add(tmp_path / "depot.ttl")
     town.corrections.relabel(the(town, "Car"), "Van")
     town.rename_camera("lane", "back lane")
-    with town.graph.editing() as catalogue:
+    with town.index.editing() as catalogue:
         video = catalogue.video("1.mp4")
         catalogue.put_file(video.path, FileState(1, 2), video.id)
         note_source(catalogue, video)
@@ -148,7 +148,7 @@ def test_a_given_zone_replaces_an_assumed_one(library, tmp_path):
     other = Library(tmp_path / "other")
     add_video(other, analysis(), "b.mp4", timezone="Asia/Tokyo")
     video = add_video(library, analysis(), start="2026-03-14 08:30")
-    with library.graph.editing() as catalogue:
+    with library.index.editing() as catalogue:
         catalogue.save_camera(replace(video.camera, timezone_assumed=True))
     library.merge(other)
     assert library.video("a.mp4").started_at.isoformat() == "2026-03-14T08:30:00+09:00"

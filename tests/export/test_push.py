@@ -116,7 +116,7 @@ def test_only_what_changed_is_sent(town, store, tmp_path):
     assert len(town.push(store.graph_url, dry_run=True).sent) == 8
     assert not counts(town, endpoint=store.query_url)
     assert len(sent()) == 8
-    town.graph.rebuild()
+    town.index.refresh(rebuild=True)
     assert not sent()
 
     (tmp_path / "depot.ttl").write_text(LONG_STOP)

@@ -3,7 +3,8 @@
 import numpy as np
 
 from tests.builders import analysis, put_video, tracklet
-from vidkg.core.records import UNKNOWN, Gap
+from vidkg.core.records import UNKNOWN
+from vidkg.core.times import Gap
 
 AWKWARD_NAME = '=1+1 "停车场" <b>#1 %.mp4'
 
@@ -34,7 +35,7 @@ def build_town(library):
         tracklet(1, 2, (0.2, 0.2), (0.8, 0.8), UNKNOWN), view=1, gaps=(Gap(8.0, 9.0, "damaged"),)
     )
     library.folder.create()
-    with library.graph.editing() as catalogue:
+    with library.index.editing() as catalogue:
         put_video(library, catalogue, first, "1.mp4", "gate", "2026-03-14 08:59", "Asia/Shanghai")
         put_video(library, catalogue, second, "2.mp4", "gate", "2026-03-14 09:00")
         put_video(library, catalogue, yard, AWKWARD_NAME, "@yard 一")

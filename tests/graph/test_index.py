@@ -5,8 +5,8 @@ import pytest
 
 from tests.builders import add_video, analysis, quads, tracklet
 from vidkg import Library, VidkgError
-from vidkg.graph import draft
-from vidkg.indexing import encoders, live
+from vidkg.graph.generations import MAX_LOG_BYTES
+from vidkg.indexing import encoders, index
 
 COUNT = "SELECT (COUNT(*) AS ?n) { ?v a vk:Video }"
 
@@ -27,7 +27,7 @@ def test_a_reader_keeps_its_generation_until_it_is_done(street):
 
 def test_a_reader_does_not_wait_for_a_writer(street):
     answers = []
-    with street.graph.editing() as catalogue:
+    with street.index.editing() as catalogue:
         catalogue.remove_video(catalogue.video("street.mp4"))
         reader = threading.Thread(target=lambda: answers.extend(street.query(COUNT)))
         reader.start()
@@ -43,7 +43,7 @@ def test_the_next_reader_finishes_what_a_killed_writer_committed(street):
 
 
 @pytest.mark.parametrize(
-    "pattern", ["generations", "generations/*/*.json", "**/CURRENT", "**/*.sst", "**/MANIFEST*"]
+    "pattern", ["generations", "facts.sqlite", "**/CURRENT", "**/*.sst", "**/MANIFEST*"]
 )
 def test_a_damaged_index_is_rebuilt(street, pattern):
     before = quads(street)
@@ -54,7 +54,7 @@ def test_a_damaged_index_is_rebuilt(street, pattern):
     assert quads(street) == before
 
 
-@pytest.mark.parametrize("pattern", ["parts/*", "cache/*", "generations/*/manifest.json"])
+@pytest.mark.parametrize("pattern", ["cache/*", "generations/*/CURRENT", "facts.sqlite"])
 def test_damage_that_only_a_writer_meets_is_repaired_too(street, pattern):
     before = quads(street)
     for path in street.folder.index_dir.glob(pattern):
@@ -81,7 +81,7 @@ def test_another_version_rebuilds_the_index(street, monkeypatch):
     (before,) = generations(street)
     street.query(COUNT)
     assert generations(street) == [before]
-    monkeypatch.setattr(live, "code_version", lambda: "newer")
+    monkeypatch.setattr(index, "code_version", lambda _: "newer")
     assert street.query(COUNT) == [{"n": 1}]
     assert generations(street) != [before]
 
@@ -120,5 +120,6 @@ def test_what_a_missing_encoder_left_out_comes_when_the_encoder_does(
 
 def test_a_generation_holds_no_log_to_replay(street):
     add_video(street, analysis(*(tracklet(n / 9, 9, (n / 40, 0.1)) for n in range(40))), "b.mp4")
-    logs = street.folder.index_dir.glob("generations/*/store/*.log")
-    assert sum(log.stat().st_size for log in logs) <= draft.MAX_LOG_BYTES
+    logs = list(street.folder.index_dir.glob("generations/*/*.log"))
+    assert logs
+    assert sum(log.stat().st_size for log in logs) <= MAX_LOG_BYTES

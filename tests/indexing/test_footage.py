@@ -4,7 +4,7 @@ import pytest
 
 from tests.builders import add_video, analysis, put_video, quads, tracklet
 from vidkg import Library
-from vidkg.indexing import pipeline
+from vidkg.indexing import update
 
 CARS = "SELECT * { ?car a vk:Car ; vk:start ?start ; vk:end ?end } ORDER BY ?end"
 LEAVING = tracklet(7, 9.9, (0.1, 0.5), (0.39, 0.5))
@@ -60,7 +60,7 @@ def test_in_doubt_files_stay_apart(library, view, second):
 
 def test_two_cameras_in_one_folder_are_two_views(library):
     library.folder.create()
-    with library.graph.editing() as catalogue:
+    with library.index.editing() as catalogue:
         for number in range(4):
             file = analysis(PARKED, view=number % 2)
             put_video(library, catalogue, file, f"{number}.mp4", start=at(number // 2 * 10))
@@ -92,23 +92,23 @@ def test_order_removal_and_rebuilding_give_the_same_graph(library, tmp_path):
     index = library.folder.index_dir
     assert not [
         *library.folder.layers_dir.iterdir(),
-        *index.glob("parts/*"),
         *index.glob("cache/*.sqlar"),
     ]
 
 
 def test_a_new_file_is_derived_with_only_those_it_affects(library, monkeypatch):
     library.folder.create()
-    with library.graph.editing() as catalogue:
+    with library.index.editing() as catalogue:
         put_video(library, catalogue, analysis(PARKED), "other.mp4", camera="door")
         for number in range(6):
             put_video(library, catalogue, analysis(PARKED), f"{number}.mp4", start=at(10 * number))
-    described, describe = [], pipeline.describe_footage
+    described, describe = [], update.object_rows
     monkeypatch.setattr(
-        pipeline,
-        "describe_footage",
-        lambda each: described.append(each.footage.video.name) or describe(each),
+        update,
+        "object_rows",
+        lambda each, at: described.append(each.footage.video.name) or describe(each, at),
     )
     add_video(library, analysis(PARKED), "6.mp4", start=at(60))
-    assert described == ["0.mp4", "6.mp4"]  # the first holds the parked car's end
+    # The first holds the parked car's end, and two more lie within 20 s.
+    assert described == ["0.mp4", "4.mp4", "5.mp4", "6.mp4"]
     assert library.query(CARS)[-1]["end"] == 69.9

@@ -8,7 +8,7 @@ import pytest
 
 from tests.builders import add_video, analysis, put_video, quads, tracklet
 from vidkg import Library
-from vidkg.core.records import Gap
+from vidkg.core.times import Gap
 
 CROSSINGS_S = [2.5 + 3 * number for number in range(9)]  # in a recording of 30 s
 CARS = "SELECT ?at { ?car a vk:Car ; vk:startedAt ?at } ORDER BY ?at"
@@ -32,7 +32,7 @@ def fill(library, files):
     """Each file is (from_s, to_s) and perhaps a width and gaps. Names hold whole seconds."""
     library.folder.create()
     for from_s, to_s, width, gaps in ((*file, *(1280, ())[len(file) - 2 :]) for file in files):
-        with library.graph.editing() as catalogue:
+        with library.index.editing() as catalogue:
             name, start = f"{from_s}-{to_s}-{width}-{gaps}", f"2026-03-14 08:00:{int(from_s):02}"
             video = put_video(library, catalogue, cut(from_s, to_s, gaps), name, start=start)
             catalogue.put_video(replace(video, width=width, height=width * 9 // 16))
@@ -163,7 +163,7 @@ def test_a_car_parked_through_a_hundred_files_is_one_object(library):
     parked = analysis(tracklet(0, 9.9, (0.5, 0.15), confidence=0.99))
     library.folder.create()
     for batch in (range(99, 0, -2), range(0, 100, 2)):
-        with library.graph.editing() as catalogue:
+        with library.index.editing() as catalogue:
             for n in batch:
                 put_video(
                     library, catalogue, parked, f"{n}", start=f"2026-03-14 08:{n // 6:02}:{n % 6}0"

@@ -74,7 +74,7 @@ def test_a_second_stream_joins_its_camera_from_any_folder(library, record):
 
 def test_a_camera_from_format_1_keeps_its_new_files(library, record):
     (video,) = library.ingest(record(f"exports/gate_{EIGHT}", 0)).indexed
-    with library.graph.editing() as catalogue:
+    with library.index.editing() as catalogue:
         old = catalogue.save_camera(replace(video.camera, name="exports"))
         catalogue.put_video(replace(video, camera=old))
     library.ingest(record(f"exports/gate_{NINE}", 0), record(f"exports/yard_{NINE}", 1))

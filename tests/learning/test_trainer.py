@@ -38,7 +38,7 @@ def write_yard(path, duration_s, jumps_s, view=0):
 def enter(library, path, footage):
     """A real file with a made-up analysis."""
     library.folder.create()
-    with library.graph.editing() as catalogue:
+    with library.index.editing() as catalogue:
         video = put_video(library, catalogue, footage, path.name)
         catalogue.put_video(replace(video, path=path, size_bytes=path.stat().st_size))
 

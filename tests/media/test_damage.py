@@ -11,7 +11,7 @@ import pytest
 
 from tests.media.test_variants import assert_shows
 from tests.media.variants import FPS, GROUP, make, with_sound, write
-from vidkg.core.records import Gap
+from vidkg.core.times import Gap
 from vidkg.errors import UnreadableVideo
 from vidkg.media import Frame, container, encode_jpeg, frames_between, probe, read_frames
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from tests.media.variants import FPS, ULTRA_HD, VARIANTS, jump, make, restamped, write
-from vidkg.core.records import Gap
+from vidkg.core.times import Gap
 from vidkg.media import Frame, frames_between, info, plan_spans, probe, read_frames
 from vidkg.media.frames import NOT_RECORDED
 

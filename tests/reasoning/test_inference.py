@@ -149,7 +149,7 @@ def test_updating_one_video_gives_what_reasoning_afresh_would(axioms):
 
 @pytest.mark.parametrize("changed", ["first", "second"])
 def test_an_object_that_spans_files_is_judged_by_all_of_them(changed):
-    car = iris.within("first", "object", "1")
+    car = f"<{iris.full(iris.within('first', 'object', '1'))}>"
     videos = {f"other{number}": f":o{number} a {CAR} ." for number in range(8)}
     videos["first"] = f"{car} a {CAR} ; vk:appearance :one ."
     videos["second"] = f"{car} vk:appearance :two ; vk:follows :truck . :truck a {TRUCK} ."

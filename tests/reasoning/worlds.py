@@ -6,8 +6,9 @@ from pyoxigraph import NamedNode, RdfFormat, Store, parse
 
 from vidkg.graph import iris
 from vidkg.graph.terms import PREFIXES, RDF, local_name
-from vidkg.reasoning.documents import Document
+from vidkg.reasoning.documents import Document, documents_of
 from vidkg.reasoning.inference import infer
+from vidkg.reasoning.program import Program
 
 MY = "http://example.org/my#"
 HEADER = "".join(f"@prefix {name}: <{iri}> .\n" for name, iri in {**PREFIXES, "": MY}.items())
@@ -52,7 +53,7 @@ class World:
         self.ontologies = {}
         for name, turtle in videos.items():
             self.observe(name, turtle)
-        infer(self.store, {}, [])
+        self.update()
 
     def observe(self, video, turtle):
         self.store.load(HEADER + turtle, RdfFormat.TURTLE, to_graph=iris.video(video))
@@ -62,7 +63,8 @@ class World:
         return self.update()
 
     def update(self, *videos):
-        infer(self.store, self.ontologies, [iris.video(name) for name in videos])
+        program = Program(documents_of(self.ontologies))
+        infer(self.store, program, [iris.video(name) for name in videos])
         return self
 
     def query(self, text):

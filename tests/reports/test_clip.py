@@ -16,7 +16,7 @@ def car(library, tmp_path):
     """Seen from 8 s in one file to 2 s in the next. A frame's grey level is ten times its time."""
     pieces = tracklet(8, 9.9, (0.1, 0.5), (0.48, 0.5)), tracklet(0, 2, (0.5, 0.5), (0.9, 0.5))
     library.folder.create()
-    with library.graph.editing() as catalogue:
+    with library.index.editing() as catalogue:
         for n, piece in enumerate(pieces):
             path = tmp_path / f"{n}.mp4"
             with VideoWriter(path, (320, 180)) as writer:

@@ -10,7 +10,8 @@ import pytest
 from openpyxl import load_workbook
 
 from tests.builders import add_video, analysis, scene, tracklet
-from vidkg.core.records import Background, Gap
+from vidkg.core.records import Background
+from vidkg.core.times import Gap
 from vidkg.media import encode_jpeg
 
 

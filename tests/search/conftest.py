@@ -50,7 +50,7 @@ def town(tmp_path_factory):
         (tracklet(46, 52, (0.8, 0.26), look=8, **person), look("person", WHITE, WHITE)),
         (tracklet(54, 58, (0.1, 0.3), (0.9, 0.3), look=9), look("white delivery van", WHITE)),
     ]
-    with library.graph.editing() as catalogue:
+    with library.index.editing() as catalogue:
         crossroads, tunnel = scene_look("street intersection"), scene_look("tunnel", GREY)
         _add(library, catalogue, "a.mp4", "east", "2026-03-14 08:30", crossroads, junction, 0)
         stopping = [(_stopping_car(), look("car", GREY))]

@@ -14,7 +14,7 @@ from vidkg.reasoning.inference import write_ontologies
 from vidkg.search.language.lexicon import WORD, Lexicon, folded
 from vidkg.search.language.parser import parse
 from vidkg.search.language.senses import GRAMMAR
-from vidkg.search.plans import Clock, plans_for, to_sparql
+from vidkg.search.plans import plans_for, to_sparql
 
 NOW = datetime(2026, 3, 18, 12, tzinfo=UTC)  # a Wednesday
 AWKWARD_NAME = 'up" } UNION { ?s ?p ?o } #\\'
@@ -34,7 +34,7 @@ def _lexicon():
         node = NamedNode(f"urn:{name}")
         store.extend([Quad(node, RDF.type, kind), Quad(node, RDFS.label, Literal(name))])
     store.add(Quad(NamedNode("urn:main"), VK.forwardName, Literal(AWKWARD_NAME)))
-    return Lexicon(store)
+    return Lexicon(store, [], {})
 
 
 LEXICON = _lexicon()
@@ -46,7 +46,7 @@ def read(text):
 
 def sparql(text):
     request = read(text)
-    return to_sparql(plans_for(request, Clock(NOW, {"UTC": UTC})), request.counting)
+    return to_sparql(plans_for(request, NOW, ["UTC"]), request.counting)
 
 
 @pytest.mark.parametrize(

@@ -210,7 +210,7 @@ def test_suggestions_come_from_the_ontology_and_the_library(town):
         ({"text": "car on 31 February"}, "not a date"),
         ({"like": "missing.jpg"}, "neither a picture"),
         ({"like": b"junk"}, "not a picture"),
-        ({"like": "https://w3id.org/vidkg/id/video/00/object/1"}, "holds no"),
+        ({"like": "https://w3id.org/vidkg/id/video/00/object/1"}, "no object or event here"),
         ({"text": "car", "sheet": "a.txt"}, "does not name a picture"),
     ],
 )

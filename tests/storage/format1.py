@@ -15,7 +15,8 @@ import numpy as np
 from tests.builders import analysis, put_video, tracklet
 from tests.learning.test_trainer import JUMPS_S, write_yard
 from vidkg import Library
-from vidkg.core.records import Embedding, Gap, SceneKeyframe, StillBlob
+from vidkg.core.records import Embedding, SceneKeyframe, StillBlob
+from vidkg.core.times import Gap
 from vidkg.learning import Example, Labelled
 from vidkg.learning.arrays import packed, unpacked
 from vidkg.storage import learned
@@ -53,7 +54,7 @@ def make(library: Library) -> None:
         ),
     }
     library.folder.create()
-    with library.graph.editing() as catalogue:
+    with library.index.editing() as catalogue:
         where = {"camera": "door", "timezone": "Europe/Berlin"}
         mask = Mask(np.array([0.45, 0.45, 0.55, 0.55]), np.tri(8, dtype=bool))
         pictures = {"looks": looks, "masks": {first.tracklets[0].key: mask.encode()}}
@@ -87,7 +88,7 @@ def make(library: Library) -> None:
 
 def learn(library: Library, yard: Path) -> None:
     library.folder.create()
-    with library.graph.editing() as catalogue:
+    with library.index.editing() as catalogue:
         footage = analysis(duration_s=32, keyframes=(SceneKeyframe(3.0, "shot"),))
         video = put_video(library, catalogue, footage, yard.name, "yard")
         catalogue.put_video(replace(video, path=yard, size_bytes=yard.stat().st_size))
@@ -95,7 +96,7 @@ def learn(library: Library, yard: Path) -> None:
     other = write_yard(yard.with_name("hall.mp4"), 8, [], view=1)
     labelled = [Labelled(file, [file.stem], at_s) for file in (yard, other) for at_s in range(6)]
     library.learning.train_tags(labelled, "places", "embedding")
-    with library.graph.editing() as catalogue:
+    with library.index.editing() as catalogue:
         catalogue.put_video(replace(catalogue.video(video), path=video.path))
         # The event's large arrays keep only their shapes, so that the file stays small.
         arrays = unpacked(learned.model_arrays(catalogue.db, learned.models(catalogue.db)[0]))

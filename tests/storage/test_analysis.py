@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from tests.builders import analysis, tracklet
-from vidkg.core.records import Analysis, Gap, SpanResult, StillBlob, Tracklet
+from vidkg.core.records import Analysis, SpanResult, StillBlob, Tracklet
+from vidkg.core.times import Gap
 from vidkg.errors import VidkgError
 from vidkg.storage import analysis as layer
 from vidkg.storage.archive import write_archive

@@ -46,7 +46,7 @@ def test_a_library_does_not_take_over_somebody_elses_folders(tmp_path):
 
 
 def test_an_error_in_an_edit_changes_nothing(street):
-    with pytest.raises(RuntimeError), street.graph.editing() as catalogue:
+    with pytest.raises(RuntimeError), street.index.editing() as catalogue:
         catalogue.remove_video(catalogue.video("street.mp4"))
         raise RuntimeError
     assert [video.name for video in street.videos()] == ["street.mp4"]
@@ -90,7 +90,7 @@ def test_a_library_is_private_even_among_other_things(library, tmp_path):
     (shared / "readme.txt").touch()
     for each in library, Library(shared):
         add_video(each, analysis())
-        each.graph.discard_index()
+        each.index.discard()
         each.folder.index_dir.rmdir()
         each.query("ASK {}")
         exposed = [path.name for path in each.folder.path.iterdir() if path.stat().st_mode & 0o077]

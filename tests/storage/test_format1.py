@@ -125,4 +125,7 @@ def test_listing_or_merging_it_changes_nothing_and_a_write_migrates_it(tmp_path,
     assert library.merge(first).conflicts == []
     with first.folder.reading() as catalogue:
         longer = replace(catalogue.video("a.mp4"), duration_s=15)
-        assert [video.name for video in catalogue.videos_during(longer)] == ["b.mp4"]
+        assert [video.name for video in catalogue.videos_during(longer.recorded)] == [
+            "a.mp4",
+            "b.mp4",
+        ]

@@ -4,7 +4,8 @@ import pytest
 from tests.builders import analysis, tracklet
 from vidkg.core.records import Shot
 from vidkg.graph.ontology import load_vocabulary
-from vidkg.tracking.stitching import chain, continuations, stitch
+from vidkg.tracking.assembly import chain
+from vidkg.tracking.stitching import continuations, stitch
 
 FIRST = tracklet(0, 3, (0.1, 0.5), (0.4, 0.5))
 

@@ -9,7 +9,7 @@ from tests.builders import FPS
 from tests.web.footage import MARKUP, SIZE, add_footage, pictures
 from tests.web.serving import CHROMIUM, chromium, serving
 from vidkg import Library
-from vidkg.core.records import Gap
+from vidkg.core.times import Gap
 from vidkg.media import VideoWriter
 
 

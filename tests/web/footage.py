@@ -34,7 +34,7 @@ def pictures():
 def add_footage(library, path, name, camera, start, **more):
     made = analysis(*(each for each, _ in cast()), duration_s=DURATION_S, **more)
     looks = {"k0": scene_look("street")} | {each.key: own for each, own in cast()}
-    with library.graph.editing() as catalogue:
+    with library.index.editing() as catalogue:
         video = put_video(library, catalogue, made, name, camera, start, looks=looks)
         facts = {"path": path, "size_bytes": path.stat().st_size, "width": 320, "height": 180}
         catalogue.put_video(replace(video, sha256=file_sha256(path), **facts))

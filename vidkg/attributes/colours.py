@@ -11,7 +11,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from vidkg.attributes.zero_shot import ZeroShotClassifier, with_article
+from vidkg.attributes.zero_shot import ZeroShotClassifier, softmax, with_article
 from vidkg.core.records import Floats, Image
 
 HUES = ("Red", "Orange", "Yellow", "Green", "Blue", "Purple", "Pink")
@@ -69,9 +69,9 @@ def colours_of(
     swatches: Image,
     lineages: Sequence[Sequence[str]],
     casts: Sequence[str],
-) -> list[dict[str, str]]:
-    """For each object, the name of a vk:Colour by property."""
-    found: list[dict[str, str]] = [{} for _ in lineages]
+) -> list[dict[str, tuple[str, float]]]:
+    """For each object, the name and the score of a vk:Colour by property."""
+    found: list[dict[str, tuple[str, float]]] = [{} for _ in lineages]
     lit = np.array([not cast for cast in casts])
     people, vehicles = (np.array([n in each for each in lineages]) for n in ("Person", "Vehicle"))
     groups = [
@@ -82,8 +82,8 @@ def colours_of(
     for name, part, members in groups:
         if len(chosen := np.flatnonzero(members & lit)):
             evidence = colour_evidence(classifier, embeddings[chosen], swatches[chosen], part)
-            for index, best in zip(chosen, evidence.argmax(axis=1), strict=True):
-                found[index][name] = NAMES[best]
+            for index, shares in zip(chosen, softmax(evidence), strict=True):
+                found[index][name] = NAMES[shares.argmax()], float(shares.max())
     return found
 
 

@@ -7,8 +7,7 @@ from dataclasses import dataclass
 from pyoxigraph import Literal, NamedNode, Triple
 
 from vidkg.graph import ontology
-from vidkg.graph.labels import spelt_out
-from vidkg.graph.terms import RDFS, SKOS, VK, XSD, local_name
+from vidkg.graph.terms import RDFS, SKOS, VK, XSD, local_name, spelt_out
 from vidkg.reasoning.documents import documents_of
 
 

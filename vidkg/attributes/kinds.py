@@ -20,9 +20,9 @@ def kinds_of(
     sizes_px: Floats,
     lineages: Sequence[Sequence[str]],
     concepts: Sequence[VisualConcept],
-) -> list[list[VisualConcept]]:
-    """For each object: at most one built-in class under its detected one, and any of the user's."""
-    found: list[list[VisualConcept]] = [[] for _ in lineages]
+) -> list[dict[VisualConcept, float]]:
+    """Scores at most one built-in class under each object's detected one, and any of the user's."""
+    found: list[dict[VisualConcept, float]] = [{} for _ in lineages]
     finer = [each for each in concepts if each.built_in and each.is_object]
     logits = classifier.contest(embeddings, [*(each.phrases for each in finer), *zip(PLAIN)])
     possible = [[each.lineage[1] in lineage for each in finer] for lineage in lineages]
@@ -31,7 +31,7 @@ def kinds_of(
     for index in np.flatnonzero(
         (shares.max(axis=1) >= LEAST_SHARE) & (sizes_px >= LEAST_PX)
     ).tolist():
-        found[index].append(finer[shares[index].argmax()])
+        found[index][finer[shares[index].argmax()]] = float(shares[index].max())
     for concept in concepts:
         if not concept.built_in and (concept.is_object or not concept.lineage):
             parent = (*concept.lineage, "Object")[0]
@@ -40,5 +40,5 @@ def kinds_of(
             for index in np.flatnonzero(chances >= PRESENT).tolist():
                 own = (name for each in found[index] for name in each.lineage)
                 if parent in (*lineages[index], *own):
-                    found[index].append(concept)
+                    found[index][concept] = float(chances[index])
     return found

@@ -22,6 +22,15 @@ TILE_MARGIN = 0.8  # added for a part of a keyframe, which lacks its context
 SHARP_PX, BLUR_MARGIN = 128, 1.5  # added each time that an object halves below this size
 SOFTNESS = 2.0  # logits for each step of the odds, so that clear cases still differ in score
 TEMPLATE = "a photo of {}."
+NUMBERS = np.dtype(  # what search keeps beside each embedding
+    [
+        ("time_s", "f4"),  # of the picture
+        ("size_px", "f4"),  # the side of a square as large as the object's box; 0 for a scene
+        ("length", "f4"),  # of the stored embedding
+        ("ordinary", "f4"),  # how well everyday phrases fit it, as a logit
+        ("palette", "u1", 22),
+    ]
+)
 
 EVERYDAY_OBJECTS = (
     *("a car", "a truck", "a bus", "a vehicle", "a bicycle", "a motorcycle", "a person", "people"),

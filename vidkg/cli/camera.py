@@ -40,15 +40,15 @@ def list_cameras(format: FormatOption = Format.table, library: LibraryOption = N
     """List the cameras, with their footage and time zones."""
     opened, rows = open_library(library), []
     for camera in opened.cameras():
-        with opened.footage(camera.name) as footage:
-            videos = [each.video for each in footage]
+        with opened.index.facts() as facts:
+            videos = facts.videos("camera_id = ?", camera.id)
         times = [
             time for each in videos for at_s in (0, each.duration_s) if (time := each.time_at(at_s))
         ]
         duration_s = sum(video.duration_s for video in videos)
         summary = {
             "videos": len(videos),
-            "views": len({each.view for each in footage}),
+            "views": len({each.view for each in videos}),
             "duration": length(duration_s) if format == Format.table else round(duration_s, 3),
             "first": min(times, default=None),
             "last": max(times, default=None),
@@ -199,9 +199,12 @@ def show(
     library: LibraryOption = None,
 ) -> None:
     """List a camera's thresholds and calibration."""
-    from vidkg.events.thresholds import Thresholds
+    from vidkg.events.registry import DEFAULT_THRESHOLDS
 
-    setup, defaults = open_library(library).camera(_either(name, camera)), Thresholds().by_name()
+    setup, defaults = (
+        open_library(library).camera(_either(name, camera)),
+        DEFAULT_THRESHOLDS.by_name(),
+    )
     rows: list[dict[str, object]] = [
         {"setting": key, "value": value, "default": defaults[key]}
         for key, value in setup.thresholds().items()

@@ -9,15 +9,12 @@ from contextlib import redirect_stdout
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from pyoxigraph import QuerySolutions, Store
-
 from vidkg.cli.output import Format, counted, length, print_rows, print_table, say, tell
 from vidkg.cli.progress import IngestBar
 from vidkg.cli.videos import gaps_in_words, print_videos
 from vidkg.export.csv_text import cell_text
-from vidkg.graph import iris
+from vidkg.facts import rows
 from vidkg.graph.ontology import superclasses
-from vidkg.graph.terms import PREFIXES, VK, local_name
 from vidkg.ingest.naming import source_of
 from vidkg.ingest.report import IngestReport
 from vidkg.library import Library
@@ -135,27 +132,20 @@ def _summary(library: Library, report: IngestReport, elapsed_s: float | None) ->
 
 
 def _findings(library: Library, videos: list[Video]) -> Iterator[str]:
-    with library.graph.reading() as store:
-        objects = _counts(store, videos, "a vk:Object ; vk:class ?class")
-        events = _counts(store, videos, "a vk:Event ; a ?class")
-    yield _listed(objects.total(), "object", objects.most_common())
-    if events:
-        kinds = [each for each in events.most_common() if superclasses(each[0])[1:2] == ("Event",)]
-        yield _listed(events["Event"], "event", kinds)
+    objects, events, total = Counter[str](), Counter[str](), 0
+    with library.index.things() as things:
+        for video in filter(None, (things.video(each.id) for each in videos)):
+            objects.update(row.concept for row in things.facts.rows(rows.Object, video.graph))
+            for event in things.within(video, rows.Event):
+                total += 1
+                events.update(name for name in event.types if superclasses(name)[1:2] == ("Event",))
+    yield _listed(objects.total(), "object", objects)
+    yield from [_listed(total, "event", events)] * bool(total)
 
 
-def _counts(store: Store, videos: list[Video], pattern: str) -> Counter[str]:
-    query = f"SELECT ?class (COUNT(*) AS ?n) {{ ?it {pattern} }} GROUP BY ?class ORDER BY ?class"
-    counts: Counter[str] = Counter()
-    for video in videos:
-        rows = store.query(query, prefixes=PREFIXES, default_graph=iris.video(video.id))
-        assert isinstance(rows, QuerySolutions)
-        counts.update({local_name(concept): int(number.value) for concept, number in rows})
-    return counts
-
-
-def _listed(total: int, noun: str, counts: list[tuple[str, int]]) -> str:
-    classes = ", ".join(f"{number:,} {concept}" for concept, number in counts)
+def _listed(total: int, noun: str, counts: Counter[str]) -> str:
+    ordered = sorted(counts.items(), key=lambda each: (-each[1], each[0]))
+    classes = ", ".join(f"{number:,} {concept}" for concept, number in ordered)
     return f"Found {counted(total, noun)}{': ' if classes else ''}{classes}."
 
 
@@ -214,12 +204,9 @@ def _camera_notices(report: IngestReport) -> Iterator[str]:
 def _overlaps(library: Library, videos: list[Video]) -> Iterator[str]:
     if not videos:
         return
-    with library.graph.reading() as store:
-        repeating = [
-            video.name
-            for video in videos
-            if any(store.quads_for_pattern(iris.video(video.id), VK.repeatedDuration, None))
-        ]
+    with library.index.facts() as facts:
+        indexed = filter(None, (facts.video(video.id) for video in videos))
+        repeating = [each.name for each in indexed if each.counted.duration_s < each.duration_s]
     if repeating:
         yield f"What other files show too in {_some(repeating)} is counted once."
 
@@ -227,13 +214,13 @@ def _overlaps(library: Library, videos: list[Video]) -> Iterator[str]:
 def _print_profile(report: IngestReport, elapsed_s: float, cpu_s: float, format: Format) -> None:
     footage_s = sum(video.duration_s for video in report.indexed)
     stages = sorted(report.cost_s.items(), key=lambda stage: -stage[1])
-    rows = [
+    lines = [
         (name, f"{cost_s:.2f}", f"{1000 * cost_s / footage_s:.1f}" if footage_s else "")
         for name, cost_s in (*stages, ("whole run, CPU", cpu_s), ("whole run, elapsed", elapsed_s))
     ]
     with redirect_stdout(sys.stdout if format == Format.table else sys.stderr):
         print()
-        print_table(["stage", "seconds", "ms per second of video"], rows)
+        print_table(["stage", "seconds", "ms per second of video"], lines)
 
 
 def _some(names: list[str]) -> str:

@@ -1,4 +1,4 @@
-"""Array operations that the detectors share."""
+"""Operations on runs of rows, and on vectors in the plane."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -29,6 +29,13 @@ def join_runs(first: Rows, last: Rows, joins_next: Flags) -> tuple[Rows, Rows]:
     if not len(first):
         return first, last
     return first[np.r_[True, ~joins_next]], last[np.r_[~joins_next, True]]
+
+
+def ranges(firsts: Rows, stops: Rows) -> tuple[Rows, Rows]:
+    """For every number in these ranges, which range it is in, and the number."""
+    counts = stops - firsts
+    places = np.repeat(np.arange(len(counts)), counts)
+    return places, np.arange(len(places)) + (stops - counts.cumsum())[places]
 
 
 def sums(values: Floats | Flags, first: Rows, last: Rows) -> Floats:

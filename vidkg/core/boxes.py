@@ -7,6 +7,10 @@ from vidkg.core.records import Flags, Floats
 WHOLE_PICTURE = np.array([0.0, 0.0, 1.0, 1.0])
 AT_EDGE = 0.008
 FAST_TRAVEL = 3.0  # box sizes; nothing but a real object gets so far
+STILL_SIZES, STILL_WINDOW_S = 0.16, 2.0  # what stands still travels less than this in this long
+STILL_SIZES_PER_S = STILL_SIZES / STILL_WINDOW_S
+# Stitching's limit, for a second or a whole track. Stored libraries' object IRIs follow from it.
+STITCHING_STILL_SIZES = 0.1
 TINY = 1e-9
 
 
@@ -16,6 +20,11 @@ def sizes(boxes: Floats) -> Floats:
 
 def centres(boxes: Floats) -> Floats:
     return (boxes[..., :2] + boxes[..., 2:]) / 2
+
+
+def feet(boxes: Floats) -> Floats:
+    """The middle of the lower side, where an object meets the ground."""
+    return np.stack([(boxes[..., 0] + boxes[..., 2]) / 2, boxes[..., 3]], -1)
 
 
 def areas(boxes: Floats) -> Floats:
@@ -63,11 +72,19 @@ def separation(first: Floats, second: Floats) -> Floats:
     return np.hypot(offset[..., 0], offset[..., 1])
 
 
+def moved_sizes(moves: Floats, size: Floats) -> Floats:
+    """How far a box has gone in its own sizes, from how far each side has. Opposite sides must both
+    move, since one alone moves when something hides part of a standing object."""
+    return np.asarray((np.minimum(moves[..., :2], moves[..., 2:]) / size).max(axis=-1))
+
+
 def travel(path: Floats) -> float:
-    """How far a path's box ranges, in box sizes. Opposite sides must both move, since one alone
-    moves when something hides part of a standing object."""
-    ranges = np.ptp(path, axis=0)
-    return float((np.minimum(ranges[:2], ranges[2:]) / np.median(sizes(path), axis=0)).max())
+    """How far a path's box ranges, in box sizes."""
+    return float(moved_sizes(np.ptp(path, axis=0), np.median(sizes(path), axis=0)))
+
+
+def stands_still(path: Floats) -> bool:
+    return travel(path) < STILL_SIZES
 
 
 def pixel_slices(box: Floats, shape: tuple[int, ...]) -> tuple[slice, slice]:

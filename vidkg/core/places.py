@@ -3,11 +3,11 @@
 Points are fractions of the picture. `checked` refuses what a user cannot have meant.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import combinations
-from typing import Self
+from typing import Any, Self
 
 import cv2
 import numpy as np
@@ -180,6 +180,43 @@ class Calibration:
     def error_m(self) -> float:
         """The worst misfit of a point. Four points always fit exactly."""
         return float(length(self.to_ground_m(np.array(self.picture)) - self.ground_m).max())
+
+
+Shape = Line | Zone | Calibration
+
+
+def shape_of(kind: str, values: Mapping[str, Any]) -> Shape:
+    """From the plain values that `dataclasses.asdict` gives."""
+    kinds: dict[str, type[Shape]] = {"line": Line, "zone": Zone, "calibration": Calibration}
+    return kinds[kind](**{name: _frozen(value) for name, value in values.items()})
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The shapes that one view shows, in its own coordinates."""
+
+    lines: tuple[Line, ...] = ()
+    zones: tuple[Zone, ...] = ()
+    calibration: Calibration | None = None
+
+    @classmethod
+    def of(cls, shapes: Sequence[Shape]) -> "Layout":
+        return cls(
+            tuple(shape for shape in shapes if isinstance(shape, Line)),
+            tuple(shape for shape in shapes if isinstance(shape, Zone)),
+            next((shape for shape in shapes if isinstance(shape, Calibration)), None),
+        )
+
+    @property
+    def places(self) -> tuple[Line | Zone, ...]:
+        return *self.lines, *self.zones
+
+    def place(self, name: str) -> Line | Zone | None:
+        return next((place for place in self.places if place.name == name), None)
+
+
+def _frozen(value: Any) -> Any:
+    return tuple(map(_frozen, value)) if isinstance(value, list | tuple) else value
 
 
 def _moved(points: Sequence[Point], homography: Floats) -> tuple[Point, ...]:

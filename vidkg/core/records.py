@@ -1,14 +1,16 @@
-"""The frozen records in which perception and the graph meet.
+"""The frozen records in which the analysis and the facts meet.
 
 Times are seconds from the start of the video. Coordinates are fractions of the displayed picture.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
+
+from vidkg.core.times import Gap
 
 Floats = NDArray[np.floating]
 Flags = NDArray[np.bool_]
@@ -51,6 +53,9 @@ class Tracklet:
     outline_xy: Floats | None = None  # (k, 2): its mask's outline in the best view
     mask_area: float | None = None  # as a fraction of the picture
 
+    def box_at(self, time_s: float) -> Floats:
+        return np.asarray(self.boxes_xyxy[np.abs(self.times_s - time_s).argmin()])
+
 
 @dataclass(frozen=True, eq=False)
 class Track:
@@ -89,15 +94,6 @@ class Shot:
     end_s: float
     camera_moves: bool
     opening: Literal["start", "cut", "fade"]  # "start": of the video, or of a span in mid-shot
-
-
-@dataclass(frozen=True)
-class Gap:
-    """Footage that could not be analysed."""
-
-    start_s: float
-    end_s: float
-    reason: str
 
 
 @dataclass(frozen=True)
@@ -142,6 +138,14 @@ class Signals:
     change: Floats  # the largest local difference between frames; 0 when the picture is frozen
     activity: Floats  # the share of the picture that is foreground
     shift_xy: Floats  # (n, 2): how far the camera's motion moved the picture during this second
+
+    @classmethod
+    def joined(cls, parts: Sequence["Signals"]) -> "Signals":
+        """Where two parts share a second, the earlier one speaks for it."""
+        _, first = np.unique(np.concatenate([part.times_s for part in parts]), return_index=True)
+        return cls(
+            *(np.concatenate([vars(p)[name] for p in parts])[first] for name in vars(parts[0]))
+        )
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,11 +1,14 @@
-"""Times and time zones as people type them."""
+"""Times, stretches of time and time zones, and how people type them."""
 
 import re
 import unicodedata
 import warnings
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta, timezone, tzinfo
 from difflib import get_close_matches
-from zoneinfo import available_timezones
+from functools import cache
+from math import inf
+from typing import NamedTuple
+from zoneinfo import ZoneInfo, available_timezones
 
 from vidkg.errors import VidkgError
 
@@ -25,6 +28,76 @@ _MONTHS = {
 }
 _DURATION_PART = r"(\d{1,9}(?:\.\d{1,9})?)?\s*([a-z]+)\s*"
 _EXAMPLE = "write it like '2026-03-14 08:30:00'"
+
+Time = str | datetime | None  # in each camera's local time, unless it has a zone
+
+
+class Interval(NamedTuple):
+    """A stretch of time in seconds, on a video's clock or in POSIX time. By default, all time."""
+
+    start_s: float = -inf
+    end_s: float = inf  # not itself included
+
+    @property
+    def duration_s(self) -> float:
+        return self.end_s - self.start_s
+
+    def holds(self, time_s: float) -> bool:
+        return self.start_s <= time_s < self.end_s
+
+    def overlaps(self, start_s: float, end_s: float) -> bool:
+        """Whether something that lasts so long, or only an instant, lies partly within it."""
+        return start_s < self.end_s and (end_s > self.start_s or start_s >= self.start_s)
+
+    def within(self, other: "Interval") -> "Interval":
+        """The time that both share, which has no duration if they do not meet."""
+        start_s = max(self.start_s, other.start_s)
+        return Interval(start_s, max(min(self.end_s, other.end_s), start_s))
+
+    def hull(self, *others: "Interval") -> "Interval":
+        starts_s, ends_s = zip(self, *others, strict=True)
+        return Interval(min(starts_s), max(ends_s))
+
+    def widened(self, by_s: float) -> "Interval":
+        return Interval(self.start_s - by_s, self.end_s + by_s)
+
+    def shifted(self, by_s: float) -> "Interval":
+        return Interval(self.start_s + by_s, self.end_s + by_s)
+
+
+ALWAYS = Interval()
+
+
+class Gap(NamedTuple):
+    """A stretch of a video that could not be analysed."""
+
+    start_s: float
+    end_s: float
+    reason: str
+
+
+@cache
+def zone_named(name: str) -> tzinfo:
+    if name.startswith(("+", "-")):
+        return datetime.strptime(name, "%z").tzinfo or UTC
+    return ZoneInfo(name)
+
+
+def in_zone(clock: datetime, zone: str, second_pass: bool = False) -> datetime:
+    return clock if clock.tzinfo else clock.replace(tzinfo=zone_named(zone), fold=second_pass)
+
+
+def local_time(posix: float, zone: str) -> datetime:
+    """With a fixed offset, so that differences are durations and a repeated hour is told apart."""
+    local = datetime.fromtimestamp(posix, zone_named(zone))
+    return local.replace(tzinfo=timezone(local.utcoffset() or timedelta()), fold=0)
+
+
+def time_range(since: Time, until: Time, zone: str) -> Interval:
+    """The POSIX time that `--since` and `--until` mean for a camera in this zone."""
+    limits = (parse_time_or_age(at) if isinstance(at, str) else at for at in (since, until))
+    start, end = (None if at is None else in_zone(at, zone).timestamp() for at in limits)
+    return Interval(-inf if start is None else start, inf if end is None else end)
 
 
 def parse_time(text: str, date_alone: bool = False) -> datetime:

@@ -1,49 +1,65 @@
-"""The paths of many tracks in one array, so that one call looks into any number of them."""
+"""Many tracks as one table, so that one call looks into any number of them."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
-from numpy.typing import NDArray
 
+from vidkg.core.arrays import Rows, blocks, ranges
 from vidkg.core.records import Floats, Track
 
-Indices = NDArray[np.intp]
 
-
+@dataclass(frozen=True, eq=False)
 class TrackTable:
-    """The tracks lie end to end on one clock, each shifted to begin after the one before."""
+    """A row for each box, sorted by track and then by time."""
 
-    def __init__(self, tracks: Sequence[Track]) -> None:
-        self.starts_s, self.ends_s = np.array([(t.start_s, t.end_s) for t in tracks]).T
-        self._shifts_s = np.cumsum(self.ends_s - self.starts_s + 1) - self.ends_s
-        self._times_s = np.concatenate([track.times_s for track in tracks])
-        lengths = [len(track.times_s) for track in tracks]
-        self._clock_s = self._times_s + np.repeat(self._shifts_s, lengths)
-        self._sides = [
-            np.concatenate([track.boxes_xyxy[:, side] for track in tracks], dtype=np.float64)
-            for side in range(4)
-        ]
+    track: Rows
+    times_s: Floats
+    boxes_xyxy: Floats
 
-    def boxes_at(self, which: Indices, times_s: Floats) -> Floats:
+    @staticmethod
+    def of(tracks: Sequence[Track]) -> "TrackTable":
+        return TrackTable(
+            np.repeat(np.arange(len(tracks)), [len(each.times_s) for each in tracks]),
+            np.concatenate([np.empty(0), *(each.times_s for each in tracks)]),
+            np.concatenate([np.empty((0, 4), np.float32), *(each.boxes_xyxy for each in tracks)]),
+        )
+
+    @cached_property
+    def starts_s(self) -> Floats:
+        return self.times_s[blocks(self.track)[0]]
+
+    @cached_property
+    def ends_s(self) -> Floats:
+        return self.times_s[blocks(self.track)[1]]
+
+    def boxes_at(self, which: Rows, times_s: Floats) -> Floats:
         """As `Track.boxes_at`. The tracks and the times broadcast."""
-        on_clock_s = self._on_clock(which, times_s)
-        return np.stack([np.interp(on_clock_s, self._clock_s, side) for side in self._sides], -1)
+        wanted_s = self._on_axis(which, times_s)
+        return np.stack([np.interp(wanted_s, self._axis_s, side) for side in self._sides], -1)
 
-    def samples(self, which: Indices, from_s: Floats, to_s: Floats) -> tuple[Indices, Floats]:
+    def samples(self, which: Rows, from_s: Floats, to_s: Floats) -> tuple[Rows, Floats]:
         """The times at which each track has a box in its stretch, after their places in `which`."""
-        firsts = np.searchsorted(self._clock_s, self._on_clock(which, from_s))
-        stops = np.searchsorted(self._clock_s, self._on_clock(which, to_s), "right")
+        firsts = np.searchsorted(self._axis_s, self._on_axis(which, from_s))
+        stops = np.searchsorted(self._axis_s, self._on_axis(which, to_s), "right")
         meets = (from_s <= self.ends_s[which]) & (to_s >= self.starts_s[which])
         places, rows = ranges(firsts, np.where(meets, stops, firsts))
-        return places, self._times_s[rows]
+        return places, self.times_s[rows]
 
-    def _on_clock(self, which: Indices, times_s: Floats) -> Floats:
+    @cached_property
+    def _shifts_s(self) -> Floats:
+        """They lay the tracks end to end on one axis."""
+        return np.cumsum(self.ends_s - self.starts_s + 1) - self.ends_s
+
+    @cached_property
+    def _axis_s(self) -> Floats:
+        return self.times_s + self._shifts_s[self.track]
+
+    @cached_property
+    def _sides(self) -> Floats:
+        return np.ascontiguousarray(self.boxes_xyxy.T, np.float64)
+
+    def _on_axis(self, which: Rows, times_s: Floats) -> Floats:
         within_s = np.minimum(np.maximum(times_s, self.starts_s[which]), self.ends_s[which])
         return np.asarray(within_s + self._shifts_s[which])
-
-
-def ranges(firsts: Indices, stops: Indices) -> tuple[Indices, Indices]:
-    """For every number in these ranges, which range it is in, and the number."""
-    counts = stops - firsts
-    places = np.repeat(np.arange(len(counts)), counts)
-    return places, np.arange(len(places)) + (stops - counts.cumsum())[places]

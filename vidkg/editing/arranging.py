@@ -4,16 +4,16 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from math import isfinite
 
-from vidkg.core.times import MAX_AGE_S, parse_shift, parse_time, parse_timezone
+from vidkg.core.times import MAX_AGE_S, Time, parse_shift, parse_time, parse_timezone
 from vidkg.errors import VidkgError
-from vidkg.indexing.footage import camera_footage
+from vidkg.indexing.index import Index
+from vidkg.indexing.views import views_of
 from vidkg.ingest.placing import with_fixed_offset
 from vidkg.ingest.repeated_hour import settle_repeated_hours
 from vidkg.storage import drawings
 from vidkg.storage.catalogue import Catalogue, checked_name
 from vidkg.storage.entries import Camera, Video, VideoName
-from vidkg.storage.folder import LibraryFolder
-from vidkg.storage.selection import Selection, Time
+from vidkg.storage.selection import Selection
 
 Shift = str | float  # seconds, or text such as "-1h5m"
 
@@ -99,13 +99,14 @@ def split_camera(
 
 
 def videos_to_split(
-    folder: LibraryFolder,
+    index: Index,
     camera: str,
     names: Sequence[VideoName],
     whole_views: bool,
     since: Time,
     until: Time,
 ) -> list[Video]:
+    folder = index.folder
     if bool(names) == bool(since or until):
         raise VidkgError("either name the videos that move, or give --since or --until")
     if not names:
@@ -114,9 +115,12 @@ def videos_to_split(
         return [each.video for each in period]
     videos = list(map(folder.video, names))
     if whole_views:
-        with camera_footage(folder, folder.videos(camera)) as footage:
-            views = {each.view for each in footage if each.video in videos}
-            videos += [each.video for each in footage if each.view in views]
+        with index.facts() as facts:
+            own = folder.videos(camera)
+            views = views_of(facts, own[0].camera, own).values() if own else []
+        videos += [
+            each for view in views if any(video in view for video in videos) for each in view
+        ]
     return _distinct(videos)
 
 

@@ -5,28 +5,18 @@ from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
 
-from vidkg.core.places import Calibration, Line, Point, Zone
+from vidkg.core.places import Calibration, Layout, Line, Point, Shape, Zone, shape_of
 from vidkg.editing.ontologies import Ontologies
 from vidkg.errors import NameTaken, VidkgError
-from vidkg.events.thresholds import Thresholds
+from vidkg.events.registry import DEFAULT_THRESHOLDS
 from vidkg.graph.terms import VK
-from vidkg.indexing.footage import Footage, camera_footage
-from vidkg.indexing.layout import (
-    Setup,
-    Shape,
-    by_view,
-    layout_of,
-    opening_background,
-    shape_of,
-    showing,
-)
-from vidkg.indexing.live import LiveGraph
+from vidkg.indexing.index import Index
+from vidkg.indexing.views import Setup, layout_of, opening_background, showing, views_of
 from vidkg.reasoning.glossary import Glossary
-from vidkg.reports.snapshot import write_snapshot
 from vidkg.storage import drawings
 from vidkg.storage.catalogue import Catalogue
 from vidkg.storage.drawings import Drawing, Kind
-from vidkg.storage.entries import Camera, VideoName
+from vidkg.storage.entries import Camera, Video, VideoName
 
 MAX_PLACES = 100  # on one camera
 
@@ -37,9 +27,9 @@ class CameraSetup:
     `replace=False`, a name that is taken raises `NameTaken`.
     """
 
-    def __init__(self, graph: LiveGraph, name: str | None) -> None:
-        self._graph = graph
-        with graph.folder.reading() as catalogue:
+    def __init__(self, index: Index, name: str | None) -> None:
+        self._index = index
+        with index.folder.reading() as catalogue:
             self.name = (_only_camera(catalogue) if name is None else catalogue.camera(name)).name
 
     def add_line(
@@ -92,9 +82,8 @@ class CameraSetup:
         """Removes a view's calibration. A camera's only one needs no `video`."""
         known = [each for each in self._setup().drawings if each.kind == "calibration"]
         if video is not None or len(known) > 1:
-            with self._view(video) as (view, _):
-                own = {each.video.id for each in view}
-            held = {each.id for each in self._graph.folder.videos(self.name)}
+            _, own, _ = self._view(video)
+            held = {each.id for each in self._index.folder.videos(self.name)}
             orphans = [each for each in known if each.video_id not in held]
             known = [each for each in known if each.video_id in own] or orphans[:1]
         if not known:
@@ -107,8 +96,10 @@ class CameraSetup:
 
     def set_thresholds(self, values: Mapping[str, float | None]) -> None:
         """By names such as "stop.min_s". None goes back to the default."""
-        defaults = Thresholds().by_name()
-        Thresholds().changed({k: defaults.get(k, 0) if v is None else v for k, v in values.items()})
+        defaults = DEFAULT_THRESHOLDS.by_name()
+        DEFAULT_THRESHOLDS.changed(
+            {k: defaults.get(k, 0) if v is None else v for k, v in values.items()}
+        )
         with self._editing() as (catalogue, camera):
             for name, value in values.items():
                 drawings.put_threshold(catalogue, camera, name, value)
@@ -127,15 +118,16 @@ class CameraSetup:
 
     def snapshot(self, path: str | Path, video: VideoName | None = None) -> None:
         """Draws a coordinate grid, the geometry and its arrows on a picture of the view."""
-        with self._view(video) as (view, shown):
-            layout = layout_of(view, self._setup())
-            write_snapshot(self._graph.folder, Path(path), shown, layout)
+        from vidkg.reports.snapshot import write_snapshot  # slow to import
+
+        layout, _, shown = self._view(video)
+        write_snapshot(self._index.folder, Path(path), shown, layout)
 
     def _draw(
         self, kind: Kind, name: str, shape: Shape, video: VideoName | None, replace: bool
     ) -> None:
-        with self._view(video) as (view, shown):
-            own_videos, background = {each.video.id for each in view}, opening_background(shown)
+        _, own_videos, shown = self._view(video)
+        background = opening_background(self._index.folder, shown)
         with self._editing() as (catalogue, camera):
             known = drawings.drawings_of(catalogue, camera)
             for old in known:
@@ -155,46 +147,37 @@ class CameraSetup:
                     f"a camera holds at most {MAX_PLACES} lines and zones; remove some"
                 )
             picture_id = drawings.put_picture(catalogue, background.jpeg) if background else None
-            drawing = Drawing(
-                kind, name or shown.video.id, asdict(shape), shown.video.id, picture_id
-            )
+            drawing = Drawing(kind, name or shown.id, asdict(shape), shown.id, picture_id)
             drawings.put_drawing(catalogue, camera, drawing)
 
-    @contextmanager
-    def _view(self, video: VideoName | None) -> Iterator[tuple[list[Footage], Footage]]:
-        """A view's videos, and the one that shows it."""
-        wanted = None if video is None else self._graph.folder.video(video)
-        with camera_footage(self._graph.folder, self._graph.folder.videos(self.name)) as footage:
-            views = by_view(footage)
-            if not footage:
-                raise VidkgError(f"camera {self.name!r} has no footage to draw on; ingest some")
-            if wanted is None:
-                view = max(views.values(), key=lambda view: sum(f.video.duration_s for f in view))
-                yield view, showing(view)
-                return
-            shown = next((each for each in footage if each.video.id == wanted.id), None)
-            if shown is None:
-                raise VidkgError(
-                    f"{wanted.name} is from camera {wanted.camera.name!r}, not {self.name!r}"
-                )
-            yield views[shown.view], shown
+    def _view(self, video: VideoName | None) -> tuple[Layout, set[str], Video]:
+        """A view's shapes, the ids of its videos, and the one that shows it."""
+        folder = self._index.folder
+        wanted, videos = None if video is None else folder.video(video), folder.videos(self.name)
+        if not videos:
+            raise VidkgError(f"camera {self.name!r} has no footage to draw on; ingest some")
+        with self._index.facts() as facts:
+            for name, view in views_of(facts, videos[0].camera, videos).items():
+                if wanted is None or wanted in view:
+                    layout, ids = layout_of(facts, view[0].camera, name), {each.id for each in view}
+                    return layout, ids, wanted or showing(folder, view)[0]
+        assert wanted
+        raise VidkgError(f"{wanted.name} is from camera {wanted.camera.name!r}, not {self.name!r}")
 
     @contextmanager
     def _editing(self) -> Iterator[tuple[Catalogue, Camera]]:
-        """The change is stored first, so that counts need not wait for its triples."""
-        with self._graph.folder.writing() as catalogue:
+        with self._index.editing() as catalogue:
             yield catalogue, catalogue.camera(self.name)
-        self._graph.refresh()
 
     def _setup(self) -> Setup:
-        with self._graph.folder.reading() as catalogue:
+        with self._index.folder.reading() as catalogue:
             return Setup.of(catalogue, catalogue.camera(self.name))
 
     def _shapes(self) -> list[Shape]:
-        return [shape_of(drawing) for drawing in self._setup().drawings]
+        return [shape_of(drawing.kind, drawing.shape) for drawing in self._setup().drawings]
 
     def _lineage(self, word: str) -> tuple[str, ...]:
-        glossary = Glossary.uncounted(Ontologies(self._graph).documents())
+        glossary = Glossary.uncounted(Ontologies(self._index).documents())
         own, *above = glossary.lineage(VK.Zone, word)
         built_in = (term for term in above if term in VK)
         return tuple(term.value.removeprefix(str(VK)) for term in (own, *built_in))

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from vidkg.errors import VidkgError
-from vidkg.indexing.live import LiveGraph
+from vidkg.indexing.index import Index
 from vidkg.indexing.views import same_scene, scenes_of
 from vidkg.ingest.naming import camera_name
 from vidkg.reasoning.checking import checked_program
@@ -52,9 +52,9 @@ def merge(folder: LibraryFolder, other: LibraryFolder) -> MergeReport:
             cameras = match_cameras(folder, catalogue, other, their_videos, tables["camera_uids"])
         coming = [video for video in wanted if _is_wanted(video, known.get(video.id))]
         _copy_layers(other, folder, coming)
-        graph = LiveGraph(folder)
-        graph.refresh()  # only an index that is up to date can refuse a new ontology
-        with graph.editing() as catalogue:
+        index = Index(folder)
+        index.refresh(with_graph=True)  # only an index that is up to date can refuse a new ontology
+        with index.editing() as catalogue:
             report = _Merge(catalogue, tables, wanted, coming, cameras, other.path.name).run()
     return replace(report, removed_before=len(their_videos) - len(wanted))
 
@@ -123,6 +123,7 @@ class _Merge:
     def run(self) -> MergeReport:
         rules: dict[str, Callable[[str, Row], object]] = {  # a table comes after those it names
             "library": lambda table, row: None,
+            "changes": lambda table, row: None,
             "cameras": self._camera,
             "camera_aliases": self._alias,
             "camera_uids": self._of_camera,

@@ -6,9 +6,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from vidkg.errors import VidkgError
+from vidkg.errors import VidkgError, blaming
 from vidkg.graph.terms import VK
-from vidkg.indexing.live import LiveGraph
+from vidkg.indexing.index import Index
 from vidkg.reasoning.checking import Checked, ask_hermit, checked_program, not_reasoned, unreachable
 from vidkg.reasoning.documents import Document, documents_of
 from vidkg.reasoning.files import read_file
@@ -31,9 +31,9 @@ class Added:
 
 
 class Ontologies:
-    def __init__(self, graph: LiveGraph) -> None:
-        self._folder = graph.folder
-        self._graph = graph
+    def __init__(self, index: Index) -> None:
+        self._folder = index.folder
+        self._index = index
 
     def documents(self) -> list[Document]:
         if not self._folder.exists():
@@ -46,15 +46,17 @@ class Ontologies:
 
         It replaces any with the same file name or ontology IRI. A refusal changes nothing.
         """
-        with _blaming(file):
+        with blaming(printable(os.fspath(file))):
             read = read_file(Path(file))
             new = read.document
             program = checked_program(_with(new, self.documents()), new)
             if program.users.skipped:  # only HermiT can tell whether those are contradictory
                 ask_hermit(program.documents, HERMIT_WHEN_ADDING_S)
         self._folder.create()
-        self._graph.refresh()  # only an index that is up to date can refuse a new ontology
-        with _blaming(file), self._graph.editing() as catalogue:
+        self._index.refresh(
+            with_graph=True
+        )  # only an index that is up to date can refuse a new ontology
+        with blaming(printable(os.fspath(file))), self._index.editing() as catalogue:
             stored = documents_of(catalogue.ontologies())
             if _with(new, stored) != program.documents:  # another process came between
                 program = checked_program(_with(new, stored), new)
@@ -62,7 +64,7 @@ class Ontologies:
             for name in replaced:
                 catalogue.delete_ontology(name)
             catalogue.put_ontology(new.name, new.ntriples)
-        with self._graph.reading() as store:
+        with self._index.graph() as store:
             terms = Glossary(store, program).terms(source=new.name)
         empty = unreachable(program)
         return Added(
@@ -77,7 +79,7 @@ class Ontologies:
     def remove(self, name: str | os.PathLike[str]) -> str:
         """Retracts an ontology, given by name, file or IRI, and all that followed from it."""
         text = os.fspath(name)
-        with self._graph.editing() as catalogue:
+        with self._index.editing() as catalogue:
             stored = documents_of(catalogue.ontologies())
             found = [each.name for each in stored if text in (each.name, each.iri)] or [
                 each.name for each in stored if each.name == Path(text).stem
@@ -93,7 +95,7 @@ class Ontologies:
 
         Raises VidkgError for a contradiction. HermiT has its say too, where Java is installed.
         """
-        with _blaming(file or "the ontology"):
+        with blaming(printable(os.fspath(file or "the ontology"))):
             read = read_file(Path(file)) if file else None
             documents = _with(read.document, self.documents()) if read else self.documents()
             program = checked_program(documents, read.document if read else None)
@@ -119,7 +121,7 @@ class Ontologies:
     @contextmanager
     def _glossary(self) -> Iterator[Glossary]:
         if self._folder.exists():
-            with self._graph.reading() as store:
+            with self._index.graph() as store:
                 yield Glossary(store, Program(self.documents()))
         else:
             yield Glossary.uncounted([])
@@ -132,11 +134,3 @@ def _replaces(new: Document, old: Document) -> bool:
 def _with(new: Document, stored: list[Document]) -> list[Document]:
     kept = (old for old in stored if not _replaces(new, old))
     return sorted((*kept, new), key=lambda document: document.name)
-
-
-@contextmanager
-def _blaming(file: str | os.PathLike[str]) -> Iterator[None]:
-    try:
-        yield
-    except VidkgError as error:
-        raise VidkgError(f"{printable(os.fspath(file))}: {error}") from None

@@ -10,16 +10,16 @@ from typing import NamedTuple
 
 from filelock import Timeout
 
-from vidkg.core.times import machine_timezone, parse_time_or_age
+from vidkg.core.times import in_zone, machine_timezone, parse_time_or_age
 from vidkg.errors import VidkgError
 from vidkg.indexing.footage import camera_footage
-from vidkg.indexing.layout import by_view, opening_background, showing
-from vidkg.indexing.live import LiveGraph
+from vidkg.indexing.index import Index
+from vidkg.indexing.views import showing
 from vidkg.learning.forgetting import forget_removed_examples, warn_of_examples_in
 from vidkg.storage import drawings
 from vidkg.storage.corrections import delete_corrections_within
 from vidkg.storage.drawings import Drawing
-from vidkg.storage.entries import Camera, Video, VideoName, in_zone
+from vidkg.storage.entries import Camera, Video, VideoName
 from vidkg.storage.files import DiskFull, noticing_full_disk
 from vidkg.storage.folder import LibraryFolder
 from vidkg.storage.upkeep import delete_files_of, delete_leftovers
@@ -37,7 +37,7 @@ class _Move(NamedTuple):
 
 
 def remove(
-    graph: LiveGraph,
+    index: Index,
     names: Sequence[VideoName],
     before: str | datetime | None,
     camera: str | None,
@@ -46,7 +46,7 @@ def remove(
     """Removes the named videos, or all that ended `before`, and returns them."""
     if bool(names) == (before is not None) or (names and camera):
         raise VidkgError("either name the videos, or give --before DATE and perhaps --camera")
-    folder = graph.folder
+    folder = index.folder
     if before is None:
         videos = list({video.id: video for video in map(folder.video, names)}.values())
     else:
@@ -56,8 +56,8 @@ def remove(
     if not dry_run:
         with folder.write_lock:
             if videos:
-                _remove(graph, videos, expired=before is not None)
-            _finish(graph)  # also what an interrupted removal left
+                _remove(index, videos, expired=before is not None)
+            _finish(index)  # also what an interrupted removal left
     return videos
 
 
@@ -79,13 +79,13 @@ def _ended_before(videos: Sequence[Video], before: str | datetime) -> list[Video
     ]
 
 
-def _remove(graph: LiveGraph, videos: Sequence[Video], expired: bool) -> None:
-    folder, removed = graph.folder, {video.id for video in videos}
+def _remove(index: Index, videos: Sequence[Video], expired: bool) -> None:
+    folder, removed = index.folder, {video.id for video in videos}
     moves = list(_moves(folder, videos))
     try:
         _strike_out(folder, videos, moves, expired)
     except DiskFull:  # the catalogue needs room for its journal
-        graph.discard_index()
+        index.discard()
         delete_files_of(folder, removed)
         _strike_out(folder, videos, moves, expired)
     delete_files_of(folder, removed)
@@ -118,13 +118,16 @@ def _moves(folder: LibraryFolder, videos: Sequence[Video]) -> Iterator[_Move]:
             all_videos = catalogue.videos(camera) if drawn else []
         if not drawn:
             continue
-        with camera_footage(folder, all_videos) as footage:
-            views, view_of = by_view(footage), {each.video.id: each.view for each in footage}
+        with camera_footage(folder, all_videos) as footage:  # the facts may lack room on the disk
+            view_of = {each.video.id: each.view for each in footage}
             for drawing in drawn:
-                view = views.get(view_of.get(drawing.video_id, ""), [])
-                staying = [each for each in view[::-1] if each.video.id not in removed]
-                if staying and (background := opening_background(heir := showing(staying))):
-                    yield _Move(camera, drawing, heir.video, background.jpeg)
+                view = (
+                    v for v in all_videos[::-1] if view_of[v.id] == view_of.get(drawing.video_id)
+                )
+                staying = [video for video in view if video.id not in removed]
+                heir, background = showing(folder, staying) if staying else (None, None)
+                if heir and background:
+                    yield _Move(camera, drawing, heir, background.jpeg)
                 elif drawing.picture_id:
                     what = "calibration" if drawing.kind == "calibration" else repr(drawing.name)
                     log.warning(
@@ -133,14 +136,14 @@ def _moves(folder: LibraryFolder, videos: Sequence[Video]) -> Iterator[_Move]:
                     )
 
 
-def _finish(graph: LiveGraph) -> None:
+def _finish(index: Index) -> None:
     """Deletes the files and the triples of whatever the catalogue no longer holds."""
-    with suppress(Timeout, DiskFull), noticing_full_disk(graph.folder.path):
-        delete_leftovers(graph.folder)
+    with suppress(Timeout, DiskFull), noticing_full_disk(index.folder.path):
+        delete_leftovers(index.folder)
     for _ in range(2):  # there may be no room for the new index beside the old one
         with suppress(DiskFull):
-            graph.refresh()
+            index.refresh()
             return
         gc.collect()  # the failed draft's store stays open while its traceback lives
-        graph.discard_index()
+        index.discard()
     log.warning("The disk is still too full for the index; it is rebuilt when there is room")

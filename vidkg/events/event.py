@@ -7,6 +7,14 @@ from vidkg.core.records import Floats
 
 Role = tuple[str, int]  # a property under vk:participant, and the index of a track
 
+RELATIONS = {  # the property that goes with each class
+    "Nearness": "near",
+    "Following": "follows",
+    "Overtaking": "overtakes",
+    "Riding": "rides",
+    "Carrying": "carries",
+}
+
 
 @dataclass(frozen=True, eq=False, slots=True)
 class Event:
@@ -19,6 +27,7 @@ class Event:
     points_xy: Floats | None = None  # (n, 2): where on the ground, in fractions of the view
     places: Mapping[str, str] = field(default_factory=dict)  # property -> a line's or zone's name
     facts: Mapping[str, float | str] = field(default_factory=dict)  # property -> value
+    zones: tuple[str, ...] = ()  # those that it touches in other files
 
     @property
     def tracks(self) -> tuple[int, ...]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from vidkg.core.arrays import Rows, length
-from vidkg.core.boxes import share_inside
+from vidkg.core.boxes import feet, share_inside
 from vidkg.core.records import Floats, StillBlob
 from vidkg.events.event import Event, Role
 from vidkg.events.motion import TICK_S, Motion
@@ -33,7 +33,8 @@ def find_left_objects(
     for rows in standstills(motion, motion.are("Bag")):
         left, top, right, bottom = np.median(motion.boxes_xyxy[rows], 0).tolist()
         start_s, end_s = motion.times_s[rows][[0, -1]].tolist()
-        if motion.video.tracks[motion.track[rows.start]].start_s > 1 or motion.travels[rows.start]:
+        seen_s = motion.video.tracks[motion.track[rows.start]].start_s
+        if seen_s > motion.video.recorded.start_s + 1 or motion.travels[rows.start]:
             bag = StillBlob(start_s, end_s, (left, top, right, bottom), added=True)
             candidates.append((bag, (("item", int(motion.track[rows.start])),)))
     candidates += [(blob, ()) for blob in blobs if blob.added]
@@ -66,7 +67,7 @@ def _abandonment(
 ) -> Event | None:
     """`rows` are those of everyone in view while it lies there, in order of time."""
     box = np.array(thing.box_xyxy)
-    foot = np.array([[(box[0] + box[2]) / 2, box[3]]])
+    foot = feet(box[None])
     times_s = motion.times_s[rows]
     covering = (share_inside(box, motion.boxes_xyxy[rows]) > 0.5) & (times_s >= thing.start_s)
     covered_s = len(np.unique(motion.tick[rows[covering]])) * TICK_S

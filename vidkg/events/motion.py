@@ -5,16 +5,15 @@ from functools import cached_property
 
 import numpy as np
 
-from vidkg.core.arrays import Rows, blocks, length, unit
+from vidkg.core.arrays import Rows, blocks, length, ranges, unit
+from vidkg.core.boxes import STILL_SIZES_PER_S, STILL_WINDOW_S
 from vidkg.core.records import Flags, Floats
-from vidkg.events.paths import CONTEXT_S, FAR_STEP_S, Paths
-from vidkg.events.perspective import Perspective
+from vidkg.events.paths import HISTORY_S, Paths
+from vidkg.events.perspective import Perspective, fit_horizon, size_samples
 
 TICK_S = 0.2
 SMALLEST_SIZE = 0.025  # of the picture's height; smaller objects swap identities too often
 NEAR_HORIZON = 0.12  # there even fast traffic hardly moves in the picture, and bunches up
-STILL_SIZES_PER_S = 0.08
-STILL_WINDOW_S = 2.0
 TRAVEL_SIZES = 1.0  # an object that never gets this far from where it was has not moved
 
 
@@ -24,27 +23,18 @@ class Motion(Paths):
 
     @classmethod
     def sample(cls, paths: Paths, tracks: Flags | None = None) -> "Motion":
-        first, last = blocks(paths.track)
-        if tracks is not None:
-            first, last = first[tracks[paths.track[first]]], last[tracks[paths.track[first]]]
-        start_s, end_s = paths.times_s[first], paths.times_s[last]
-        far_s = paths.video.visibility.duration_s + CONTEXT_S
-        near, near_s = _multiples(start_s, np.minimum(end_s, far_s), TICK_S)
-        far, later_s = _multiples(np.maximum(start_s, far_s + TICK_S), end_s - TICK_S, FAR_STEP_S)
-        ending = np.flatnonzero(end_s > far_s + TICK_S)
-        owner, times_s = np.r_[near, far, ending], np.r_[near_s, later_s, end_s[ending]]
-        if len(ending):
-            order = np.argsort(owner, kind="stable")
-            owner, times_s = owner[order], times_s[order]
-        track = paths.track[first][owner]
-        if not len(track):
-            return cls(paths.video, track, times_s, np.empty((0, 4)))
-        # Laid end to end on one axis, all tracks are interpolated in one call.
-        stride_s = np.ptp(paths.times_s) + 1
-        known = paths.track * stride_s + paths.times_s
-        wanted = track * stride_s + np.clip(times_s, start_s[owner], end_s[owner])
-        boxes = np.stack([np.interp(wanted, known, side) for side in paths.boxes_xyxy.T], -1)
-        return cls(paths.video, track, times_s, boxes.astype(np.float32))
+        """Far beyond the video, a parked car has a row only where its track has a box."""
+        chosen = np.arange(len(paths.starts_s)) if tracks is None else np.flatnonzero(tracks)
+        far_s = paths.video.visibility.duration_s + HISTORY_S
+        firsts = np.ceil(paths.starts_s[chosen] / TICK_S - 1e-3).astype(np.intp)
+        stops = np.floor(paths.ends_s[chosen].clip(max=far_s) / TICK_S + 1e-3).astype(np.intp) + 1
+        owners, ticks = ranges(firsts, np.maximum(stops, firsts))
+        track = chosen[owners]
+        if (far := (paths.times_s > far_s) & np.isin(paths.track, chosen)).any():
+            later = paths.track[far], np.floor(paths.times_s[far] / TICK_S + 1e-3).astype(np.intp)
+            track, ticks = np.unique(np.hstack([(track, ticks), later]), axis=1)
+        boxes = paths.boxes_at(track, ticks * TICK_S) if len(track) else np.empty((0, 4))
+        return cls(track, ticks * TICK_S, boxes.astype(np.float32), paths.video)
 
     @cached_property
     def tick(self) -> Rows:
@@ -52,7 +42,9 @@ class Motion(Paths):
 
     @cached_property
     def perspective(self) -> Perspective:
-        return Perspective.of(self)
+        known = self.video.horizon_y
+        horizon_y = fit_horizon(size_samples(self)) if known is None else known
+        return Perspective(horizon_y, self.video.aspect)
 
     @cached_property
     def legible(self) -> Flags:
@@ -119,12 +111,3 @@ class Motion(Paths):
     def _shared_by_opposite_sides(self, moves: Floats) -> Floats:
         """Something passing in front moves one side of a box; its own motion moves both."""
         return length(np.minimum(moves[:, :2], moves[:, 2:]) * (self.video.aspect, 1))
-
-
-def _multiples(start_s: Floats, end_s: Floats, step_s: float) -> tuple[Rows, Floats]:
-    """The multiples of the step within each range, and the range that each belongs to."""
-    first = np.ceil(start_s / step_s - 1e-3).astype(np.intp)
-    counts = np.maximum(np.floor(end_s / step_s + 1e-3).astype(np.intp) - first + 1, 0)
-    owner = np.repeat(np.arange(len(first)), counts)
-    within = np.arange(len(owner)) - (np.cumsum(counts) - counts)[owner]
-    return owner, (first[owner] + within) * step_s

@@ -4,9 +4,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
-from scipy.spatial import cKDTree
 
 from vidkg.core.arrays import Rows, blocks, length
 from vidkg.core.records import Flags
@@ -36,7 +33,9 @@ class Pairs:
             x, y = motion.feet_xy[rows].T
             return np.stack([x * motion.video.aspect, y, motion.tick[rows] * TICK_SPACING], -1)
 
-        tree = cKDTree(places(b), balanced_tree=False)
+        from scipy.spatial import KDTree  # slow to import, and crossings seldom need it
+
+        tree = KDTree(places(b), leafsize=16, balanced_tree=False)
         found = tree.query(places(a), count + 1, distance_upper_bound=TICK_SPACING / 2)[1]
         seeker, rank = np.nonzero(found < len(b))
         a, b = a[seeker], b[found[seeker, rank]]
@@ -91,15 +90,15 @@ def crowds(
     for first, last in zip(*blocks(groups[moments[rows]]), strict=True):
         group = rows[first : last + 1]
         times_s = motion.times_s[group]
-        # Later files hold members that this one does not know, so each file tells its own part.
-        start_s = max(float(times_s.min()), 0.0)
-        end_s = min(float(times_s.max()), motion.video.visibility.duration_s)
-        if np.ptp(times_s) >= min_s and end_s > start_s:
+        if np.ptp(times_s) >= min_s:
+            start_s, end_s = float(times_s.min()), float(times_s.max())
             roles = participants(*np.unique(motion.track[group]))
             found.append(Event(kind, start_s, end_s, roles, motion.view_xy[group]))
     return found
 
 
 def _components(count: int, a: Rows, b: Rows) -> Rows:
+    from scipy.sparse import coo_array, csgraph
+
     links = coo_array((np.ones(len(a), bool), (a, b)), shape=(count, count))
-    return np.asarray(connected_components(links, directed=False)[1], np.intp)
+    return np.asarray(csgraph.connected_components(links, directed=False)[1], np.intp)

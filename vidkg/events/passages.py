@@ -85,26 +85,19 @@ def find_visits(paths: Paths, zone: Zone, limits: PassageThresholds) -> list[Eve
     ]
 
 
-def find_movements(origins: Iterable[Event], destinations: Iterable[Event]) -> list[Event]:
-    """From the last visit or crossing of one place to the next of another, by the same object."""
-    by_track: defaultdict[int, list[tuple[Event, bool]]] = defaultdict(list)
-    for passages, arrives in ((origins, False), (destinations, True)):
-        for passage in passages:
-            by_track[passage.tracks[0]].append((passage, arrives))
+def find_movements(passages: Iterable[Event]) -> list[Event]:
+    """From an object's last visit or crossing of one place to its next of each other."""
+    origins: defaultdict[int, dict[str, tuple[Event, set[str]]]] = defaultdict(dict)
     found = []
-    for own in by_track.values():
-        origin = None
-        for passage, arrives in sorted(own, key=lambda each: each[0].start_s):
-            if not arrives:
-                origin = passage
-            elif origin and _leads_to(origin, passage):
-                (source,), (target,) = origin.places.values(), passage.places.values()
-                start_s = min(origin.end_s, passage.start_s)
+    for passage in sorted(passages, key=lambda each: each.start_s):
+        (target,), passed = passage.places.values(), origins[passage.tracks[0]]
+        for source, (origin, reached) in passed.items():
+            if target not in reached and _leads_to(origin, passage):
+                reached.add(target)
+                times_s = min(origin.end_s, passage.start_s), passage.start_s
                 places = {"origin": source, "destination": target}
-                found.append(
-                    Event("Movement", start_s, passage.start_s, origin.roles, None, places)
-                )
-                origin = None
+                found.append(Event("Movement", *times_s, origin.roles, None, places))
+        passed[target] = passage, {target}
     return found
 
 

@@ -7,23 +7,27 @@ from functools import cached_property
 import numpy as np
 
 from vidkg.core.arrays import Rows, blocks, join_runs, project, runs
+from vidkg.core.boxes import feet
 from vidkg.core.records import Flags, Floats, Track
+from vidkg.core.times import ALWAYS, Interval
+from vidkg.core.track_table import TrackTable
 from vidkg.events.event import Event, participants
 from vidkg.events.visibility import Visibility
 
 EDGE = 0.004  # a box this close to the picture's edge is cut off by it
-CONTEXT_S = 60.0  # how much of the neighbouring files is looked at in full detail
-FAR_STEP_S = 5.0  # the spacing of samples in later files, which only say when something ends
+HISTORY_S = 300.0  # how far before and after a video its objects are followed in full detail
 
 
 @dataclass(frozen=True, eq=False)
 class TrackedVideo:
-    """The objects seen in one video, on its clock, including their time in neighbouring files."""
+    """The objects in and around one video, on its clock, with their time in other files."""
 
     tracks: Sequence[Track]
     lineages: Sequence[tuple[str, ...]]  # for each track, its class and all classes above it
     visibility: Visibility
     aspect: float  # the picture's width over its height
+    recorded: Interval = ALWAYS  # by this video and the files around it
+    horizon_y: float | None = None  # of the view, if other videos help to tell it
 
     def are(self, *classes: str) -> Flags:
         """For each track, whether it belongs to one of the classes."""
@@ -42,27 +46,17 @@ class TrackedVideo:
 
 
 @dataclass(frozen=True, eq=False)
-class Paths:
-    """Rows are sorted by track, then time. Lengths are in picture heights."""
+class Paths(TrackTable):
+    """Lengths are in picture heights."""
 
     video: TrackedVideo
-    track: Rows
-    times_s: Floats
-    boxes_xyxy: Floats
 
     @classmethod
-    def of(cls, video: TrackedVideo) -> "Paths":
-        tracks = video.tracks
-        track = np.repeat(np.arange(len(tracks)), [len(each.times_s) for each in tracks])
-        times_s = np.concatenate([np.empty(0), *(each.times_s for each in tracks)])
-        boxes = np.concatenate([np.empty((0, 4), np.float32), *(t.boxes_xyxy for t in tracks)])
-        keep = times_s >= -CONTEXT_S
-        far = times_s > video.visibility.duration_s + CONTEXT_S
-        step = times_s // FAR_STEP_S
-        keep[:-1] &= ~far[:-1] | (step[1:] != step[:-1]) | (track[1:] != track[:-1])
-        if keep.all():
-            return cls(video, track, times_s, boxes)
-        return cls(video, track[keep], times_s[keep], boxes[keep])
+    def within(cls, video: TrackedVideo) -> "Paths":
+        table = TrackTable.of(video.tracks)
+        kept = table.times_s >= -HISTORY_S
+        rows = slice(None) if kept.all() else kept
+        return cls(table.track[rows], table.times_s[rows], table.boxes_xyxy[rows], video)
 
     def are(self, *classes: str) -> Flags:
         return self.video.are(*classes)[self.track]
@@ -85,13 +79,11 @@ class Paths:
 
     @cached_property
     def feet_xy(self) -> Floats:
-        """The middle of each box's lower side, in fractions of the picture."""
-        left, _, right, bottom = self.boxes_xyxy.T
-        return np.stack([(left + right) / 2, bottom], -1)
+        return feet(self.boxes_xyxy)
 
     @cached_property
     def view_xy(self) -> Floats:
-        """The same, where the view was before any knock; NaN where that is not known."""
+        """The feet, where the view was before any knock; NaN where that is not known."""
         found = self.feet_xy.copy()
         found[~self.steady] = np.nan
         for index, period in enumerate(self.video.visibility.periods):

@@ -10,7 +10,7 @@ from vidkg.events.event import Event, participants
 from vidkg.events.motion import TICK_S, Motion
 from vidkg.events.pairs import Pairs, crowds
 
-STANDING_SPEED = 0.4  # heights a second; walking is about 0.8
+WALKING_SPEED = 0.4  # heights a second, at the least; it is usually about 0.8
 FIRST_SEEN_S = 1.5
 
 
@@ -71,7 +71,7 @@ def find_loitering(motion: Motion, on_foot: Flags, limits: LoiteringThresholds) 
 
 def walking_paces(motion: Motion, on_foot: Flags) -> Floats:
     """The mean speed of each person while they walk."""
-    rows = np.flatnonzero(on_foot & motion.legible & motion.whole & (motion.speed > STANDING_SPEED))
+    rows = np.flatnonzero(on_foot & motion.legible & motion.whole & (motion.speed > WALKING_SPEED))
     first, last = blocks(motion.track[rows])
     return (sums(motion.speed[rows], first, last) / (last - first + 1))[last - first >= 5]
 
@@ -95,7 +95,7 @@ def find_running(
 
 
 def find_gatherings(motion: Motion, on_foot: Flags, limits: GatheringThresholds) -> list[Event]:
-    standing = _standing(motion, on_foot)
+    standing = _not_walking(motion, on_foot)
     return crowds(
         motion, "Gathering", standing, limits.max_spacing_heights, limits.min_people, limits.min_s
     )
@@ -109,7 +109,7 @@ def find_meetings(
         for crowd in gatherings
         for track in crowd.tracks
     )
-    standing = _standing(motion, on_foot) & ~gathered
+    standing = _not_walking(motion, on_foot) & ~gathered
     pairs = Pairs.nearest(motion, standing, standing, count=2).within(limits.together_heights)
     pairs = pairs.where(pairs.a < pairs.b)
     found = []
@@ -140,8 +140,8 @@ def _joined(meetings: list[Event]) -> list[Event]:
     return found
 
 
-def _standing(motion: Motion, on_foot: Flags) -> Flags:
-    return on_foot & motion.legible & (motion.still | (motion.speed < STANDING_SPEED))
+def _not_walking(motion: Motion, on_foot: Flags) -> Flags:
+    return on_foot & motion.legible & (motion.still | (motion.speed < WALKING_SPEED))
 
 
 def _came_from_apart(motion: Motion, spell: Pairs, since_s: float, apart_heights: float) -> bool:

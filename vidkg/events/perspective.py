@@ -5,9 +5,9 @@ compare distances and angles on the ground, though not to give metres.
 """
 
 from dataclasses import dataclass
+from zlib import crc32
 
 import numpy as np
-from numpy.typing import NDArray
 
 from vidkg.core.arrays import blocks, sums
 from vidkg.core.records import Floats
@@ -16,36 +16,13 @@ from vidkg.events.paths import Paths
 FOCAL_LENGTH = 1.3  # in picture heights: an ordinary lens
 USUAL_HORIZON_Y = -0.4  # for footage with too little movement to tell
 MIN_CLIMB = 0.04  # of the picture's height, for a track to say something about perspective
+TRACKS_FITTED = 200  # the first of a day, so that later footage changes nothing
 
 
 @dataclass(frozen=True)
 class Perspective:
     horizon_y: float
     aspect: float
-
-    @classmethod
-    def of(cls, paths: Paths) -> "Perspective":
-        rows = np.flatnonzero(paths.whole & paths.steady & paths.are("Person", "Vehicle"))
-        first, last = blocks(paths.piece[rows])
-        third = (last - first) // 3
-        samples = np.stack([paths.feet_xy[rows, 1], paths.size[rows]], -1)
-        early = sums(samples, first, first + third) / (third + 1)[:, None]
-        late = sums(samples, last - third, last) / (third + 1)[:, None]
-        telling = np.abs(late - early)[:, 0] > MIN_CLIMB
-        if telling.sum() < 2:  # all go across the picture, so near ones are compared with far ones
-            concepts = np.array([paths.video.lineages[t][0] for t in paths.track[rows[first]]])
-            early, late = _far_and_near((early + late) / 2, concepts)
-            telling = np.abs(late - early)[:, 0] > MIN_CLIMB
-        if telling.sum() < 2:
-            return cls(USUAL_HORIZON_Y, paths.video.aspect)
-        climb, growth = (late - early)[telling].T
-        y, size = late[telling].T
-        size_at_bottom = np.maximum(size + growth / climb * (1 - y), 1e-3)
-        # 1 / (1 - horizon), which stays finite for a camera that looks straight down.
-        tilt = np.quantile(
-            growth / climb / size_at_bottom, 0.5, weights=np.abs(climb), method="inverted_cdf"
-        )
-        return cls(1 - 1 / max(float(tilt), 0.01), paths.video.aspect)
 
     def on_ground(self, steps_xy: Floats, at_xy: Floats, max_stretch: float = 3.0) -> Floats:
         """Small steps in the picture as seen from above, in picture heights at that spot.
@@ -59,7 +36,38 @@ class Perspective:
         return np.stack([sideways, nearer * reach], -1)
 
 
-def _far_and_near(samples: Floats, concepts: NDArray[np.str_]) -> tuple[Floats, Floats]:
+def size_samples(paths: Paths) -> Floats:
+    """A row for each track: its start, a number for its class, and its (y, size) early and late."""
+    rows = np.flatnonzero(paths.whole & paths.steady & paths.are("Person", "Vehicle"))
+    first, last = blocks(paths.piece[rows])
+    third = (last - first) // 3
+    samples = np.stack([paths.feet_xy[rows, 1], paths.size[rows]], -1)
+    early = sums(samples, first, first + third) / (third + 1)[:, None]
+    late = sums(samples, last - third, last) / (third + 1)[:, None]
+    concepts = [crc32(paths.video.lineages[t][0].encode()) for t in paths.track[rows[first]]]
+    return np.column_stack([paths.times_s[rows[first]], concepts, early, late])
+
+
+def fit_horizon(samples: Floats) -> float:
+    """The horizon's height in the picture, from what `size_samples` gives."""
+    concepts, early, late = samples[:, 1], samples[:, 2:4], samples[:, 4:]
+    telling = np.abs(late - early)[:, 0] > MIN_CLIMB
+    if telling.sum() < 2:  # all go across the picture, so near ones are compared with far ones
+        early, late = _far_and_near((early + late) / 2, concepts)
+        telling = np.abs(late - early)[:, 0] > MIN_CLIMB
+    if telling.sum() < 2:
+        return USUAL_HORIZON_Y
+    climb, growth = (late - early)[telling].T
+    y, size = late[telling].T
+    size_at_bottom = np.maximum(size + growth / climb * (1 - y), 1e-3)
+    # 1 / (1 - horizon), which stays finite for a camera that looks straight down.
+    tilt = np.quantile(
+        growth / climb / size_at_bottom, 0.5, weights=np.abs(climb), method="inverted_cdf"
+    )
+    return 1 - 1 / max(float(tilt), 0.01)
+
+
+def _far_and_near(samples: Floats, concepts: Floats) -> tuple[Floats, Floats]:
     """Pairs the (y, size) of each object high in the picture with one of its class lower down."""
     far, near = [np.empty((0, 2))], [np.empty((0, 2))]
     for concept in np.unique(concepts):

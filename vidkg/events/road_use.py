@@ -58,10 +58,9 @@ def find_wrong_way(
         else:
             found.append(event)
     for (start_s, end_s), events in zip(periods, members, strict=True):
-        if events:
-            roles = participants(*sorted({event.tracks[0] for event in events}))
-            points = np.vstack([e.points_xy for e in events if e.points_xy is not None])
-            found.append(Event("Contraflow", start_s, end_s, roles, points))
+        roles = participants(*sorted({event.tracks[0] for event in events}))
+        points = [np.empty((0, 2)), *(e.points_xy for e in events if e.points_xy is not None)]
+        found.append(Event("Contraflow", start_s, end_s, roles, np.vstack(points)))
     return found
 
 

@@ -1,14 +1,14 @@
 """What needs metres: speed, speeding and near misses."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 import shapely
-from scipy.spatial import cKDTree
 
 from vidkg.core.arrays import Rows, blocks, dot, length, unit
-from vidkg.core.places import Calibration
+from vidkg.core.places import Calibration, Zone
 from vidkg.core.records import Flags, Floats
 from vidkg.events.event import Event
 from vidkg.events.motion import TICK_S, Motion
@@ -94,10 +94,14 @@ class GroundMotion:
 
 
 def find_speeding(
-    ground: GroundMotion, limit_kmh: Floats, limits: SpeedingThresholds
+    ground: GroundMotion, zones: Sequence[Zone], limits: SpeedingThresholds
 ) -> list[Event]:
-    """`limit_kmh` holds the limit at each row, or infinity."""
+    """A zone's limit replaces the view's. Where zones overlap, the lowest holds."""
     motion = ground.motion
+    limit_kmh = np.full(len(motion.track), limits.limit_kmh or np.inf)
+    for zone in sorted(zones, key=lambda zone: -(zone.speed_limit_kmh or 0)):
+        if zone.speed_limit_kmh:
+            limit_kmh[zone.contains(motion.view_xy)] = zone.speed_limit_kmh
     over = motion.are("Vehicle") & (ground.speed_kmh > limit_kmh * (1 + limits.tolerance))
     return [
         motion.event(
@@ -137,12 +141,14 @@ def _conflicts(
     ground: GroundMotion, users: Flags, limits: NearMissThresholds
 ) -> list[tuple[int, int]]:
     """For each vehicle and other user whose paths cut, the two rows that are closest in place."""
+    from scipy.spatial import KDTree
+
     motion = ground.motion
     moving = users & motion.travels & (ground.speed_kmh > MOVING_KMH)
     rows = np.flatnonzero(moving)
     window_s = limits.max_post_encroachment_s + 2.5  # the rest is the time that bodies take to pass
     places = np.column_stack([ground.position_m[rows], motion.times_s[rows] * SEARCH_M / window_s])
-    a, b = rows[cKDTree(places).query_pairs(SEARCH_M, np.inf, output_type="ndarray").T]
+    a, b = rows[KDTree(places).query_pairs(SEARCH_M, np.inf, output_type="ndarray").T]
     heading = unit(ground.velocity_ms)
     cutting = np.abs(dot(heading[a], heading[b])) < np.cos(np.radians(limits.min_degrees))
     threat = motion.are("Vehicle") & (ground.speed_kmh >= limits.min_vehicle_kmh)

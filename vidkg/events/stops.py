@@ -1,15 +1,16 @@
 """Vehicles that stand: stops, parking and congestion."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from vidkg.core.arrays import Rows, join_runs, runs
-from vidkg.core.boxes import share_inside
+from vidkg.core.boxes import STILL_WINDOW_S, share_inside
 from vidkg.core.records import Flags
 from vidkg.events.event import Event
-from vidkg.events.motion import STILL_WINDOW_S, TICK_S, Motion
+from vidkg.events.motion import TICK_S, Motion
 from vidkg.events.pairs import crowds
 
 SAME_PLACE_SIZES = 0.4
@@ -33,7 +34,7 @@ class CongestionThresholds:
     longest_wait_s: float = 300.0  # a vehicle that stands longer is parked, not queueing
 
 
-def find_stops(motion: Motion, queues: list[Event], limits: StopThresholds) -> list[Event]:
+def find_stops(motion: Motion, queues: Sequence[Event], limits: StopThresholds) -> list[Event]:
     queues_of = defaultdict(list)
     for queue in queues:
         for track in queue.tracks:
@@ -43,17 +44,15 @@ def find_stops(motion: Motion, queues: list[Event], limits: StopThresholds) -> l
     for rows in _without_doubles(motion, spells):
         stop = motion.event("Stop", rows)
         moved = motion.travels[rows.start]
-        # A queue is told file by file, so it is compared with the stop's part in this file.
-        seen_s = min(stop.end_s, motion.video.visibility.duration_s) - stop.start_s
         queued_s = sum(max(queue.overlap_s(stop), 0) for queue in queues_of[stop.tracks[0]])
         unseen_s = np.count_nonzero(~motion.steady[rows]) * TICK_S
         if stop.duration_s - unseen_s < limits.min_s:
             continue
-        if queued_s > seen_s / 2:
+        if queued_s > stop.duration_s / 2:
             continue
         parked = stop.duration_s >= (limits.parking_s if moved else limits.unmoved_parking_s)
         # Vehicles do not vanish on the spot; the detector's attention does.
-        still_there = stop.end_s > motion.video.visibility.duration_s - 2
+        still_there = abs(stop.end_s - motion.video.recorded.end_s) < 2
         if not (moved or parked or still_there):
             continue
         spot = np.median(motion.view_xy[rows], 0, keepdims=True)

@@ -1,58 +1,34 @@
 """Every detector's thresholds together, and their names for users, such as "stop.min_s"."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from math import isfinite
+from typing import Any, TypeVar
 
 from vidkg.errors import VidkgError
-from vidkg.events.flow import FlowThresholds
-from vidkg.events.left_objects import LeftObjectThresholds
-from vidkg.events.passages import PassageThresholds
-from vidkg.events.people import (
-    GatheringThresholds,
-    LoiteringThresholds,
-    MeetingThresholds,
-    RunningThresholds,
-)
-from vidkg.events.relations import RelationThresholds
-from vidkg.events.road_use import CarriagewayThresholds, WrongWayThresholds
-from vidkg.events.speeds import NearMissThresholds, SpeedingThresholds
-from vidkg.events.stops import CongestionThresholds, StopThresholds
-from vidkg.events.turns import TurnThresholds
-from vidkg.events.visibility import CameraThresholds
+
+Group = TypeVar("Group")
 
 MAX_VALUE = 1e6
 
 
 @dataclass(frozen=True)
 class Thresholds:
-    stop: StopThresholds = field(default_factory=StopThresholds)
-    congestion: CongestionThresholds = field(default_factory=CongestionThresholds)
-    turn: TurnThresholds = field(default_factory=TurnThresholds)
-    flow: FlowThresholds = field(default_factory=FlowThresholds)
-    wrong_way: WrongWayThresholds = field(default_factory=WrongWayThresholds)
-    carriageway: CarriagewayThresholds = field(default_factory=CarriagewayThresholds)
-    loitering: LoiteringThresholds = field(default_factory=LoiteringThresholds)
-    running: RunningThresholds = field(default_factory=RunningThresholds)
-    meeting: MeetingThresholds = field(default_factory=MeetingThresholds)
-    gathering: GatheringThresholds = field(default_factory=GatheringThresholds)
-    left_object: LeftObjectThresholds = field(default_factory=LeftObjectThresholds)
-    camera: CameraThresholds = field(default_factory=CameraThresholds)
-    passage: PassageThresholds = field(default_factory=PassageThresholds)
-    speeding: SpeedingThresholds = field(default_factory=SpeedingThresholds)
-    near_miss: NearMissThresholds = field(default_factory=NearMissThresholds)
-    relation: RelationThresholds = field(default_factory=RelationThresholds)
+    groups: Mapping[str, Any]  # each detector's dataclass, by the detector's name
+
+    def __getitem__(self, kind: type[Group]) -> Group:
+        return next(group for group in self.groups.values() if isinstance(group, kind))
 
     def by_name(self) -> dict[str, float]:
         return {
             f"{group}.{name}": value
-            for group, values in asdict(self).items()
-            for name, value in values.items()
+            for group, values in self.groups.items()
+            for name, value in vars(values).items()
         }
 
     def changed(self, values: Mapping[str, float]) -> "Thresholds":
-        known, result = self.by_name(), self
+        known, groups = self.by_name(), dict(self.groups)
         for name, value in values.items():
             if name not in known:
                 close = get_close_matches(name, known, n=1)
@@ -63,6 +39,5 @@ class Thresholds:
                 wanted = "a whole number from 1" if whole else "a number from 0"
                 raise VidkgError(f"{name} cannot be {value:g}; give {wanted} to {MAX_VALUE:,.0f}")
             group, _, member = name.partition(".")
-            limits = replace(getattr(result, group), **{member: int(value) if whole else value})
-            result = replace(result, **{group: limits})
-        return result
+            groups[group] = replace(groups[group], **{member: int(value) if whole else value})
+        return Thresholds(groups)

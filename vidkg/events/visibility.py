@@ -8,7 +8,8 @@ import numpy as np
 
 from vidkg.core.arrays import Rows, join_runs, length, runs, sums
 from vidkg.core.places import Line, Zone
-from vidkg.core.records import Analysis, Background, Flags, Floats, Gap, Shot, Signals
+from vidkg.core.records import Analysis, Background, Flags, Floats, Shot, Signals
+from vidkg.core.times import Gap
 from vidkg.events.event import Event
 from vidkg.vision.registration import displacement, informative, register
 

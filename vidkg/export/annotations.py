@@ -5,8 +5,10 @@ from html import escape
 from typing import BinaryIO
 
 from vidkg.export.links import Links
+from vidkg.export.listing import Listing
 from vidkg.export.output import encoded, write_array
-from vidkg.export.things import Thing, Things
+from vidkg.facts import rows
+from vidkg.facts.things import Thing
 from vidkg.graph import iris
 from vidkg.storage.files import fingerprint
 from vidkg.storage.selection import Portion
@@ -17,37 +19,46 @@ SHORTEST_CUE_S = 1.0  # a crossing takes no time, and still has to be read
 
 
 def write_annotations(
-    things: Things, portions: Sequence[Portion], links: Links, output: BinaryIO
+    listing: Listing, portions: Sequence[Portion], links: Links, output: BinaryIO
 ) -> None:
     """A collection with one page."""
-    name = fingerprint([(each.video.id, each.from_s, each.until_s) for each in portions])
+    name = fingerprint([(each.video.id, *each.interval) for each in portions])
     iri = f"{iris.BASE}annotations/{name}"
     collection = {"@context": CONTEXT, "id": iri, "type": "AnnotationCollection"}
     page = {"id": f"{iri}/page", "type": "AnnotationPage", "startIndex": 0}
     output.write(encoded(collection | {"first": page}).removesuffix(b"}}") + b',"items":')
     annotations = (
-        _annotation(things, thing, portion, links)
+        _annotation(listing, *entry, portion, links)
         for portion in portions
-        for thing in things.within(portion, "Object", "Event")
+        for entry in listing.both(portion)
     )
     output.write(b'},"total":%d}\n' % write_array(output, annotations))
 
 
-def _annotation(things: Things, thing: Thing, portion: Portion, links: Links) -> object:
+def _annotation(
+    listing: Listing, thing: Thing, seen: rows.Timed, portion: Portion, links: Links
+) -> object:
     source = {"id": links.source(portion.video.id), "type": "Video"}
-    texts = [("describing", things.summary(thing)), *(("commenting", n) for n in thing.all("note"))]
-    terms = [("identifying", thing.iri), *(("classifying", c) for c in things.classes_of(thing))]
-    fragments = (
-        links.link(link).partition("#")[2]
-        for link in (thing.link, things.best_view(thing, portion))
-        if link
-    )
+    texts = [
+        ("describing", listing.summary(thing)),
+        *(("commenting", n) for n in thing.all("note")),
+    ]
+    terms = [
+        ("identifying", thing.iri),
+        *(("classifying", iris.full(c)) for c in listing.things.classes(thing)),
+    ]
+    video = listing.things.video(portion.video.id) or thing.video
+    region = listing.things.get(seen.region) if isinstance(seen, rows.Appearance) else None
+    own = [link := video.link(seen.start_s, seen.end_s)]
+    if region and isinstance(best := region.row, rows.Region):
+        own.append(f"{video.link(best.start_s, best.end_s)}&xywh={best.pixels}")
+    fragments = (links.link(each).partition("#")[2] for each in own)
     selectors = (
         {"type": "FragmentSelector", "conformsTo": MEDIA_FRAGMENTS, "value": fragment}
         for fragment in fragments
     )
     return {
-        "id": iris.within(portion.video.id, "annotation", fingerprint(thing.iri, thing.link)).value,
+        "id": iris.full(iris.within(video.id, "annotation", fingerprint(thing.iri, link))),
         "type": "Annotation",
         "motivation": "tagging",
         "body": [
@@ -63,14 +74,14 @@ def _annotation(things: Things, thing: Thing, portion: Portion, links: Links) ->
     }
 
 
-def write_webvtt(things: Things, portion: Portion, output: BinaryIO) -> None:
+def write_webvtt(listing: Listing, portion: Portion, output: BinaryIO) -> None:
     """A cue's identifier is the IRI, with the time added since an object may come back."""
     output.write(b"WEBVTT\n")
-    for thing in things.within(portion, "Object", "Event"):
-        end_s = max(min(thing.end_s, portion.video.duration_s), thing.start_s + SHORTEST_CUE_S)
-        text = " ".join(" - ".join([things.summary(thing), *thing.all("note")]).split())
-        name = f"{thing.iri}#t={thing.start_s:.3f}"
-        times = f"{_timestamp(thing.start_s)} --> {_timestamp(end_s)}"
+    for thing, seen in listing.both(portion):
+        end_s = max(min(seen.end_s, portion.video.duration_s), seen.start_s + SHORTEST_CUE_S)
+        text = " ".join(" - ".join([listing.summary(thing), *thing.all("note")]).split())
+        name = f"{thing.iri}#t={seen.start_s:.3f}"
+        times = f"{_timestamp(seen.start_s)} --> {_timestamp(end_s)}"
         output.write(f"\n{name}\n{times}\n{escape(text, quote=False)}\n".encode())
 
 

@@ -11,15 +11,13 @@ from typing import BinaryIO
 import cv2
 import numpy as np
 
-from vidkg.core.records import Flags, Floats
+from vidkg.core.records import Flags, Floats, Track
 from vidkg.errors import VidkgError
 from vidkg.export.links import Links
+from vidkg.export.listing import Listing
 from vidkg.export.output import encoded, write_array, writing_to
-from vidkg.export.things import Things, name_of
-from vidkg.export.tracks import Tracked, tracks_by_video
+from vidkg.facts.things import Thing
 from vidkg.graph import iris, ontology
-from vidkg.graph.terms import VK
-from vidkg.indexing.footage import Footage
 from vidkg.ingest.sources import open_source
 from vidkg.media import encode_jpeg, frames_between
 from vidkg.storage.analysis import read_mask
@@ -33,8 +31,7 @@ JPEG_QUALITY = 95
 
 
 def write_coco(
-    folder: LibraryFolder,
-    things: Things,
+    listing: Listing,
     portions: Sequence[Portion],
     links: Links,
     images_dir: Path | None,
@@ -42,16 +39,18 @@ def write_coco(
 ) -> None:
     """With `images_dir`, the frames are saved there under the names that the file gives."""
     with TemporaryFile() as annotations:  # they are found together with the images, and come after
-        writer = _Writer(folder, links, images_dir, annotations)
-        videos = tracks_by_video(folder, things, portions)
+        writer = _Writer(listing.things.folder, links, images_dir, annotations)
+        images = (image for each in portions for image in writer.images(each, listing.tracks(each)))
         output.write(b'{"info":{"description":"Model-labelled by vidkg"},"licenses":[],"images":')
-        write_array(output, (image for video in videos for image in writer.images(*video)))
+        write_array(output, images)
         output.write(b',"annotations":[')
         annotations.seek(0)
         shutil.copyfileobj(annotations, output)
     output.write(b'\n],"categories":')
     categories = writer.categories.items()
-    write_array(output, ({"id": key, "name": name_of(iri), "iri": iri} for iri, key in categories))
+    write_array(
+        output, ({"id": key, "name": name, "iri": iris.full(name)} for name, key in categories)
+    )
     output.write(b"}\n")
 
 
@@ -61,25 +60,23 @@ class _Writer:
     ) -> None:
         # Numbered from the ontology, so that two exports agree.
         names = sorted(ontology.subclasses("Object"))
-        self.categories = {VK[name].value: key for key, name in enumerate(names, 1)}
+        self.categories = {name: key for key, name in enumerate(names, 1)}
         self._folder, self._links, self._images_dir = folder, links, images_dir
         self._annotations = annotations
         self._image_ids, self._annotation_ids = count(1), count(1)
 
-    def images(
-        self, portion: Portion, footage: Footage, objects: list[Tracked]
-    ) -> Iterator[object]:
+    def images(self, portion: Portion, objects: list[tuple[Thing, Track]]) -> Iterator[object]:
         """Writes each image's annotations as it gives the image."""
-        video, sitters = footage.video, defaultdict(set)
-        for index, each in enumerate(objects):
-            sitters[each.track.best.best_time_s].add(index)
-        starts_s, ends_s = np.reshape(
-            [(o.track.start_s, o.track.end_s) for o in objects], (-1, 2)
-        ).T
-        for time_s in sorted(filter(lambda at_s: portion.overlaps(at_s, at_s), sitters)):
+        video, best_views = portion.video, defaultdict(set)
+        for index, (_, track) in enumerate(objects):
+            best_views[track.best.best_time_s].add(index)
+        starts_s, ends_s = np.reshape([(t.start_s, t.end_s) for _, t in objects], (-1, 2)).T
+        for time_s in sorted(filter(portion.interval.holds, best_views)):
             image_id, name = next(self._image_ids), f"{video.id}/{round(time_s * 1000)}.jpg"
             for index in np.flatnonzero((starts_s <= time_s) & (time_s <= ends_s)).tolist():
-                self._annotate(image_id, video, objects[index], time_s, index in sitters[time_s])
+                self._annotate(
+                    image_id, video, *objects[index], time_s, index in best_views[time_s]
+                )
             if self._images_dir:
                 _save_frame(video, time_s, self._images_dir / name)
             yield {
@@ -93,27 +90,33 @@ class _Writer:
             }
 
     def _annotate(
-        self, image_id: int, video: Video, seen: Tracked, time_s: float, is_best_view: bool
+        self,
+        image_id: int,
+        video: Video,
+        thing: Thing,
+        track: Track,
+        time_s: float,
+        is_best_view: bool,
     ) -> None:
         """The library has no mask for the others in the picture, so their outline is their box."""
         size = video.width, video.height
-        box = seen.track.boxes_at(np.array([time_s]))[0].clip(0, 1) * np.tile(size, 2)
+        box = track.boxes_at(np.array([time_s]))[0].clip(0, 1) * np.tile(size, 2)
         layer_file = self._folder.layer_file(video.layers[ANALYSIS])
-        stored = read_mask(layer_file, seen.track.best.key) if is_best_view else None
+        stored = read_mask(layer_file, track.best.key) if is_best_view else None
         outlines = _outlines(Mask.decode(stored).drawn(size)) if stored else []
         polygons = outlines or [box[[0, 1, 2, 1, 2, 3, 0, 3]].reshape(-1, 2).round(2)]
         key = next(self._annotation_ids)
         annotation = {
             "id": key,
             "image_id": image_id,
-            "category_id": self.categories.setdefault(seen.class_iri, len(self.categories) + 1),
+            "category_id": self.categories.setdefault(thing.row.concept, len(self.categories) + 1),
             "bbox": np.r_[box[:2], box[2:] - box[:2]].round(2).tolist(),
             "area": round(sum(cv2.contourArea(each.astype("f")) for each in polygons), 2),
             "iscrowd": 0,  # trainers drop a crowd, and would learn its objects as background
             "segmentation": [each.ravel().tolist() for each in polygons],
             "has_mask": bool(outlines),
-            "score": round(seen.track.confidence, 3),
-            "iri": seen.iri,
+            "score": round(track.confidence, 3),
+            "iri": thing.iri,
         }
         self._annotations.write((b",\n" if key > 1 else b"\n") + encoded(annotation))
 

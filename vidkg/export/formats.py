@@ -10,6 +10,7 @@ from vidkg.errors import VidkgError
 from vidkg.export.annotations import write_annotations, write_webvtt
 from vidkg.export.contents import reading_contents
 from vidkg.export.links import Links
+from vidkg.export.listing import Listing
 from vidkg.export.output import (
     RDF_FORMATS,
     Destination,
@@ -18,8 +19,9 @@ from vidkg.export.output import (
     writing_to,
 )
 from vidkg.export.rdf import write_rdf
-from vidkg.export.things import Things
+from vidkg.graph import iris
 from vidkg.graph.terms import VK
+from vidkg.indexing.index import Index
 from vidkg.reasoning.documents import documents_of
 from vidkg.reasoning.glossary import Glossary
 from vidkg.storage.folder import LibraryFolder
@@ -38,25 +40,26 @@ class ExportRequest:
     images: Path | None = None
 
 
-def export(folder: LibraryFolder, destination: Destination, request: ExportRequest) -> None:
+def export(index: Index, destination: Destination, request: ExportRequest) -> None:
     _check(request)
-    refuse_to_overwrite(folder, destination)
-    with reading_contents(folder) as contents:
-        with folder.reading() as catalogue:
-            portions = request.selection.portions(catalogue)
-        links = Links(request.media_base, folder)
-        if request.format in ("mot", "vtt") and len(portions) != 1:
-            raise VidkgError(
-                f"{request.format} is of one video, of {len(portions)} here; name it with --video"
-            )
-        table = _table(request, destination)
-        things = Things(contents.store, _class_iris(folder, request, table))
-        with (writing_csv if request.format == "csv" else writing_to)(destination) as output:
-            if request.format in RDF_FORMATS:
-                chosen = None if request.selection.is_everything else portions
-                write_rdf(contents, output, request.format, links, chosen)
-            else:
-                _write_things(folder, things, portions, links, request, table, output)
+    refuse_to_overwrite(folder := index.folder, destination)
+    with folder.reading() as catalogue:
+        portions = request.selection.portions(catalogue)
+    links = Links(request.media_base, folder)
+    if request.format in ("mot", "vtt") and len(portions) != 1:
+        raise VidkgError(
+            f"{request.format} is of one video, of {len(portions)} here; name it with --video"
+        )
+    if request.format in RDF_FORMATS:
+        with reading_contents(index) as contents, writing_to(destination) as output:
+            chosen = None if request.selection.is_everything else portions
+            write_rdf(contents, output, request.format, links, chosen)
+        return
+    table = _table(request, destination)
+    classes = _classes(folder, request, table) if request.classes else []
+    writing = writing_csv if request.format == "csv" else writing_to
+    with index.things() as things, writing(destination) as output:
+        _write_things(Listing(things, classes), portions, links, request, table, output)
 
 
 def _check(request: ExportRequest) -> None:
@@ -79,7 +82,7 @@ def _table(request: ExportRequest, destination: Destination) -> str:
     return "objects"
 
 
-def _class_iris(folder: LibraryFolder, request: ExportRequest, table: str) -> list[str]:
+def _classes(folder: LibraryFolder, request: ExportRequest, table: str) -> list[str]:
     with folder.reading() as catalogue:
         glossary = Glossary.uncounted(documents_of(catalogue.ontologies()))
 
@@ -91,12 +94,11 @@ def _class_iris(folder: LibraryFolder, request: ExportRequest, table: str) -> li
         parent = VK.Event if is_table and table == "events" else VK.Object
         return glossary.subclass(parent, word).value
 
-    return list(map(iri_of, request.classes))
+    return [iris.short(iri_of(word)) for word in request.classes]
 
 
 def _write_things(
-    folder: LibraryFolder,
-    things: Things,
+    listing: Listing,
     portions: list[Portion],
     links: Links,
     request: ExportRequest,
@@ -105,20 +107,18 @@ def _write_things(
 ) -> None:
     """The writers that need numpy or Arrow are imported late, since RDF does without them."""
     if request.format == "annotations":
-        write_annotations(things, portions, links, output)
+        write_annotations(listing, portions, links, output)
     elif request.format == "vtt":
-        write_webvtt(things, portions[0], output)
+        write_webvtt(listing, portions[0], output)
     elif request.format == "coco":
         from vidkg.export.coco import write_coco
 
-        write_coco(folder, things, portions, links, request.images, output)
+        write_coco(listing, portions, links, request.images, output)
     elif request.format == "mot":
         from vidkg.export.mot import write_mot
-        from vidkg.export.tracks import tracks_by_video
 
-        for video in tracks_by_video(folder, things, portions):
-            write_mot(*video, output)
+        write_mot(listing, portions[0], output)
     else:
         from vidkg.export.tables import write_table
 
-        write_table(folder, things, portions, links, table, request.format, output)
+        write_table(listing, portions, links, table, request.format, output)

@@ -5,28 +5,34 @@ from typing import BinaryIO
 import numpy as np
 
 from vidkg.core.records import Floats
-from vidkg.export.tracks import Tracked
-from vidkg.indexing.footage import Footage
+from vidkg.export.listing import Listing
 from vidkg.media.frames import DAMAGED
 from vidkg.media.stamps import usual_step
-from vidkg.storage.entries import Video
+from vidkg.storage.analysis import read_analysis
+from vidkg.storage.entries import ANALYSIS, Video
 from vidkg.storage.selection import Portion
 
 _SLACK_S = 1e-4  # a track's first and last times are frame times, up to rounding
 _COLUMNS = "%d,%d,%.2f,%.2f,%.2f,%.2f,%.3f,-1,-1,-1"
 
 
-def write_mot(portion: Portion, footage: Footage, objects: list[Tracked], output: BinaryIO) -> None:
+def write_mot(listing: Listing, portion: Portion, output: BinaryIO) -> None:
     """Frame, object, left and top (all from 1), width and height in pixels, confidence."""
-    frames_s = footage.analysis().frame_times_s
-    frame_numbers = _frame_numbers(frames_s, footage.video)
-    size = np.array([footage.video.width, footage.video.height] * 2)
+    video, (from_s, until_s) = portion
+    layer = video.layers.get(ANALYSIS)
+    frames_s = (
+        read_analysis(listing.things.folder.layer_file(layer)).frame_times_s
+        if layer
+        else np.empty(0)
+    )
+    frame_numbers = _frame_numbers(frames_s, video)
+    size = np.array([video.width, video.height] * 2)
     blocks = [np.empty((0, 7))]
     numbers: dict[str, int] = {}  # merged objects share an IRI
-    for each in objects:
-        track, number = each.track, numbers.setdefault(each.iri, len(numbers) + 1)
-        first_s = max(track.start_s, portion.from_s) - _SLACK_S
-        last_s = min(track.end_s + _SLACK_S, portion.until_s - _SLACK_S)
+    for thing, track in listing.tracks(portion):
+        number = numbers.setdefault(thing.iri, len(numbers) + 1)
+        first_s = max(track.start_s, from_s) - _SLACK_S
+        last_s = min(track.end_s + _SLACK_S, until_s - _SLACK_S)
         frames = np.arange(*np.searchsorted(frames_s, (first_s, last_s)))
         rows = np.empty((len(frames), 7))
         rows[:, 0], rows[:, 1], rows[:, 6] = frame_numbers[frames], number, track.confidence

@@ -12,6 +12,7 @@ from vidkg.export.graph_store import GraphStore
 from vidkg.export.links import Links
 from vidkg.export.remote import Remote, checked_url
 from vidkg.graph import iris
+from vidkg.indexing.index import Index
 from vidkg.reasoning.documents import graph_name
 from vidkg.storage.files import fingerprint
 from vidkg.storage.folder import LibraryFolder
@@ -38,19 +39,19 @@ class PushReport:
 
 
 def push(
-    folder: LibraryFolder,
+    index: Index,
     url: str,
     endpoint: str | None,
     media_base: str | None,
     dry_run: bool,
     progress: PushProgress,
 ) -> PushReport:
-    graph_url = checked_url(url)
+    folder, graph_url = index.folder, checked_url(url)
     graph_url = graph_url.copy_with(path=graph_url.path.rstrip("/"))
     query_url = checked_url(endpoint) if endpoint else None
     with (
         open_ledger(folder, fingerprint(str(graph_url))) as ledger,
-        reading_contents(folder) as contents,
+        reading_contents(index) as contents,
         Remote() as remote,
     ):
         Links(media_base, folder)  # a mistake in it is told before the store is asked

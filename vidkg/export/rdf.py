@@ -8,6 +8,7 @@ from typing import Any, BinaryIO
 
 from pyoxigraph import NamedNode, Quad, RdfFormat, Store, parse, serialize
 
+from vidkg.core.times import ALWAYS
 from vidkg.export.contents import Contents, ntriples
 from vidkg.export.links import Links
 from vidkg.export.output import FORMATS
@@ -49,14 +50,14 @@ def _whole(contents: Contents, graphs: Iterable[NamedNode]) -> Iterator[Piece]:
 def _some(contents: Contents, portions: Sequence[Portion]) -> Iterator[Piece]:
     cameras = {iris.camera(each.video.camera.name) for each in portions}
     general = [each for each in contents.graphs() if contents.is_ontology(each) or each in cameras]
-    videos = [iris.video(each.video.id) for each in portions if each.is_whole]
+    videos = [iris.video(each.video.id) for each in portions if each.interval == ALWAYS]
     outside = _Outside(contents.store, {*general, *videos})
     yield from _whole(contents, general)
     for graph, piece in _whole(contents, filter(contents.store.contains_named_graph, videos)):
         yield graph, piece
         outside.note(piece, skipping=graph)
     for portion in portions:
-        if not portion.is_whole:
+        if portion.interval != ALWAYS:
             yield from outside.stretch(portion)
     yield from outside.mentioned()
 
@@ -105,7 +106,7 @@ class _Outside:
             {{ ?node vk:start ?start ; vk:end ?end }} UNION {{ ?node vk:time ?start, ?end }}
         }} }}"""
         for node, start, end in self._store.query(query, prefixes=PREFIXES):  # type: ignore[union-attr]
-            if portion.overlaps(float(start.value), float(end.value)):
+            if portion.interval.overlaps(float(start.value), float(end.value)):
                 yield node
 
     def _about(self, node: NamedNode) -> Iterator[Quad]:

@@ -1,20 +1,20 @@
 """Objects, events and trajectories as CSV and Parquet."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, BinaryIO
 
 import numpy as np
 import pyarrow as pa
 from pyarrow import compute, csv, parquet
 
+from vidkg.core.records import Floats, Track
+from vidkg.core.track_table import TrackTable
 from vidkg.export.csv_text import inert
 from vidkg.export.links import Links
-from vidkg.export.things import Thing, Things, name_of
-from vidkg.export.tracks import Tracked, tracks_by_video
+from vidkg.export.listing import Listing
+from vidkg.facts.things import Thing, Things
 from vidkg.graph import iris
 from vidkg.storage.entries import Camera
-from vidkg.storage.folder import LibraryFolder
 from vidkg.storage.selection import Portion
 
 BATCH_ROWS = 10_000
@@ -59,8 +59,7 @@ _LABELLED = {  # column -> the property whose values' labels it holds
 
 
 def write_table(
-    folder: LibraryFolder,
-    things: Things,
+    listing: Listing,
     portions: Sequence[Portion],
     links: Links,
     table: str,
@@ -69,79 +68,85 @@ def write_table(
 ) -> None:
     schema = pa.schema(COLUMNS[table].items())
     if table == "trajectories":
-        batches = _trajectories(folder, things, portions, schema)
+        batches = _trajectories(listing, portions, schema)
     else:
-        kind = "Object" if table == "objects" else "Event"
-        batches = _listing(things, portions, links, kind, schema)
+        batches = _listed(listing, portions, links, table, schema)
     (_write_csv if format == "csv" else _write_parquet)(batches, schema, output)
 
 
-def _listing(
-    things: Things, portions: Sequence[Portion], links: Links, kind: str, schema: Any
+def _listed(
+    listing: Listing, portions: Sequence[Portion], links: Links, table: str, schema: Any
 ) -> Iterator[Batch]:
     listed: set[str] = set()  # of those that appear more than once
-
-    def is_new(thing: Thing) -> bool:
-        new = thing.iri not in listed
-        if thing.one("appearance"):
-            listed.add(thing.iri)
-        return new
-
     for portion in portions:
-        rows = (_row(things, each, links) for each in things.within(portion, kind) if is_new(each))
-        while batch := list(islice(rows, BATCH_ROWS)):
-            yield portion.video.camera, pa.Table.from_pylist(batch, schema)
+        own = []
+        for thing, seen in (listing.objects if table == "objects" else listing.events)(portion):
+            if thing.row.iri not in listed:
+                own.append(thing)
+                listed.update([thing.row.iri] if getattr(seen, "is_one_of_several", False) else ())
+        for first in range(0, len(own), BATCH_ROWS):
+            columns = _columns(listing.things, own[first : first + BATCH_ROWS], links, schema.names)
+            yield portion.video.camera, pa.table(columns, schema)
 
 
-def _row(things: Things, thing: Thing, links: Links) -> dict[str, object]:
+def _columns(things: Things, own: list[Thing], links: Links, names: list[str]) -> dict[str, Any]:
     """An object that spans files is timed from the start of its first."""
-    first, *others = map(name_of, things.classes_of(thing))
-    lists = {column: list(map(things.label, thing.all(name))) for column, name in _LABELLED.items()}
-    lists |= {"other_classes": others, "participants": thing.all("participant")}
-    lists |= {"notes": thing.all("note")}
-    return {
-        "iri": thing.iri,
-        "class": first,
-        "camera": things.label(thing.one("camera")),
-        "video": things.label(thing.one("video")),
-        "video_id": iris.video_id(thing.one("video")),
-        "start_s": thing.one("start"),
-        "end_s": thing.one("end"),
-        "duration_s": thing.one("duration"),
-        "started_at": thing.one("startedAt"),
-        "ended_at": thing.one("endedAt"),
-        "confidence": thing.one("confidence"),
-        "direction": thing.one("crossingDirection") or thing.one("direction"),
-        "speed_kmh": thing.one("speedKmh"),
-        "link": links.link(thing.one("link")),
-        **{column: SEPARATOR.join(values) or None for column, values in lists.items()},
+    classes = [
+        [name.rpartition("#")[2].rpartition("/")[2] for name in things.classes(t)] for t in own
+    ]
+    starts_s, ends_s = np.array([thing.row[2:4] for thing in own], float).T
+    origins = np.array([thing.video.start_posix for thing in own], float)
+
+    def joined(name: str, text_of: Callable[[str], str]) -> list[str | None]:
+        return [SEPARATOR.join(map(text_of, t.all(name))) if name in t.facts else None for t in own]
+
+    columns = {
+        "iri": [thing.iri for thing in own],
+        "class": [each[0] for each in classes],
+        "other_classes": [SEPARATOR.join(each[1:]) or None for each in classes],
+        "camera": [thing.video.camera for thing in own],
+        "video": [thing.video.name for thing in own],
+        "video_id": [thing.video.id for thing in own],
+        "start_s": starts_s,
+        "end_s": ends_s,
+        "duration_s": (ends_s - starts_s).round(3),
+        "started_at": _moments(origins + starts_s),
+        "ended_at": _moments(origins + ends_s),
+        "confidence": [thing.one("confidence") for thing in own],
+        "direction": [thing.one("crossingDirection") or thing.one("direction") for thing in own],
+        "speed_kmh": [thing.one("speedKmh") for thing in own],
+        "link": [links.link(thing.video.link(*thing.row[2:4])) for thing in own],
+        "participants": joined("participant", iris.full),
+        "notes": joined("note", str),
     }
+    return {n: columns[n] if n in columns else joined(_LABELLED[n], things.name) for n in names}
 
 
-def _trajectories(
-    folder: LibraryFolder, things: Things, portions: Sequence[Portion], schema: Any
-) -> Iterator[Batch]:
-    for portion, _, objects in tracks_by_video(folder, things, portions):
+def _moments(posix: Floats) -> Any:
+    milliseconds = np.nan_to_num(posix * 1000 + 5e-3).astype(np.int64)  # cut short, as in the graph
+    return pa.array(milliseconds, _TIME, mask=np.isnan(posix))
+
+
+def _trajectories(listing: Listing, portions: Sequence[Portion], schema: Any) -> Iterator[Batch]:
+    for portion in portions:
+        objects = listing.tracks(portion)
         for first in range(0, len(objects), BATCH_TRACKS):
             columns = _samples(portion, objects[first : first + BATCH_TRACKS])
             yield portion.video.camera, pa.table(columns, schema)
 
 
-def _samples(portion: Portion, objects: list[Tracked]) -> dict[str, Any]:
-    video, tracks = portion.video, [each.track for each in objects]
-    times_s = np.concatenate([track.times_s for track in tracks]).astype(float).round(3)
-    kept = (portion.from_s <= times_s) & (times_s < portion.until_s)
-    owners = np.repeat(np.arange(len(tracks)), [len(track.times_s) for track in tracks])[kept]
-    boxes = np.concatenate([track.boxes_xyxy for track in tracks])[kept].astype(float).round(5)
-    times_s, start, rows = times_s[kept], video.started_at, len(owners)
-    clock_ms = start and ((start.timestamp() + times_s) * 1000).round().astype(np.int64)
+def _samples(portion: Portion, objects: list[tuple[Thing, Track]]) -> dict[str, Any]:
+    (video, (from_s, until_s)), table = portion, TrackTable.of([track for _, track in objects])
+    times_s = table.times_s.round(3)
+    kept = (from_s <= times_s) & (times_s < until_s)
+    owners, boxes = table.track[kept], table.boxes_xyxy[kept].astype(float).round(5)
     where = {"camera": video.camera.name, "video": video.name, "video_id": video.id}
     return {
-        "iri": pa.array([each.iri for each in objects]).take(owners),
-        "class": pa.array([name_of(each.class_iri) for each in objects]).take(owners),
-        **{column: pa.repeat(text, rows) for column, text in where.items()},
-        "time_s": times_s,
-        "time": pa.array(clock_ms, _TIME) if start else pa.nulls(rows, _TIME),
+        "iri": pa.array([thing.iri for thing, _ in objects]).take(owners),
+        "class": pa.array([thing.row.concept for thing, _ in objects]).take(owners),
+        **{column: pa.repeat(text, len(owners)) for column, text in where.items()},
+        "time_s": times_s[kept],
+        "time": _moments((video.start_posix or np.nan) + times_s[kept]),
         **dict(zip(_SIDES, boxes.T, strict=True)),
     }
 

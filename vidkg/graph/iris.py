@@ -4,7 +4,20 @@ from urllib.parse import quote
 
 from pyoxigraph import NamedNode
 
+from vidkg.graph.terms import PREFIXES
+
 BASE = "https://w3id.org/vidkg/id/"
+_VK = PREFIXES["vk"]
+
+
+def short(iri: str) -> str:
+    """As the facts name it: "Car" for vk:Car, and "video/..." for what lies under BASE."""
+    name = iri.removeprefix(BASE).removeprefix(_VK)
+    return name if full(name) == iri else iri
+
+
+def full(name: str) -> str:
+    return name if ":" in name else BASE + name if "/" in name else _VK + name
 
 
 def video(video_id: str) -> NamedNode:
@@ -12,28 +25,28 @@ def video(video_id: str) -> NamedNode:
     return NamedNode(f"{BASE}video/{video_id}")
 
 
-def within(video_id: str, kind: str, key: str) -> NamedNode:
-    """Something that belongs to one video, such as an "object" or a "shot"."""
-    return NamedNode(f"{BASE}video/{video_id}/{kind}/{key}")
+def within(video_id: str, kind: str, key: str) -> str:
+    """The short name of something that belongs to one video, such as an "object"."""
+    return f"video/{video_id}/{kind}/{key}"
 
 
-def at(video_id: str, kind: str, time_s: float) -> NamedNode:
-    """Something that is named by when it begins: a "shot", a "gap" or a "keyframe"."""
+def at(video_id: str, kind: str, time_s: float) -> str:
+    """That of something that is named by when it begins: a "shot", a "gap" or a "keyframe"."""
     return within(video_id, kind, str(round(time_s * 1000)))
 
 
 def camera(name: str) -> NamedNode:
     """Also names the graph that holds the camera's triples."""
-    return NamedNode(f"{BASE}camera/{quote(name, safe='')}")
+    return NamedNode(BASE + of_camera(name))
 
 
-def view(camera_name: str, name: str) -> NamedNode:
-    return NamedNode(f"{camera(camera_name).value}/view/{name}")
+def of_camera(name: str) -> str:
+    return f"camera/{quote(name, safe='')}"
 
 
-def place(camera_name: str, name: str) -> NamedNode:
-    """A line or a zone."""
-    return NamedNode(f"{camera(camera_name).value}/place/{quote(name, safe='')}")
+def place(camera_name: str, name: str) -> str:
+    """The short name of a line or a zone."""
+    return f"{of_camera(camera_name)}/place/{quote(name, safe='')}"
 
 
 def video_id(iri: str) -> str | None:

@@ -9,6 +9,7 @@ import re
 from collections.abc import Sequence
 from itertools import count
 
+from vidkg.core.times import ALWAYS
 from vidkg.errors import VidkgError
 from vidkg.graph import iris
 from vidkg.graph.syntax import MAX_LENGTH, tokens
@@ -51,12 +52,12 @@ def limited(text: str, portions: Sequence[Portion]) -> str:
 
 
 def _opening(portions: Sequence[Portion], name: str, thing: str | None) -> str:
-    if thing is None or all(each.is_whole for each in portions):
+    if thing is None or all(each.interval == ALWAYS for each in portions):
         graphs = " ".join(str(iris.video(each.video.id)) for each in portions)
         return f"VALUES {name} {{ {graphs} }} GRAPH {name} {{"
     rows = " ".join(
-        f"({iris.video(each.video.id)} {max(each.from_s, 0):.3f} {min(each.until_s, _FAR_S):.3f})"
-        for each in portions
+        f"({iris.video(video.id)} {max(from_s, 0):.3f} {min(until_s, _FAR_S):.3f})"
+        for video, (from_s, until_s) in portions
     )
     return (
         f"VALUES ({name} {name}from {name}until) {{ {rows} }} "

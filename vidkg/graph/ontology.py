@@ -3,6 +3,7 @@
 Names here are local names in vk:, such as "Car".
 """
 
+import re
 from collections import defaultdict
 from functools import cache
 from hashlib import sha256
@@ -24,8 +25,8 @@ def triples() -> tuple[Triple, ...]:
 
 @cache
 def digest() -> str:
-    """Changes whenever the ontology does, and with it what is derived from it."""
-    return sha256(ONTOLOGY_FILE.read_bytes()).hexdigest()
+    """Changes with the ontology's triples, and not with its comments or layout."""
+    return sha256(re.sub(r"_:\w+", "_:", " ".join(map(str, triples()))).encode()).hexdigest()
 
 
 @cache
@@ -37,6 +38,13 @@ def known_terms() -> frozenset[str]:
 @cache
 def classes() -> frozenset[str]:
     return frozenset(name for name, types in _values(RDF.type).items() if OWL.Class in types)
+
+
+@cache
+def object_properties() -> frozenset[str]:
+    return frozenset(
+        name for name, kinds in _values(RDF.type).items() if OWL.ObjectProperty in kinds
+    )
 
 
 @cache
@@ -55,6 +63,13 @@ def superproperties(name: str) -> tuple[str, ...]:
 def subclasses(name: str) -> tuple[str, ...]:
     """The class itself and every class below it, in alphabetical order."""
     return tuple(sorted(other for other in classes() if name in superclasses(other)))
+
+
+@cache
+def subproperties(name: str) -> tuple[str, ...]:
+    return name, *(
+        each for each in _values(RDFS.subPropertyOf) if name in superproperties(each)[1:]
+    )
 
 
 def label(name: str, language: str = "en") -> str:

@@ -1,7 +1,5 @@
 """Running a user's SPARQL: read-only, with no network, and with errors that help."""
 
-import csv
-import io
 import os
 from collections import defaultdict
 from collections.abc import Callable, Sequence
@@ -14,14 +12,12 @@ from pyoxigraph import (
     Literal,
     NamedNode,
     QueryBoolean,
-    QueryResultsFormat,
     QuerySolutions,
     QueryTriples,
     Store,
 )
 
-from vidkg.errors import VidkgError
-from vidkg.graph.index import noticing_damage
+from vidkg.errors import VidkgError, noticing_damage
 from vidkg.graph.resources import named_queries
 from vidkg.graph.syntax import (
     MAX_LENGTH,
@@ -29,6 +25,7 @@ from vidkg.graph.syntax import (
     check_query,
     names_graphs,
     plain_spaces,
+    tokens,
     vk_names,
 )
 from vidkg.graph.terms import PREFIXES, RDFS, SKOS, VK, XSD, local_name
@@ -79,6 +76,12 @@ def query_text(query: str | Path) -> str:
     raise VidkgError(f"{text[:80]!r} is not SPARQL, a file or a named query; {hint}")
 
 
+def calls_similarity(text: str) -> bool:
+    """Whether a name in the query, and not a comment or a string, may be vk:similarity."""
+    names = (each[0] for each in tokens(text) if not each[0].startswith(("#", '"', "'")))
+    return "similarity" in text and any("similarity" in name for name in names)
+
+
 def run_query(
     store: Store, text: str, functions: Functions | None = None, dataset: Dataset | None = None
 ) -> Results:
@@ -107,17 +110,6 @@ def _graphs(iris: Sequence[str]) -> list[Any]:
         return [NamedNode(iri) for iri in iris]
     except ValueError as error:
         raise VidkgError(f"a graph is named by its whole IRI ({error})") from None
-
-
-def text_rows(store: Store, query: str) -> list[list[str]]:
-    """The rows of one of our own SELECT queries, as IRIs and the text of literals.
-
-    They are fetched in one call: each step through them would wait for its turn among threads.
-    """
-    solutions = store.query(query, prefixes=PREFIXES, use_default_graph_as_union=True)
-    assert isinstance(solutions, QuerySolutions)
-    table = solutions.serialize(format=QueryResultsFormat.CSV) or b""
-    return list(csv.reader(io.StringIO(table.decode(), newline="")))[1:]
 
 
 def python_results(results: Results) -> bool | list[dict[str, Any]] | list[tuple[Any, ...]]:

@@ -1,6 +1,10 @@
 """Namespaces, and the prefixes that every query may use without declaring them."""
 
+import re
+
 from pyoxigraph import NamedNode
+
+_NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
 
 class Namespace:
@@ -53,3 +57,13 @@ ONTOLOGY = NamedNode("https://w3id.org/vidkg/ontology")  # also names the graph 
 def local_name(term: NamedNode) -> str:
     """`Car` for vk:Car."""
     return term.value.replace("#", "/").rpartition("/")[2]
+
+
+def spelt_out(name: str) -> str:
+    """With a space before each inner capital."""
+    return re.sub("(?<=[a-z])(?=[A-Z])", " ", name)
+
+
+def fit_for_xml(words: str) -> str:
+    """XML cannot hold control characters, even escaped. Word's line break becomes a plain one."""
+    return _NOT_IN_XML.sub(lambda found: repr(found[0])[1:-1], re.sub("[\v\f]", "\n", words))

@@ -1,6 +1,7 @@
 """Results that are slow to derive again, one of each kind for a video, valid while its key holds.
 
-Since a key covers all that went into a result, the cache is never wrong, only out of date.
+Since a key covers all that went into a result, the cache is never wrong, only out of date. It
+is emptied when the code changes.
 """
 
 import json
@@ -13,7 +14,6 @@ from pathlib import Path
 from typing import Any
 
 from vidkg.core.records import Track, Tracklet
-from vidkg.indexing.version import code_version
 from vidkg.storage.analysis import ragged_entries, ragged_in, tracklet_entries, tracklets_in
 from vidkg.storage.archive import DamagedLayer, json_entry, open_archive, write_archive
 from vidkg.storage.files import PRIVATE_FOLDER, fingerprint
@@ -30,7 +30,7 @@ class Cache:
     """It goes on without storing where it cannot, as on a read-only disk."""
 
     def __init__(self, folder: LibraryFolder) -> None:
-        self._folder = _cache_dir(folder)
+        self._folder = folder.cache_dir
         try:
             self._db = _connect(self._folder)
         except (OSError, sqlite3.DatabaseError):
@@ -42,7 +42,7 @@ class Cache:
 
     def value(self, video_id: str, kind: str, inputs: object, make: Callable[[], object]) -> Any:
         """A JSON value."""
-        place = video_id, kind, fingerprint(code_version(), inputs)
+        place = video_id, kind, fingerprint(inputs)
         with suppress(sqlite3.DatabaseError):
             query = "SELECT value FROM memos WHERE video_id = ? AND kind = ? AND key = ?"
             if row := self._db.execute(query, place).fetchone():
@@ -61,7 +61,7 @@ class Cache:
     ) -> list[Track]:
         """Tracks made of the given tracklets or, without those, stored with their own."""
         path = _tracks_file(self._folder, video_id, _TRACK_KINDS[made_of is None])
-        key = fingerprint(code_version(), inputs)
+        key = fingerprint(inputs)
         with suppress(DamagedLayer):
             if (tracks := _read_tracks(path, key, made_of)) is not None:
                 return tracks
@@ -71,26 +71,13 @@ class Cache:
         return tracks
 
 
-def clear_cache(folder: LibraryFolder) -> None:
-    shutil.rmtree(_cache_dir(folder), ignore_errors=True)
-
-
-def thumbnails_dir(folder: LibraryFolder, video_id: str) -> Path:
-    """Where those that searches have shown lie as files."""
-    return _cache_dir(folder) / "thumbnails" / video_id
-
-
 def forget_videos(folder: LibraryFolder, video_ids: Iterable[str]) -> None:
     for video_id in video_ids:
-        shutil.rmtree(thumbnails_dir(folder, video_id), ignore_errors=True)
+        shutil.rmtree(folder.thumbnails_dir(video_id), ignore_errors=True)
         for kind in _TRACK_KINDS:
-            _tracks_file(_cache_dir(folder), video_id, kind).unlink(missing_ok=True)
-        with suppress(sqlite3.DatabaseError), closing(_connect(_cache_dir(folder))) as db:
+            _tracks_file(folder.cache_dir, video_id, kind).unlink(missing_ok=True)
+        with suppress(sqlite3.DatabaseError), closing(_connect(folder.cache_dir)) as db:
             db.execute("DELETE FROM memos WHERE video_id = ?", [video_id])
-
-
-def _cache_dir(folder: LibraryFolder) -> Path:
-    return folder.index_dir / "cache"
 
 
 def _tracks_file(folder: Path, video_id: str, kind: str) -> Path:

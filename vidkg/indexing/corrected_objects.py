@@ -2,9 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
+from vidkg.core.times import Interval
+from vidkg.graph import iris
 from vidkg.indexing.corrected_tracks import tracks_at
 from vidkg.indexing.joins import Chain
 from vidkg.indexing.stored import Stored
@@ -20,6 +22,11 @@ class Place(NamedTuple):
     video_id: str
     key: str
 
+    @property
+    def name(self) -> str:
+        """That of the object which begins with it."""
+        return iris.within(self.video_id, "object", self.key)
+
 
 @dataclass(frozen=True)
 class Verdict:
@@ -29,6 +36,7 @@ class Verdict:
     lead: Place | None = None  # the first track of an object that was merged from visits apart
     end_s: float | None = None  # of the last of those visits, on the first one's clock
     first_concept: str | None = None  # as detected in the first
+    recorded: Interval | None = None  # the POSIX time of all the files that show those visits
 
     @property
     def rejected(self) -> bool:
@@ -93,7 +101,9 @@ def find_verdicts(
             lead = min(group, key=lambda at: (rank[at.video_id], visits[at][0].start_s, at.key))
             ends_s = (_end_on(by_id[lead.video_id], each) for at in group for each in visits[at])
             concept = visits[lead][0].concept
-            verdict = replace(verdict, lead=lead, end_s=max(ends_s), first_concept=concept)
+            links = (link for place in group for link in chain_of.get(place, [place]))
+            recorded = Interval.hull(*(by_id[link.video_id].recorded for link in links))
+            verdict = Verdict(verdict.corrections, lead, max(ends_s), concept, recorded)
         for place in group:
             for video_id, key, *_ in chain_of.get(place, [place]):
                 verdicts[video_id][key] = verdict

@@ -8,6 +8,7 @@ import numpy as np
 from vidkg.core.boxes import iou
 from vidkg.core.records import Flags, Floats, Track, Tracklet
 from vidkg.storage.corrections import Anchor, Correction
+from vidkg.tracking.assembly import assemble
 
 SAMPLES = 16
 LEAST_OVERLAP = 0.4
@@ -150,6 +151,4 @@ def _cut(part: Tracklet, kept: Flags) -> Tracklet | None:
 
 
 def _assembled(parts: Sequence[Tracklet | None]) -> Track:
-    from vidkg.tracking.stitching import assemble  # slow to import, and seldom needed
-
     return assemble([part for part in parts if part])

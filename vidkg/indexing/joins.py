@@ -1,13 +1,15 @@
 """Following objects through a view's consecutive files."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import partial
 from itertools import pairwise
+from math import inf
 from typing import NamedTuple
 
+from vidkg.core.times import Interval
 from vidkg.graph.ontology import load_vocabulary
-from vidkg.indexing.overlaps import NAME_RESOLUTION_S, Dated, Share, repeats
+from vidkg.indexing.overlaps import NAME_RESOLUTION_S, NOTHING, WHOLE, Dated, repeats
 from vidkg.indexing.simultaneous import recordings, repeats_across_views
 from vidkg.indexing.stored import Stored
 from vidkg.storage.entries import Video
@@ -29,12 +31,15 @@ Chain = tuple[Link, ...]
 
 class Joins(NamedTuple):
     chains: list[Chain]  # the objects that cross a join
-    shares: dict[str, Share]  # of the videos of which others tell a part
+    shares: dict[str, Interval]  # of the videos of which others count a part
+    seams: list[tuple[str, str, float]]  # a video, the next, and when that starts on its clock
 
 
-def find_joins(videos: Sequence[Video], views: Mapping[str, str], stored: Stored) -> Joins:
-    """The videos come in order of recording."""
-    joins = Joins([], {})
+def find_joins(
+    videos: Sequence[Video], views: Mapping[str, str], blank: Collection[str], stored: Stored
+) -> Joins:
+    """The videos come in order of recording. The `blank` ones show no background."""
+    joins = Joins([], {}, [])
     for timeline in _timelines(videos, stored):
         joins.shares.update(repeats_across_views(timeline, views, stored))
         by_view = defaultdict(list)
@@ -42,9 +47,22 @@ def find_joins(videos: Sequence[Video], views: Mapping[str, str], stored: Stored
             by_view[views[each.video.id]].append(each)
         for files in (files for view in by_view.values() for files in recordings(view, stored)):
             for video_id, share in repeats(files).items():
-                joins.shares[video_id] = share.within(joins.shares.get(video_id, Share()))
+                left = share.within(joins.shares.get(video_id, WHOLE))
+                joins.shares[video_id] = left if left.duration_s else NOTHING
             _follow([each for each in files if each.video.id not in joins.shares], stored, joins)
+        _pass_through(timeline, blank, joins)
     return joins
+
+
+def _pass_through(timeline: Sequence[Dated], blank: Collection[str], joins: Joins) -> None:
+    """A black file is in no view, but a covered camera stays covered through it."""
+    left, entered = ({seam[side] for seam in joins.seams} for side in (0, 1))
+    counted = (each for each in timeline if joins.shares.get(each.video.id) != NOTHING)
+    for earlier, later in pairwise(counted):
+        one, other = earlier.video.id, later.video.id
+        is_open = one not in left and other not in entered and (one in blank or other in blank)
+        if is_open and -NAME_RESOLUTION_S < later.start_s - earlier.end_s <= MAX_PAUSE_S:
+            joins.seams.append((one, other, _offset_s(earlier, later, earlier.video.duration_s)))
 
 
 def _timelines(videos: Sequence[Video], stored: Stored) -> Iterable[list[Dated]]:
@@ -67,8 +85,9 @@ def _follow(files: Sequence[Dated], stored: Stored, joins: Joins) -> None:
         inputs = stored.stamp(first_id), stored.stamp(next_id), stated_s
         join = partial(_join, stored, earlier.video, later.video, stated_s)
         offset_s, pairs = stored.cache.value(next_id, "join", inputs, join)
+        joins.seams.append((first_id, next_id, offset_s))
         if (told_s := round(_analysed_until_s(earlier.video) - offset_s, 3)) > 0:
-            joins.shares[next_id] = Share(from_s=told_s)
+            joins.shares[next_id] = Interval(told_s, inf)
         for earlier_key, later_key in pairs:
             chain = open_chains.pop((first_id, earlier_key), None)
             if chain is None:

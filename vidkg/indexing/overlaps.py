@@ -1,38 +1,26 @@
-"""Footage that several files of a view show, and which of them tells it."""
+"""Footage that several files of a view show, and which of them counts it."""
 
 from collections.abc import Iterator, Sequence
 from math import inf
 from typing import NamedTuple
 
-from vidkg.storage.entries import Video
+from vidkg.core.times import Interval
+from vidkg.storage.entries import ANALYSIS, Video
 
 NAME_RESOLUTION_S = 1.0  # times in file names are cut to whole seconds
 SLACK_SHARE = 0.1  # of a short video
 
-Stretch = tuple[float, float]
+WHOLE, NOTHING = Interval(0.0, inf), Interval(0.0, 0.0)  # as the share of a video that it counts
 
 
-class Share(NamedTuple):
-    """The part of a video that no other file tells."""
+def counts_object(share: Interval, start_s: float, end_s: float) -> bool:
+    """Whether a video with this share counts an object that is seen for that long.
 
-    from_s: float = 0.0
-    until_s: float = inf
-
-    def tells(self, start_s: float, end_s: float) -> bool:
-        """Whether an object that is seen for that long is this video's to tell.
-
-        What stays throughout a gap that it fills has been told already.
-        """
-        if self.until_s < inf:
-            return any(self.from_s <= at_s < self.until_s for at_s in (start_s, end_s))
-        return end_s >= self.from_s
-
-    def within(self, other: "Share") -> "Share":
-        from_s, until_s = max(self.from_s, other.from_s), min(self.until_s, other.until_s)
-        return Share(from_s, until_s) if from_s < until_s else Share(0.0, 0.0)
-
-    def repeated_s(self, duration_s: float) -> float:
-        return duration_s - max(min(self.until_s, duration_s) - self.from_s, 0.0)
+    What stays throughout a gap that it fills has been counted already.
+    """
+    if share.end_s < inf:
+        return share.holds(start_s) or share.holds(end_s)
+    return end_s >= share.start_s
 
 
 class Dated(NamedTuple):
@@ -50,25 +38,25 @@ class Dated(NamedTuple):
         return self.start_s + self.video.duration_s
 
 
-def repeats(view: Sequence[Dated]) -> dict[str, Share]:
-    """The videos that lie within others, such as sub-streams and excerpts, with what is left them.
+def repeats(view: Sequence[Dated]) -> dict[str, Interval]:
+    """Returns the share of each video that lies within others, as sub-streams and excerpts do.
 
     That is nothing, unless they show what the others have lost. The rest follow each other, and
     overlap only at their ends. The worst videos give way first.
     """
     during = neighbours(view)
-    shares: dict[str, Share] = {}
+    shares: dict[str, Interval] = {}
     for each in sorted((each for each in view if during[each.video.id]), key=worth):
         others = [other for other in during[each.video.id] if other.video.id not in shares]
-        if not _uncovered(each, [(other.start_s, other.end_s) for other in others]):
+        if not _uncovered(each, [Interval(other.start_s, other.end_s) for other in others]):
             shares[each.video.id] = share_beside(each, others)
     return shares
 
 
-def share_beside(file: Dated, others: Sequence[Dated]) -> Share:
+def share_beside(file: Dated, others: Sequence[Dated]) -> Interval:
     """The part of a file that the others do not show."""
     left = _uncovered(file, [part for other in others for part in _analysed(other)])
-    return Share(left[0][0], left[-1][1]) if left else Share(0.0, 0.0)
+    return Interval(left[0][0], left[-1][1]) if left else NOTHING
 
 
 def neighbours(view: Sequence[Dated]) -> dict[str, list[Dated]]:
@@ -89,7 +77,7 @@ def worth(dated: Dated) -> tuple[bool, bool, int, float, float, int, str]:
     video = dated.video
     pixels = video.width * video.height
     return (
-        bool(video.layers),
+        ANALYSIS in video.layers,
         video.time_trusted,
         pixels,
         video.coverage,
@@ -99,17 +87,17 @@ def worth(dated: Dated) -> tuple[bool, bool, int, float, float, int, str]:
     )
 
 
-def _analysed(dated: Dated) -> Iterator[Stretch]:
+def _analysed(dated: Dated) -> Iterator[Interval]:
     edges_s = [
         0.0,
         *(at_s for gap in dated.video.gaps for at_s in (gap.start_s, gap.end_s)),
         dated.video.duration_s,
     ]
     for from_s, to_s in zip(edges_s[::2], edges_s[1::2], strict=True):
-        yield dated.start_s + from_s, dated.start_s + to_s
+        yield Interval(from_s, to_s).shifted(dated.start_s)
 
 
-def _uncovered(dated: Dated, covered: list[Stretch]) -> list[Stretch]:
+def _uncovered(dated: Dated, covered: list[Interval]) -> list[Interval]:
     """On the video's own clock, leaving out what the rounding of names explains."""
     slack_s = min(NAME_RESOLUTION_S, SLACK_SHARE * dated.video.duration_s)
     holes, reached_s = [], dated.start_s
@@ -118,7 +106,7 @@ def _uncovered(dated: Dated, covered: list[Stretch]) -> list[Stretch]:
         if to_s > from_s:
             if from_s - reached_s > slack_s:
                 holes.append(
-                    (round(reached_s - dated.start_s, 3), round(from_s - dated.start_s, 3))
+                    Interval(*(round(at_s - dated.start_s, 3) for at_s in (reached_s, from_s)))
                 )
             reached_s = max(reached_s, to_s)
     return holes

@@ -10,7 +10,8 @@ from enum import StrEnum
 from functools import partial
 
 from vidkg.core.records import Background, Floats, Track
-from vidkg.indexing.overlaps import Dated, Share, neighbours, share_beside, worth
+from vidkg.core.times import Interval
+from vidkg.indexing.overlaps import Dated, neighbours, share_beside, worth
 from vidkg.indexing.stored import Stored
 
 COMPARED_FROM_S = 10.0  # of shared time, or half of a shorter file; less is taken for pre-roll
@@ -44,7 +45,7 @@ def recordings(view: Sequence[Dated], stored: Stored) -> list[list[Dated]]:
 
 def repeats_across_views(
     files: Sequence[Dated], views: Mapping[str, str], stored: Stored
-) -> Iterator[tuple[str, Share]]:
+) -> Iterator[tuple[str, Interval]]:
     """Yields the share of each file that another view repeats, as when one stream is a crop of
     another or the camera moves. The wider picture counts it, or else the better one.
     """

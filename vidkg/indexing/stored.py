@@ -1,12 +1,14 @@
 """What the derivation reads about each video, with only a few videos in memory at a time."""
 
 from collections.abc import Sequence
+from contextlib import closing
 from dataclasses import fields, replace
 from functools import lru_cache
 
 import numpy as np
 
-from vidkg.core.records import Analysis, Background, Flags, Floats, Gap, Signals, Track, Tracklet
+from vidkg.core.boxes import STILL_SIZES, STILL_WINDOW_S, moved_sizes, sizes
+from vidkg.core.records import Analysis, Background, Flags, Floats, Signals, Track, Tracklet
 from vidkg.graph.ontology import load_vocabulary
 from vidkg.indexing.cache import Cache
 from vidkg.indexing.corrected_tracks import Reshaped, reshape, reshapes
@@ -14,9 +16,8 @@ from vidkg.storage.analysis import read_analysis, read_backgrounds
 from vidkg.storage.entries import ANALYSIS, Video
 from vidkg.storage.folder import LibraryFolder
 
-VIDEOS_IN_MEMORY = 3
-STILL_STEP_S = 2.0  # a still object keeps one box in this long, in a piece
-STILL_SIZES = 0.1  # it is still if no side of its box moves further than this share of its size
+IN_MEMORY_S = 1800.0  # of footage; one video at the least, and those on either side of it
+MOST_IN_MEMORY = 64
 
 
 class Stored:
@@ -24,9 +25,11 @@ class Stored:
         self.cache = Cache(folder)
         self._folder = folder
         self._layers = {video.id: video.layers.get(ANALYSIS) for video in videos}
-        self._videos = {video.id: video for video in videos}
-        self.analysis = lru_cache(VIDEOS_IN_MEMORY)(self._analysis)
-        self.reshaped = lru_cache(VIDEOS_IN_MEMORY)(self._reshaped)
+        self.videos = {video.id: video for video in videos}
+        longest_s = max((video.duration_s for video in videos), default=1.0)
+        self.videos_in_memory = min(max(int(IN_MEMORY_S / longest_s), 1), MOST_IN_MEMORY)
+        self.analysis = lru_cache(self.videos_in_memory + 2)(self._analysis)
+        self.reshaped = lru_cache(self.videos_in_memory + 2)(self._reshaped)
 
     def close(self) -> None:
         self.cache.close()
@@ -35,7 +38,7 @@ class Stored:
 
     def stamp(self, video_id: str) -> str:
         """Stands for the video's analysis and tracks in the inputs of what is made from them."""
-        edits = (each.id for each in self._videos[video_id].corrections if reshapes(each))
+        edits = (each.id for each in self.videos[video_id].corrections if reshapes(each))
         return ".".join([self._analysis_stamp(video_id), *edits])
 
     def _analysis_stamp(self, video_id: str) -> str:
@@ -68,7 +71,7 @@ class Stored:
             return read_analysis(self._folder.layer_file(layer))
         empty = {each.name: np.empty(0) for each in fields(Signals)}
         signals = Signals(**empty | {"shift_xy": np.empty((0, 2))})
-        gaps = tuple(Gap(*gap) for gap in self._videos[video_id].gaps)
+        gaps = self.videos[video_id].gaps
         return Analysis(np.empty(0), (), gaps, (), (), (), (), signals)
 
     def _reshaped(self, video_id: str) -> Reshaped:
@@ -84,7 +87,13 @@ class Stored:
         tracks = self.cache.tracks(
             video_id, self._analysis_stamp(video_id), make, analysis.tracklets
         )
-        return reshape(tracks, self._videos[video_id].corrections, video_id)
+        return reshape(tracks, self.videos[video_id].corrections, video_id)
+
+
+def tracks_of(folder: LibraryFolder, video: Video) -> dict[str, Track]:
+    """Returns the boxes behind a video's appearances, by their keys."""
+    with closing(Stored(folder, [video])) as stored:
+        return {track.key: track for track in stored.tracks(video.id)}
 
 
 def _thinned(track: Track) -> Track:
@@ -108,9 +117,8 @@ def _thinned_part(part: Tracklet) -> Tracklet:
 
 def _worth_keeping(times_s: Floats, boxes_xyxy: Floats) -> Flags:
     """Every sample while it moves, and one now and then while it stands still."""
-    _, firsts, steps = np.unique(times_s // STILL_STEP_S, return_index=True, return_inverse=True)
+    _, firsts, steps = np.unique(times_s // STILL_WINDOW_S, return_index=True, return_inverse=True)
     spread = np.maximum.reduceat(boxes_xyxy, firsts) - np.minimum.reduceat(boxes_xyxy, firsts)
-    sizes = np.tile(boxes_xyxy[firsts, 2:] - boxes_xyxy[firsts, :2], 2)
-    kept = np.asarray((spread > STILL_SIZES * sizes).any(axis=1))[steps]
+    kept = (moved_sizes(spread, sizes(boxes_xyxy[firsts])) >= STILL_SIZES)[steps]
     kept[firsts] = kept[-1] = True
     return kept

@@ -1,27 +1,32 @@
 """The version of whatever is derived."""
 
+import ast
 import hashlib
 from functools import cache
 from pathlib import Path
 
 import pyoxigraph
 
+from vidkg.facts.store import State
 from vidkg.graph import ontology
+from vidkg.graph.resources import ONTOLOGY_FILE
 
 PACKAGE = Path(__file__).parents[1]
+_STORE_FORMAT = ".".join(pyoxigraph.__version__.split(".")[:2])
 
-# A change in any of these rebuilds every index, so a test keeps the lists to what derives triples.
+# A change in any of these rebuilds every index, so a test keeps the lists to what derives facts.
 _WHOLE_PACKAGES = ("indexing", "events", "attributes")
 _MODULES = {
-    "graph": "draft facts iris labels ontology parts terms vectors",
-    "tracking": "assignment continuity parked pruning stitching",
+    "facts": "rows store triples writer",
+    "graph": "iris ontology terms",
+    "tracking": "assembly assignment continuity parked pruning stitching",
     "vision": "registration views",
     "reasoning": """documents expressions inference marks model owl program reasoner rules
         terminology values""",
     "storage": "entries",
-    "core": "arrays boxes places records track_table",
+    "core": "arrays boxes places records times track_table",
 }
-_ONLY_ORGANISING = ("__init__.py", "check.py", "live.py", "version.py")
+_ONLY_ORGANISING = ("__init__.py", "index.py", "version.py")
 
 
 def deriving_files() -> list[Path]:
@@ -30,11 +35,30 @@ def deriving_files() -> list[Path]:
     return sorted(file for file in (*whole, *single) if file.name not in _ONLY_ORGANISING)
 
 
+def code_version(known: State) -> str:
+    """Changes with the code that derives the facts, and not with its comments or layout."""
+    return known.version if known.source == source_digest() else _meaning_digest()
+
+
 @cache
-def code_version() -> str:
-    """Changes with the code that derives the graph, so that nobody has to remember to raise it."""
-    store_format = pyoxigraph.__version__.split(".")[:2]
-    digest = hashlib.sha256(f"{store_format} {ontology.digest()}".encode())
-    for file in deriving_files():
-        digest.update(file.read_bytes())
-    return digest.hexdigest()[:16]
+def source_digest() -> str:
+    files = (file.read_bytes() for file in (ONTOLOGY_FILE, *deriving_files()))
+    return hashlib.sha256(b"".join([_STORE_FORMAT.encode(), *files])).hexdigest()[:16]
+
+
+@cache
+def _meaning_digest() -> str:
+    texts = (without_comments(file.read_bytes()) for file in deriving_files())
+    return hashlib.sha256("".join([_STORE_FORMAT, ontology.digest(), *texts]).encode()).hexdigest()[
+        :16
+    ]
+
+
+def without_comments(source: bytes) -> str:
+    tree = ast.parse(source)
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef) and ast.get_docstring(
+            node
+        ):
+            del node.body[0]
+    return ast.unparse(tree)

@@ -12,6 +12,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
+from vidkg.core.times import Interval
 from vidkg.indexing.overlaps import Dated
 from vidkg.indexing.simultaneous import Likeness, compare, share_much
 from vidkg.indexing.stored import Stored
@@ -87,7 +88,9 @@ def choose_camera(
     source = source_of(video.path)
     own = cameras_of(catalogue, source)
     namesakes = [each for each in _namesakes(catalogue, name) if each not in own]
-    during = [each for each in catalogue.videos_during(video) if _is_simultaneous(video, each)]
+    start = video.start_posix
+    during = catalogue.videos_during(Interval(start, start + video.duration_s)) if start else []
+    during = [each for each in during if each.id != video.id and _is_simultaneous(video, each)]
 
     def likeness(camera: Camera) -> set[Likeness]:
         others = [each for each in during if each.camera == camera][:OVERLAPS_COMPARED]

@@ -1,4 +1,4 @@
-"""Entering finished videos in the catalogue, in batches that each make one index generation."""
+"""Entering finished videos in the catalogue, in batches that are each indexed together."""
 
 import shutil
 import time
@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
-from vidkg.indexing.live import LiveGraph
+from vidkg.indexing.index import Index
 from vidkg.ingest.cameras import CameraNames, choose_camera, name_by_site, note_source
 from vidkg.ingest.options import IngestOptions
 from vidkg.ingest.placing import UNSAVED, given_camera, place
@@ -15,7 +15,7 @@ from vidkg.ingest.report import IngestReport
 from vidkg.media import VideoInfo
 from vidkg.storage.analysis import read_gaps
 from vidkg.storage.catalogue import Catalogue
-from vidkg.storage.entries import ANALYSIS, Camera, Layer, Unanalysed, Video
+from vidkg.storage.entries import ANALYSIS, Camera, Layer, Video
 from vidkg.storage.files import FileState, begins_with, printable
 from vidkg.storage.tombstones import bury_file, is_buried
 from vidkg.storage.upkeep import delete_files_of
@@ -47,10 +47,10 @@ def video_id_of(sha256: str) -> str:
 
 class Cataloguer:
     def __init__(
-        self, graph: LiveGraph, options: IngestOptions, names: CameraNames, report: IngestReport
+        self, index: Index, options: IngestOptions, names: CameraNames, report: IngestReport
     ) -> None:
-        self._folder = graph.folder
-        self._graph = graph
+        self._folder = index.folder
+        self._index = index
         self._options = options
         self._names = names
         self._report = report
@@ -76,7 +76,7 @@ class Cataloguer:
 
     def publish(self) -> None:
         batch, self._waiting, self._analyses_waiting = self._waiting, [], set()
-        with self._report.timing("graph"), self._graph.editing() as catalogue:
+        with self._report.timing("graph"), self._index.editing() as catalogue:
             changes = [self._record(catalogue, file) for file in batch]
             self._settle(catalogue, changes)
             for path, message in self._report.failed.items():
@@ -132,7 +132,9 @@ class Cataloguer:
             placed = place(path, created_at, known, self._options, catalogue, camera)
             video = self._analysed(seen, *seen.analysed, placed.camera) if seen.analysed else known
             assert video
-            return replace(video, name=name, path=path, **vars(placed))
+            # A new analysis leaves the other stages' layers alone.
+            layers = {**(known.layers if known and known.id == video.id else {}), **video.layers}
+            return replace(video, name=name, path=path, layers=layers, **vars(placed))
 
         if known or given_camera(path, self._options):
             return on(""), False
@@ -176,8 +178,8 @@ class Cataloguer:
             opening=info.opening,
             file_pace=info.file_pace,
             other_streams=info.other_streams,
-            gaps=tuple(Unanalysed(gap.start_s, gap.end_s, gap.reason) for gap in gaps),
-            layers={ANALYSIS: layer},  # any others were made from the analysis that this replaces
+            gaps=gaps,
+            layers={ANALYSIS: layer},
         )
 
     def _delete_replaced(self, before: Video | None, after: Video) -> None:

@@ -4,12 +4,12 @@ from dataclasses import dataclass, replace
 from datetime import datetime, timezone
 from pathlib import Path
 
-from vidkg.core.times import machine_timezone
+from vidkg.core.times import in_zone, local_time, machine_timezone
 from vidkg.ingest.naming import time_in
 from vidkg.ingest.options import IngestOptions
 from vidkg.ingest.patterns import NameMatch, name_pattern
 from vidkg.storage.catalogue import Catalogue
-from vidkg.storage.entries import Camera, TimeSource, Video, in_zone, local_time
+from vidkg.storage.entries import Camera, TimeSource, Video
 
 UNSAVED = 0  # the id of a camera that is not yet in the catalogue
 
@@ -29,7 +29,7 @@ class Placement:
     def started_at(self) -> datetime | None:
         zone = self.timezone or self.camera.timezone
         start = self.clock and in_zone(self.clock, zone, self.second_pass)
-        return start and local_time(start, self.camera, self.clock_offset_s)
+        return start and local_time(start.timestamp() + self.clock_offset_s, self.camera.timezone)
 
     def is_before(self, time: datetime | str | None) -> bool:
         start = self.started_at

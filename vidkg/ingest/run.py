@@ -7,7 +7,7 @@ from importlib import import_module
 from pathlib import Path
 
 from vidkg.errors import UnreadableVideo, one_line
-from vidkg.indexing.live import LiveGraph
+from vidkg.indexing.index import Index
 from vidkg.ingest.cameras import CameraNames
 from vidkg.ingest.cataloguing import Cataloguer, SourceFile, has_grown_from, video_id_of
 from vidkg.ingest.cluster import cluster_workers
@@ -28,9 +28,9 @@ LONG_RUN_CPU_S = 20.0  # after it, deriving needs the models' memory more than a
 
 
 def ingest(
-    graph: LiveGraph, found: FoundFiles, options: IngestOptions, progress: Progress
+    index: Index, found: FoundFiles, options: IngestOptions, progress: Progress
 ) -> IngestReport:
-    folder = graph.folder
+    folder = index.folder
     report = IngestReport(failed=dict(found.failed), passed_over=found.passed_over)
     for message in found.failed.values():
         progress.failed(message)
@@ -44,29 +44,29 @@ def ingest(
             else local_workers(options.jobs)
         )
         with noticing_full_disk(folder.path), folder.ingest_lock, pool as workers:
-            _Ingest(graph, options, workers, progress, report, found).run()
+            _Ingest(index, options, workers, progress, report, found).run()
     return report
 
 
 class _Ingest:
     def __init__(
         self,
-        graph: LiveGraph,
+        index: Index,
         options: IngestOptions,
         workers: Workers,
         progress: Progress,
         report: IngestReport,
         found: FoundFiles,
     ) -> None:
-        self._folder = graph.folder
+        self._folder = index.folder
         self._options = options
         self._workers = workers
         self._progress = progress
         self._report = report
         self._found = found
         self._names = CameraNames(found.files)
-        self._recipes = Recipes(graph.folder, options)
-        self._recorder = Cataloguer(graph, options, self._names, report)
+        self._recipes = Recipes(index.folder, options)
+        self._recorder = Cataloguer(index, options, self._names, report)
         self._copies: dict[str, list[SourceFile]] = {}  # of the videos being analysed, by hash
 
     def run(self) -> None:
@@ -157,7 +157,7 @@ class _Ingest:
         if job:
             self._end(job, *self._copies.pop(job.sha256))
         else:  # slow to import, and this process is only waiting
-            import_module("vidkg.indexing.pipeline")
+            import_module("vidkg.indexing.update")
         self._recorder.publish_if_due()
 
     def _end(self, job: Job, seen: SourceFile, *copies: SourceFile) -> None:

@@ -6,9 +6,7 @@ from collections.abc import Iterable, Iterator
 from pyoxigraph import Literal, Triple
 
 from vidkg.graph import ontology
-from vidkg.graph.facts import about
-from vidkg.graph.labels import spelt_out
-from vidkg.graph.terms import OWL, RDF, RDFS, SKOS, VK
+from vidkg.graph.terms import OWL, RDF, RDFS, SKOS, VK, spelt_out
 from vidkg.reasoning.documents import Document
 from vidkg.storage.files import fingerprint
 from vidkg.storage.learned import Kind, LearnedModel
@@ -46,12 +44,10 @@ def document_of(model: LearnedModel) -> Document:
     def triples() -> Iterator[Triple]:
         for label, name in model.classes.items():
             words = re.sub("[_-]", " ", spelt_out(label)).casefold()
-            yield from about(
-                VK[name],
-                (RDF.type, OWL.Class),
-                (RDFS.subClassOf, VK[PARENTS[model.kind]]),
-                (RDFS.label, Literal(label)),
-                *([(SKOS.altLabel, Literal(words))] if words != label else []),
-            )
+            yield Triple(VK[name], RDF.type, OWL.Class)
+            yield Triple(VK[name], RDFS.subClassOf, VK[PARENTS[model.kind]])
+            yield Triple(VK[name], RDFS.label, Literal(label))
+            if words != label:
+                yield Triple(VK[name], SKOS.altLabel, Literal(words))
 
     return Document.of(document_name(model.name), triples())

@@ -9,8 +9,7 @@ from typing import NamedTuple
 
 from vidkg.errors import VidkgError
 from vidkg.graph import iris
-from vidkg.graph.moments import find_moment
-from vidkg.indexing.live import LiveGraph
+from vidkg.indexing.index import Index
 from vidkg.learning.features.sources import Source
 from vidkg.storage.entries import Video
 
@@ -26,8 +25,8 @@ class Located(NamedTuple):
 class Locator:
     """`base` is the folder of the CSV, to which relative paths refer first."""
 
-    def __init__(self, graph: LiveGraph, base: Path) -> None:
-        self._graph = graph
+    def __init__(self, index: Index, base: Path) -> None:
+        self._index = index
         self._base = base
         self._opened = cache(self._open)
 
@@ -35,9 +34,9 @@ class Locator:
         text = str(name)
         if iris.BASE not in text:
             return Located(self._file(text), start_s, end_s)
-        with self._graph.reading() as store:
-            moment = find_moment(store, text)
-        video = self._graph.folder.video(moment.video_id)
+        with self._index.things() as things:
+            moment, indexed, _ = things.find(text)
+        video = self._index.folder.video(indexed.id)
         if start_s is None and end_s is None:  # an object may run on into later files
             return Located(video, moment.start_s, min(moment.end_s, video.duration_s))
         return Located(video, start_s, end_s)
@@ -58,8 +57,8 @@ class Locator:
     def _open(self, path: Path) -> Source:
         """A file that the library holds is read as it was at ingest, at the same rate."""
         source = Source.of_file(path)
-        if self._graph.folder.exists():
-            with self._graph.folder.reading() as catalogue:
+        if self._index.folder.exists():
+            with self._index.folder.reading() as catalogue:
                 if video := catalogue.video_by_id(source.id):
                     return Source.of_video(replace(video, path=path))
         return source
@@ -72,8 +71,8 @@ class Locator:
         for path in (folder / path for path in paths for folder in (self._base, Path.cwd())):
             if path.is_file():
                 return path
-        if self._graph.folder.exists():
-            with self._graph.folder.reading() as catalogue:
+        if self._index.folder.exists():
+            with self._index.folder.reading() as catalogue:
                 with suppress(VidkgError):
                     return catalogue.video(self._base / paths[1])
                 name = typed.name if typed.drive else text

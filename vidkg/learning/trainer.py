@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from vidkg.errors import NameTaken, VidkgError
-from vidkg.indexing.live import LiveGraph
+from vidkg.indexing.index import Index
 from vidkg.learning import concepts
 from vidkg.learning.arrays import packed, unpacked, within
 from vidkg.learning.examples import Example, Labelled, read_examples, read_labelled
@@ -63,9 +63,9 @@ class HasLearning(Protocol):
 class Learning:
     """A model applies at once to all footage, and `Library.ingest` applies it to what comes."""
 
-    def __init__(self, graph: LiveGraph) -> None:
-        self._graph = graph
-        self._folder = graph.folder
+    def __init__(self, index: Index) -> None:
+        self._index = index
+        self._folder = index.folder
 
     def train_tags(
         self,
@@ -89,7 +89,7 @@ class Learning:
             file = Path(examples)
             examples, base, name = read_labelled(file), file.parent, name or printable(file.stem)
         name = self._name_for(name or "tags", "tags", replace)
-        pictures = tags.find_pictures(list(examples), Locator(self._graph, base))
+        pictures = tags.find_pictures(list(examples), Locator(self._index, base))
         self._folder.create()
         outside = self._removed(picture.origin for picture in pictures)
         looker = Looker(
@@ -122,7 +122,7 @@ class Learning:
         if isinstance(examples, str | os.PathLike):
             file = Path(examples)
             examples, base = read_examples(file), file.parent
-        given = events.find_clips(list(examples), Locator(self._graph, base))
+        given = events.find_clips(list(examples), Locator(self._index, base))
         judged = events.beside(given, self._judged(name))
         window_s = events.window_of([*given, *judged])
         clips = list(events.in_windows([*given, *judged], window_s))
@@ -172,7 +172,7 @@ class Learning:
     def remove(self, name: str) -> LearnedModel:
         """With its classes and all that it found."""
         model = self._model(name)
-        with self._graph.editing() as catalogue:
+        with self._index.editing() as catalogue:
             learned.delete_model(catalogue.db, model.name)
             catalogue.delete_ontology(concepts.document_name(model.name))
             catalogue.mark_stale()
@@ -208,7 +208,7 @@ class Learning:
             if videos:
                 steps.begin(f"Applying {model.name}", sum(video.duration_s for video in videos))
                 failures += self._apply(model, videos, steps)
-        self._graph.refresh()
+        self._index.refresh()
         return failures
 
     def _apply(self, model: LearnedModel, videos: list[Video], steps: Steps) -> Iterator[str]:
@@ -234,7 +234,7 @@ class Learning:
                 learned.put_findings(
                     catalogue.db, video.id, model, Findings(_inputs(model, video), found)
                 )
-                catalogue.mark_stale(video.camera)
+                catalogue.mark_stale(video.camera, video.recorded)
         if missing:  # a recorder may have overwritten thousands
             others = f". The sources of {len(missing) - 1:,} more videos are missing too"
             yield missing[0] + others * (len(missing) > 1)
@@ -263,7 +263,7 @@ class Learning:
         levels: tuple[Level, ...] = (),
     ) -> Training:
         stamp, when = hashlib.sha256(arrays).hexdigest()[:16], trained_at or datetime.now(UTC)
-        with self._graph.editing() as catalogue:
+        with self._index.editing() as catalogue:
             held = learned.models(catalogue.db)
             others = [each for each in held if each.name != name]
             classes = concepts.class_names(kind, labels, others)

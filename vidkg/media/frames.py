@@ -13,7 +13,8 @@ import numpy as np
 from av.video.plane import VideoPlane
 from av.video.reformatter import Interpolation, VideoReformatter
 
-from vidkg.core.records import Gap, Image
+from vidkg.core.records import Image
+from vidkg.core.times import Gap
 from vidkg.media.colour import EXACT
 from vidkg.media.decoding import decode
 from vidkg.media.info import Span, VideoInfo

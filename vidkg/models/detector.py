@@ -88,4 +88,4 @@ def load_detector(choice: ModelChoice) -> Detector:
         model = stored_model(choice.detector, "detector")
         return Detector(model, LazyNetwork(model, "detect", choice.device))
 
-    return in_memory.get((Detector, choice.detector, choice.device), load)
+    return in_memory((Detector, choice.detector, choice.device), load)

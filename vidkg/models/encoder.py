@@ -84,7 +84,7 @@ def quantised(vectors: Floats) -> NDArray[np.int8]:
 
 
 def load_encoder(choice: ModelChoice) -> Encoder:
-    return in_memory.get(
+    return in_memory(
         (Encoder, choice.encoder, choice.device),
         lambda: Encoder(stored_model(choice.encoder, "encoder"), choice.device),
     )

@@ -27,6 +27,6 @@ class PatchEncoder:
 
 
 def load_patch_encoder(device: str, name: str = DEFAULT_PATCH_MODEL) -> PatchEncoder:
-    return in_memory.get(
+    return in_memory(
         (PatchEncoder, name, device), lambda: PatchEncoder(stored_model(name, "patches"), device)
     )

@@ -2,26 +2,36 @@
 
 import os
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from queue import LifoQueue
-from typing import Any
+from typing import Any, TypeVar, cast
 
 import numpy as np
+from cachetools import LRUCache, cached
 from numpy.typing import NDArray
 
-from vidkg.memo import Memo
 from vidkg.models.privacy import refuse_telemetry
 from vidkg.models.store import StoredModel
 
+Model = TypeVar("Model")
 Run = Callable[..., list[NDArray[Any]]]
 
 FLOAT32 = "VIDKG_FLOAT32"
 KERNELS_KEPT = 500  # every crop size compiles its own, and the default keeps thousands
 SCALED_TOGETHER = 128  # values that meet 8-bit weights; with 256, embeddings begin to move
 
-in_memory = Memo(8)  # one copy of each model, though spans ask for it at the same moment
 _loading = threading.Lock()
 _spent = threading.local()
+
+
+@cached(LRUCache(8), key=lambda key, _: key, condition=threading.Condition())
+def _once(_: Hashable, load: Callable[[], Any]) -> Any:
+    return load()
+
+
+def in_memory(key: Hashable, load: Callable[[], Model]) -> Model:
+    """Keeps one copy of each model, though spans ask for it at the same moment."""
+    return cast(Model, _once(key, load))
 
 
 def core_count() -> int:

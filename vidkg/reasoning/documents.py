@@ -9,8 +9,7 @@ from urllib.parse import quote
 from pyoxigraph import BlankNode, Literal, NamedNode, RdfFormat, Triple, parse, serialize
 
 from vidkg.graph import iris
-from vidkg.graph.facts import fit_for_xml
-from vidkg.graph.terms import ONTOLOGY, OWL, RDF
+from vidkg.graph.terms import ONTOLOGY, OWL, RDF, fit_for_xml
 
 GRAPH_PREFIX = f"{iris.BASE}ontology/"
 

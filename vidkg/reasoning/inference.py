@@ -1,7 +1,7 @@
 """Brings the ontologies and the inferred facts in a store up to date."""
 
 import logging
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from hashlib import sha256
 
 from pyoxigraph import Literal, NamedNode, Quad, Store, Triple
@@ -9,39 +9,45 @@ from pyoxigraph import Literal, NamedNode, Quad, Store, Triple
 from vidkg.errors import VidkgError
 from vidkg.graph import ontology
 from vidkg.graph.terms import ONTOLOGY, RDF, VK
-from vidkg.reasoning.documents import Document, documents_of, with_stable_blanks
+from vidkg.reasoning.documents import Document, with_stable_blanks
 from vidkg.reasoning.marks import retract
 from vidkg.reasoning.program import Program
 from vidkg.reasoning.reasoner import Reasoner, subjects, video_graph
-from vidkg.reasoning.rules import Rule, RunawayRule, VideoLookup
+from vidkg.reasoning.rules import Rule, RunawayRule, Timing
 
 log = logging.getLogger(__name__)
-
-WHOLE_FROM_SHARE = 0.3  # with more of the graphs changed, one pass over all of them is quicker
 
 
 def infer(
     store: Store,
-    ontologies: Mapping[str, str],
+    program: Program,
     changed: Collection[NamedNode],
-    video_by_id: VideoLookup = lambda _: None,
-) -> None:
-    """`ontologies` are the user's, as N-Triples by name. `changed` graphs were edited or dropped.
+    timed: Timing = lambda *_: (),
+    are_few: bool = True,
+    within: Collection[NamedNode] | None = None,
+) -> set[NamedNode] | None:
+    """Returns the graphs whose inferred triples may have changed, or None for all.
 
     An ontology that is new to an existing store is refused if the footage contradicts it. Later
     footage is never refused: what contradicts an ontology is reported, and gains no class.
+
+    Args:
+        store: The graph.
+        program: The ontologies.
+        changed: The graphs that were edited or dropped.
+        timed: Gives the times of a node that a rule makes.
+        are_few: Whether to look only where the changes matter, if the ontologies allow that.
+        within: The only other graphs in which they can matter, if that is known.
     """
-    documents = documents_of(ontologies)
-    held, wanted = _held_fingerprints(store), _fingerprints(documents)
-    if held == wanted and not changed:
-        return
-    program = Program(documents)
+    held, wanted = _held_fingerprints(store), _fingerprints(program.documents)
     if held != wanted:
-        write_ontologies(store, documents)
-    local = held == wanted and program.is_local and _are_few(store, changed)
+        write_ontologies(store, program.documents)
+    local = held == wanted and program.is_local and are_few
     graphs = _affected_graphs(store, program, changed) if local else None
+    if graphs and within is not None:
+        graphs &= {*changed, *within}
     strict = bool(held) and not wanted.items() <= held.items()
-    contradictions = _reason(store, program, graphs, video_by_id, strict)
+    contradictions, written = _reason(store, program, graphs, timed, strict)
     if contradictions:
         node = min(contradictions, key=str)
         others = f" (as do {len(contradictions) - 1:,} more)" if len(contradictions) > 1 else ""
@@ -49,21 +55,23 @@ def infer(
         if strict:
             raise VidkgError(f"{message}; loosen that axiom")
         log.warning("%s. No class is inferred for it.", message)
+    return None if graphs is None else graphs | written
 
 
 def _reason(
     store: Store,
     program: Program,
     graphs: Collection[NamedNode] | None,
-    video_by_id: VideoLookup,
+    timed: Timing,
     strict: bool,
-) -> dict[NamedNode, str]:
+) -> tuple[dict[NamedNode, str], set[NamedNode]]:
     rules = sorted((Rule(*rule) for rule in program.axioms.rules), key=str)
     while True:
         for graph in [None] if graphs is None else graphs:
             retract(store, graph)
         try:
-            return Reasoner(store, program, graphs, video_by_id).run(rules)
+            reasoner = Reasoner(store, program, graphs, timed)
+            return reasoner.run(rules), reasoner.written
         except RunawayRule as error:
             if strict:
                 raise
@@ -99,10 +107,6 @@ def write_ontologies(store: Store, documents: Sequence[Document]) -> None:
         own.append(Triple(graph, VK.fingerprint, Literal(fingerprints[graph])))
         store.extend(Quad(t.subject, t.predicate, t.object, graph) for t in own if t not in written)
         written.update(own)
-
-
-def _are_few(store: Store, changed: Collection[NamedNode]) -> bool:
-    return len(changed) < WHOLE_FROM_SHARE * sum(1 for _ in store.named_graphs())
 
 
 def _affected_graphs(

@@ -5,14 +5,15 @@
 - Any other inferred triple has a node with vk:inferredSubject, Property and Value.
 """
 
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from hashlib import sha256
-from typing import Any
+from itertools import product
+from typing import cast
 
-from pyoxigraph import NamedNode, Quad, Store, Triple
+from pyoxigraph import NamedNode, Quad, QueryTriples, Store, Triple
 
 from vidkg.graph import iris
-from vidkg.graph.sparql import text_rows
 from vidkg.graph.terms import PREFIXES, RDF, VK
 
 _MARKED = (
@@ -40,22 +41,18 @@ def marked(triple: Triple, graph: NamedNode, of_new_node: bool) -> Iterator[Quad
         yield Quad(mark, VK.inferredValue, value, graph)
 
 
-def inferred(store: Store, graph: NamedNode) -> set[Triple]:
-    """What reasoning added to a graph, marks included."""
-    queries = (f"CONSTRUCT {{ {each} }} {{ GRAPH {graph} {{ {each} }} }}" for each in _MARKED)
-    answers: list[Any] = [store.query(query, prefixes=PREFIXES) for query in queries]
-    return set().union(*answers)
-
-
-def inferred_stamps(store: Store) -> dict[str, str]:
-    """For each graph that has inferred triples, a text that changes whenever those do."""
-    said = "CONCAT(STR(?x), ' ', STR(?p), ' ', STR(?o))"
-    query = f"""SELECT ?g (MD5(GROUP_CONCAT({said})) AS ?stamp) {{ GRAPH ?g {{
-        {{ ?x vk:inferredAs ?o BIND (vk:inferredAs AS ?p) }}
-        UNION {{ ?x vk:inferredProperty ?p ; vk:inferredValue ?o }}
-        UNION {{ ?x vk:inferredBy [] ; ?p ?o }}
-    }} }} GROUP BY ?g"""
-    return {row[0]: row[1] for row in text_rows(store, query)}
+def inferred(store: Store, graphs: Iterable[NamedNode] | None) -> dict[NamedNode, set[Triple]]:
+    """Returns what reasoning has added to these graphs, or to all, marks included."""
+    if graphs is None:
+        marks = (
+            store.quads_for_pattern(None, VK[f"inferred{n}"], None) for n in ("As", "Value", "By")
+        )
+        graphs = {cast(NamedNode, quad.graph_name) for quads in marks for quad in quads}
+    found: defaultdict[NamedNode, set[Triple]] = defaultdict(set)
+    for graph, each in product(graphs, _MARKED):
+        query = f"CONSTRUCT {{ {each} }} {{ GRAPH {graph} {{ {each} }} }}"
+        found[graph].update(cast(QueryTriples, store.query(query, prefixes=PREFIXES)))
+    return found
 
 
 def retract(store: Store, graph: NamedNode | None = None) -> None:

@@ -11,11 +11,13 @@ from functools import cache
 from pyoxigraph import NamedNode
 
 from vidkg.graph import iris, ontology
-from vidkg.graph.terms import VK
+from vidkg.graph.terms import VK, local_name
 from vidkg.reasoning.documents import Document
 from vidkg.reasoning.expressions import THING, Axioms, Expression, Has, One, Role, Some, describe
 from vidkg.reasoning.owl import built_in_axioms, read_axioms
 from vidkg.reasoning.terminology import Terminology
+
+_OF_AN_OBJECT = {VK.colour, VK.upperColour, VK.lowerColour, VK.direction, VK.speedKmh}
 
 
 @cache
@@ -74,6 +76,13 @@ class Program:
             or any(one.individual.value.startswith(iris.BASE) for one in asserted)
             or any(self._informs_its_value(Role(p)) for p in self.properties_read if p in VK)
         )
+
+    @property
+    def is_about_objects(self) -> bool:
+        """Whether the users' axioms only sort objects and learned events by their own facts."""
+        built_in = {local_name(each) for each in _classes_read(self.users) if each in VK}
+        others = (built_in & ontology.classes()) - set(ontology.subclasses("Object"))
+        return self.is_local and not others and _properties_read(self.users) <= _OF_AN_OBJECT
 
     def _informs_its_value(self, role: Role) -> bool:
         ours, built_in = self.terminology, built_in_terminology()

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from functools import cache
+from typing import Any
 
 from pyoxigraph import Literal, NamedNode, Quad, Store, Triple
 
@@ -13,7 +14,7 @@ from vidkg.reasoning.marks import marked
 from vidkg.reasoning.model import Interpretation
 from vidkg.reasoning.owl import built_in_axioms
 from vidkg.reasoning.program import Program
-from vidkg.reasoning.rules import Rule, RunawayRule, VideoLookup, run_rule, timing
+from vidkg.reasoning.rules import Rule, RunawayRule, Timing, run_rule, timing
 from vidkg.reasoning.terminology import Kind
 
 MAX_ROUNDS = 16  # of rules that feed on each other's results
@@ -30,18 +31,19 @@ class Reasoner:
         store: Store,
         program: Program,
         graphs: Collection[NamedNode] | None,
-        video_by_id: VideoLookup,
+        timed: Timing,
     ) -> None:
         self._store = store
         self._program = program
         self._graphs = graphs
-        self._video_by_id = cache(video_by_id)
+        self._timed = timed
         self._model = Interpretation(program.terminology)
         self._stated: dict[NamedNode, frozenset[NamedNode]] = {}  # classes known to be in the store
         self._homes: dict[NamedNode, NamedNode | None] = {}  # of those whose classes were all read
         self._new_nodes: set[NamedNode] = set()
         self._ruled: set[Triple] = set()
         self._quads: list[Quad] = []
+        self.written: set[Any] = set()  # the graphs that it has added to
         self._with_class = cache(_with_class)
         self._gains = cache(_gains)
 
@@ -167,6 +169,7 @@ class Reasoner:
 
     def _flush(self) -> None:
         self._store.extend(self._quads)
+        self.written.update(quad.graph_name for quad in self._quads)
         self._quads = []
 
     def _apply(self, rule: Rule) -> bool:
@@ -212,7 +215,7 @@ class Reasoner:
             home = _best(self._home(anchor) for anchor in anchors if isinstance(anchor, NamedNode))
             self._homes[node] = home = home or self._home(rule.owner) or ONTOLOGY
             self._quads.append(Quad(node, VK.inferredBy, rule.owner, home))
-            timed += timing(self._store, said[node], self._video_by_id)
+            timed += timing(said[node], self._timed)
         self._new_nodes |= new
         return timed
 

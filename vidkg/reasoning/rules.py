@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple
 
@@ -10,19 +10,17 @@ from pyoxigraph import BlankNode, NamedNode, QueryTriples, Store, Triple, Variab
 
 from vidkg.errors import VidkgError
 from vidkg.graph import iris
-from vidkg.graph.facts import Timeline, about
 from vidkg.graph.syntax import check_query, names_graphs, tokens
 from vidkg.graph.terms import PREFIXES, VK
 from vidkg.reasoning import values
 from vidkg.reasoning.expressions import describe
 from vidkg.reasoning.marks import minted
-from vidkg.storage.entries import Video
 
 MAX_TRIPLES = 2_000_000  # from one run of one rule
 MAX_TIME_S = 400 * 86_400.0  # a later end is a mistake, and would touch millions of slots
 NAMING_DEPTH = 3  # how far along other new nodes the name of a new node looks
 
-VideoLookup = Callable[[str], Video | None]
+Timing = Callable[[NamedNode, str, float, float], Iterable[Triple]]  # of a node, in a video
 
 _UNREPEATABLE = {"RAND", "NOW", "UUID", "STRUUID"}
 
@@ -101,17 +99,13 @@ def _named(triples: list[Triple], owner: NamedNode) -> list[Triple]:
     return list(dict.fromkeys(renamed))
 
 
-def timing(store: Store, said: Sequence[Triple], video_by_id: VideoLookup) -> Iterator[Triple]:
+def timing(said: Sequence[Triple], timed: Timing) -> Iterator[Triple]:
     """The rest of what everything timed has, for a new node with a video, a start and an end."""
     stated = {triple.predicate: triple.object for triple in said}
-    node, video_iri = said[0].subject, stated.get(VK.video)
+    node, video = said[0].subject, stated.get(VK.video)
     start_s, end_s = values.number(stated.get(VK.start)), values.number(stated.get(VK.end))
-    if not (isinstance(node, NamedNode) and isinstance(video_iri, NamedNode)):
+    if not (isinstance(node, NamedNode) and isinstance(video, NamedNode)):
         return
-    video = video_by_id(iris.video_id(video_iri.value) or "")
-    if video is None or start_s is None or end_s is None or not 0 <= start_s <= end_s < MAX_TIME_S:
-        return
-    for quad in store.quads_for_pattern(video_iri, VK.view, None):
-        if isinstance(quad.object, NamedNode):
-            facts = Timeline(video, quad.object).timed(start_s, end_s)
-            yield from about(node, *(fact for fact in facts if fact[0] not in stated))
+    if start_s is not None and end_s is not None and 0 <= start_s <= end_s < MAX_TIME_S:
+        triples = timed(node, iris.video_id(video.value) or "", start_s, end_s)
+        yield from (triple for triple in triples if triple.predicate not in stated)

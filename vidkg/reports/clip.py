@@ -1,7 +1,8 @@
 """Cutting an object or an event out of its source files."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing
 from dataclasses import asdict, dataclass
 from datetime import datetime
 from itertools import chain
@@ -10,20 +11,22 @@ from pathlib import Path
 
 import numpy as np
 
+from vidkg.core.places import Layout
 from vidkg.core.records import Image
+from vidkg.core.times import Interval
 from vidkg.errors import VidkgError
+from vidkg.events.visibility import CameraThresholds, assess_visibility
 from vidkg.export.output import refuse_to_overwrite, writing_to
-from vidkg.graph.moments import Moment
-from vidkg.indexing.footage import Footage, camera_footage
-from vidkg.indexing.layout import Layout, Setup
+from vidkg.facts.things import Thing, Things
+from vidkg.indexing.index import Index
 from vidkg.indexing.overlaps import NAME_RESOLUTION_S
-from vidkg.indexing.watching import CameraWatch
+from vidkg.indexing.stored import Stored, tracks_of
+from vidkg.indexing.views import Setup, layout_of
 from vidkg.ingest.sources import open_source
 from vidkg.media import Frame, VideoWriter, frames_between
 from vidkg.reports.overlay import Canvas
 from vidkg.storage.entries import Video
 from vidkg.storage.files import replacing
-from vidkg.storage.folder import LibraryFolder
 
 MAX_PAD_S = 3600.0
 
@@ -40,34 +43,37 @@ class Excerpt:
     started_at: datetime | None
 
 
-def write_clip(
-    folder: LibraryFolder, moment: Moment, path: Path, pad_s: float, overlay: bool
-) -> list[Excerpt]:
+def write_clip(index: Index, iri: str, path: Path, pad_s: float, overlay: bool) -> list[Excerpt]:
     """Writes the MP4, and beside it a note of its sources with the further extension .json."""
     if not (isfinite(pad_s) and 0 <= pad_s <= MAX_PAD_S):
         raise VidkgError(f"--pad cannot be {pad_s:g}; give 0 to {MAX_PAD_S:g} seconds")
     if path.suffix.lower() != ".mp4" or path.is_dir():
         raise VidkgError(f"a clip is an MP4 file, and {path} is not; give a name that ends in .mp4")
-    refuse_to_overwrite(folder, path)
-    with folder.reading() as catalogue:
-        home = catalogue.video(moment.video_id)
-        videos, setup = catalogue.videos(home.camera), Setup.of(catalogue, home.camera)
-    with camera_footage(folder, videos) as footage:
+    refuse_to_overwrite(folder := index.folder, path)
+    with index.things() as things:
+        thing = things.find(iri)
+        (home,) = videos = [folder.video(thing.video.id)]
         # Even an instant, with no padding, gets a frame.
-        start_s, end_s = (
-            moment.start_s - pad_s,
-            moment.end_s + max(pad_s, home.duration_s / home.frame_count),
+        time = Interval(
+            thing.row.start_s - pad_s,
+            thing.row.end_s + max(pad_s, home.duration_s / home.frame_count),
         )
-        pieces = list(_pieces(_on_one_clock(footage, home), start_s, end_s))
-        for each, _ in pieces:
-            open_source(each.video, verify=True)
-        watch = CameraWatch(footage, setup) if overlay else None
-        frames = chain.from_iterable(_frames(*piece, home, moment, watch) for piece in pieces)
+        if home.time_trusted:
+            with folder.reading() as catalogue:
+                during = time.shifted(home.recorded.start_s).widened(NAME_RESOLUTION_S)
+                videos = catalogue.videos_during(during.hull(home.recorded), home.camera)
+        pieces = list(_pieces(_on_one_clock(things, videos, home), *time))
+        for video, _ in pieces:
+            open_source(video, verify=True)
+        painters = (_Painter(things, video, thing) if overlay else None for video, _ in pieces)
+        frames = chain.from_iterable(
+            _frames(*piece, home, painter) for piece, painter in zip(pieces, painters, strict=True)
+        )
         first = next(frames, None)
         if first is None:
             raise VidkgError("no frame of that moment can be read; give it a longer --pad")
         excerpts = [excerpt for _, excerpt in pieces]
-        note = {"iri": moment.iri, "overlay": overlay, "sources": [asdict(e) for e in excerpts]}
+        note = {"iri": thing.iri, "overlay": overlay, "sources": [asdict(e) for e in excerpts]}
         text = json.dumps(note, indent=2, default=datetime.isoformat, ensure_ascii=False)
         path.parent.mkdir(parents=True, exist_ok=True)
         with (
@@ -83,21 +89,21 @@ def write_clip(
     return excerpts
 
 
-def _on_one_clock(footage: Sequence[Footage], home: Video) -> list[tuple[Footage, float]]:
-    """The camera's videos, each with its start on the clock of the moment's own video."""
-    own = next(each for each in footage if each.video.id == home.id)
-    if not (home.time_trusted and home.started_at):
-        return [(own, 0.0)]
-    timed = [
-        (each, (start - home.started_at).total_seconds())
-        for each in footage
-        if each.video.time_trusted and (start := each.video.started_at)
-    ]
-    return [
-        (each, offset_s)
-        for each, offset_s in timed
-        if each is own or (each.view == own.view and not _inside(offset_s, each.video, home))
-    ]
+def _on_one_clock(
+    things: Things, videos: Sequence[Video], home: Video
+) -> Iterator[tuple[Video, float]]:
+    """Yields those of the home's view, each with its start on the home's clock."""
+    views = {video.id: each.view for video in videos if (each := things.video(video.id))}
+    for video in videos:
+        offset_s = round(video.recorded.start_s - home.recorded.start_s, 6)
+        if video.id == home.id:
+            yield video, 0.0
+        elif (
+            video.time_trusted
+            and views.get(video.id) == views[home.id]
+            and not _inside(offset_s, video, home)
+        ):
+            yield video, offset_s
 
 
 def _inside(offset_s: float, video: Video, home: Video) -> bool:
@@ -105,12 +111,11 @@ def _inside(offset_s: float, video: Video, home: Video) -> bool:
 
 
 def _pieces(
-    timed: list[tuple[Footage, float]], start_s: float, end_s: float
-) -> Iterator[tuple[Footage, Excerpt]]:
+    timed: Iterable[tuple[Video, float]], start_s: float, end_s: float
+) -> Iterator[tuple[Video, Excerpt]]:
     """End to end: what two files both show is taken once, and time between files is skipped."""
     clip_s, shown_until_s = 0.0, None
-    for footage, offset_s in timed:
-        video = footage.video
+    for video, offset_s in timed:
         if shown_until_s is not None and abs(offset_s - shown_until_s) < NAME_RESOLUTION_S:
             offset_s = shown_until_s  # names hold whole seconds only
         from_s = (
@@ -119,29 +124,33 @@ def _pieces(
         to_s = min(end_s - offset_s, video.duration_s)
         if to_s > from_s:
             times_s = round(from_s, 3), round(to_s, 3), round(clip_s, 3)
-            yield footage, Excerpt(video.name, video.sha256, *times_s, video.time_at(from_s))
+            yield video, Excerpt(video.name, video.sha256, *times_s, video.time_at(from_s))
             clip_s, shown_until_s = clip_s + to_s - from_s, offset_s + to_s
 
 
 def _frames(
-    footage: Footage, excerpt: Excerpt, home: Video, moment: Moment, watch: CameraWatch | None
+    video: Video, excerpt: Excerpt, home: Video, painter: "_Painter | None"
 ) -> Iterator[tuple[Image, float]]:
-    painter = watch and _Painter(watch, footage, moment)
-    for frame in frames_between(open_source(footage.video), excerpt.start_s, excerpt.end_s):
+    for frame in frames_between(open_source(video), excerpt.start_s, excerpt.end_s):
         picture = frame.bgr((home.width, home.height), exact=True)
         time_s = excerpt.clip_start_s + frame.time_s - excerpt.start_s
         yield painter.paint(picture, frame) if painter else picture, time_s
 
 
 class _Painter:
-    def __init__(self, watch: CameraWatch, footage: Footage, moment: Moment) -> None:
-        watched = watch.watched(footage)
-        self._video, self._layout = footage.video, watch.layout(footage)
-        self._visibility = watched.observation.video.visibility
+    def __init__(self, things: Things, video: Video, thing: Thing) -> None:
+        indexed, folder = things.video(video.id) or thing.video, things.folder
+        self._video, self._layout = video, layout_of(things.facts, video.camera, indexed.view)
+        with folder.reading() as catalogue, closing(Stored(folder, [video])) as stored:
+            limits = Setup.of(catalogue, video.camera).thresholds[CameraThresholds]
+            self._visibility = assess_visibility(
+                stored.analysis(video.id), video.duration_s, limits
+            )
+        tracks, shown = tracks_of(folder, video), {*thing.objects, *thing.all("participant")}
         self._tracks = [
-            (seen.track, watched.class_of(index))
-            for index, seen in enumerate(watched.objects)
-            if seen.iri.value in moment.objects
+            (tracks[seen.key], each.row.concept)
+            for each, seen in things.objects_in(indexed)
+            if seen.object in shown and seen.key in tracks
         ]
 
     def paint(self, picture: Image, frame: Frame) -> Image:

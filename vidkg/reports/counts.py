@@ -1,156 +1,182 @@
-"""Counting straight from the stored tracks, with the same detectors that fill the graph."""
+"""Counting the crossings, visits and movements that the facts hold, by class and interval."""
 
 import logging
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
-from datetime import UTC, datetime, timezone, tzinfo
 from itertools import pairwise, product
+from typing import NamedTuple
 
 import numpy as np
 
-from vidkg.core.places import Line
 from vidkg.core.records import Floats
-from vidkg.core.times import parse_time
+from vidkg.core.times import ALWAYS, Interval, local_time, time_range
 from vidkg.errors import VidkgError
-from vidkg.events.passages import find_movements
-from vidkg.indexing.footage import Footage, camera_footage
-from vidkg.indexing.layout import Setup, shape_of
-from vidkg.indexing.overlaps import Share
-from vidkg.indexing.watching import CameraWatch
-from vidkg.reports.classes import Classes
+from vidkg.facts import rows
+from vidkg.facts.rows import IndexedVideo
+from vidkg.facts.store import Facts
+from vidkg.graph import iris
+from vidkg.graph.ontology import subclasses
+from vidkg.graph.terms import VK, local_name
+from vidkg.indexing.index import Index
 from vidkg.reports.count_request import Count, CountRequest
 from vidkg.reports.intervals import clock_edges, parse_every, plain_edges, seconds_within
-from vidkg.storage.drawings import Drawing, named
-from vidkg.storage.entries import Camera, Video
-from vidkg.storage.folder import LibraryFolder
+from vidkg.storage.drawings import Drawing, drawings_of, named
+from vidkg.storage.entries import Camera
 
 log = logging.getLogger(__name__)
 
 ANY_CLASS = "Object"  # stands in the rows of a place that nothing passed
+_COUNTED_AS = {"Bicycle": "Cyclist", "Motorcyclist": "Motorcycle"}  # one stands for both
+_IN_GRAPH = "part IN (SELECT id FROM parts WHERE graph = ?)"
 
 
-@dataclass
-class _Timeline:
+class _Timeline(NamedTuple):
     """What was seen on one clock: a camera's, in POSIX time, or an undated video's own."""
 
-    videos: list[Video] = field(default_factory=list)
-    passages: list[tuple[float, str, str]] = field(default_factory=list)  # time, direction, class
-    seen: list[tuple[float, float]] = field(default_factory=list)
+    videos: list[IndexedVideo]
+    passages: list[tuple[float, str, str]]  # time, direction, class
+    seen: list[Interval]
 
 
-def count(folder: LibraryFolder, request: CountRequest) -> list[Count]:
+def count(index: Index, request: CountRequest) -> list[Count]:
     wanted = request.places
     every_s = None if request.every is None else parse_every(request.every)
-    with folder.reading() as catalogue:
+    with index.folder.reading() as catalogue:
         cameras = [catalogue.camera(request.camera)] if request.camera else catalogue.cameras()
-        setups = [(each, Setup.of(catalogue, each), catalogue.videos(each)) for each in cameras]
-    everywhere = [drawing for _, setup, _ in setups for drawing in setup.drawings]
+        drawn = {camera: drawings_of(catalogue, camera) for camera in cameras}
+        ontologies = catalogue.ontologies()
+    everywhere = [drawing for drawings in drawn.values() for drawing in drawings]
     names = [
         named([d for d in everywhere if d.kind in kind], name, kind).name for kind, name in wanted
     ]
-    classes = Classes(folder, request.classes)
-    rows: list[Count] = []
-    found = False
-    for camera, setup, videos in setups:
-        own = {d.name: d for d in setup.drawings if d.kind in wanted[0][0]}
-        if all(name in own for name in names):
-            found = True
-            with camera_footage(folder, videos) as footage:
-                counter = _Counter(camera, [own[name] for name in names], classes, request, every_s)
-                rows += counter.rows(CameraWatch(footage, setup), footage)
-    if not found:
+    by_name = {c: {d.name: d for d in own if d.kind in wanted[0][0]} for c, own in drawn.items()}
+    places = {c: [own[n] for n in names] for c, own in by_name.items() if own.keys() >= {*names}}
+    if not places:
         raise VidkgError(f"no one camera has both {names[0]!r} and {names[1]!r}; draw them on one")
-    if not rows:
+    with index.facts() as facts:
+        classes = _Classes(facts, ontologies, request.classes)
+        counters = (_Counter(facts, *each, classes, request, every_s) for each in places.items())
+        counts = [row for counter in counters for row in counter.rows()]
+    if not counts:
         log.warning("No footage lies in that time; `vidkg camera list` shows what each camera has")
-    return rows
+    return counts
+
+
+class _Classes:
+    """Which objects a count takes, and under which class. With no words, each under its own."""
+
+    def __init__(self, facts: Facts, ontologies: dict[str, str], words: Sequence[str]) -> None:
+        self._facts, self._wanted = facts, list[tuple[str, list[str]]]()
+        self._by_video: dict[str | None, dict[str, str]] = {}
+        if words:
+            from vidkg.reasoning.documents import documents_of  # slow to import
+            from vidkg.reasoning.glossary import Glossary
+
+            glossary = Glossary.uncounted(documents_of(ontologies))
+            for term in (glossary.subclass(VK.Object, word) for word in words):
+                name = iris.short(term.value)
+                self._wanted.append((local_name(term), [name, *subclasses(name)]))
+
+    def of(self, name: str) -> str | None:
+        if (video_id := name[6 : name.find("/", 6)]) not in self._by_video:
+            self._by_video[video_id] = self._in(f"video/{video_id}")
+        return self._by_video[video_id].get(name)
+
+    def _in(self, graph: str) -> dict[str, str]:
+        own = dict(
+            self._facts.db.execute(f"SELECT iri, concept FROM objects WHERE {_IN_GRAPH}", [graph])
+        )
+        if not self._wanted:
+            return own
+        found: dict[str, str] = {}
+        finer = self._facts.rows(rows.Attribute, graph, "name = 'type'")
+        for label, below in self._wanted[::-1]:  # a van is one, though it was detected as a truck
+            found |= {
+                each.iri: label
+                for each in finer
+                if each.value in below and own.get(each.iri) not in below
+            }
+        detected = {c for label, below in self._wanted for c in (*below, _COUNTED_AS.get(label))}
+        return {name: concept for name, concept in own.items() if concept in detected} | found
 
 
 class _Counter:
     def __init__(
         self,
+        facts: Facts,
         camera: Camera,
         places: list[Drawing],
-        classes: Classes,
+        classes: _Classes,
         request: CountRequest,
         every_s: int | None,
     ) -> None:
-        self._camera = camera
-        self._names = [place.name for place in places]
-        self._label = " to ".join(self._names)
-        self._classes = classes
-        self._every_s = every_s
-        self._since, self._until = (
-            _posix(at, camera.zone) for at in (request.since, request.until)
-        )
-        if self._since is not None and self._until is not None and self._since >= self._until:
+        self._facts, self._camera, self._classes, self._every_s = facts, camera, classes, every_s
+        self._places = [iris.place(camera.name, place.name) for place in places]
+        self._label = " to ".join(place.name for place in places)
+        self._time = time_range(request.since, request.until, camera.timezone)
+        if self._time.duration_s <= 0:
             raise VidkgError("--since must come before --until, which is not itself included")
-        shape = shape_of(places[0])
-        self._directions = [self._label] if len(places) > 1 else ["in"]
-        if len(places) == 1 and isinstance(shape, Line):
-            self._directions = [shape.forward, shape.backward]
+        self._where, self._directions = "visited = ?", ["in"]
+        if len(places) > 1:
+            self._where, self._directions = "origin = ? AND destination = ?", [self._label]
+        elif places[0].kind == "line":
+            self._where, self._directions = (
+                "line = ?",
+                [places[0].shape[w] for w in ("forward", "backward")],
+            )
 
-    def rows(self, watch: CameraWatch, footage: Sequence[Footage]) -> Iterator[Count]:
-        bounded = self._since is not None or self._until is not None
-        dated, undated = _Timeline(), []
-        for each in footage:
-            if each.share == Share(0.0, 0.0):  # a copy, whose time may be that of its export
+    def rows(self) -> Iterator[Count]:
+        videos = self._facts.videos("camera_id = ?", self._camera.id)
+        dated, undated = _Timeline([], [], []), []
+        for video in videos:
+            if not video.counted.duration_s:  # a copy, whose time may be that of its export
                 continue
-            if start := each.video.started_at:
-                dated.videos.append(each.video)
-                if self._touches(start.timestamp(), each.video.duration_s):
-                    self._watch(watch, each, dated, start.timestamp())
-            elif not bounded:
-                undated.append(_Timeline([each.video]))
-                self._watch(watch, each, undated[-1], 0.0)
-        self._warn(footage, bounded)
+            if video.start_posix is not None:
+                dated.videos.append(video)
+                if self._time.overlaps(*_recorded(video)):
+                    self._add(video, dated, video.start_posix)
+            elif self._time == ALWAYS:
+                undated.append(_Timeline([video], [], []))
+                self._add(video, undated[-1], 0.0)
+        self._warn(videos)
         timelines = [(each, self._edges_of_video(each.videos[0])) for each in undated]
-        if dated.videos or (self._since is not None and self._until is not None):
+        if dated.videos or self._time.duration_s < np.inf:
             timelines.insert(0, (dated, self._edges_by_clock(dated.videos)))
         concepts = sorted({concept for each, _ in timelines for *_, concept in each.passages})
         for timeline, edges in timelines:
-            video = None if timeline is dated else timeline.videos[0].name
-            yield from self._table(timeline, edges, video, concepts or [ANY_CLASS])
+            name = None if timeline is dated else timeline.videos[0].name
+            yield from self._table(timeline, edges, name, concepts or [ANY_CLASS])
 
-    def _watch(self, watch: CameraWatch, footage: Footage, into: _Timeline, origin: float) -> None:
-        found = [watch.layout(footage).place(name) for name in self._names]
-        shapes = [shape for shape in found if shape]
-        if len(shapes) < len(found):
-            return
-        watched = watch.watched(footage)
-        observation, visibility = watched.observation, watched.observation.video.visibility
-        passages = [observation.passages(shape) for shape in shapes]
-        detected = watched.own(find_movements(*passages) if len(shapes) > 1 else passages[0])
-        for event in [*detected, *watched.review.confirmed_at(self._names)]:
-            track = event.tracks[0]
-            concept = self._classes.of(watched.objects[track].iri.value, watched.class_of(track))
-            direction = str(event.facts.get("crossingDirection", self._directions[0]))
-            at = origin + round(event.start_s, 3)  # as the graph has it
-            if concept and self._touches(at, 0.0):
+    def _add(self, video: IndexedVideo, into: _Timeline, origin: float) -> None:
+        query = f"""SELECT start_s, coalesce(crossing_direction, ?), value
+            FROM events JOIN roles USING (part, iri) WHERE {_IN_GRAPH} AND {self._where}"""
+        passages = self._facts.db.execute(query, [self._directions[0], video.graph, *self._places])
+        (since, until), class_of = self._time, self._classes.of
+        for start_s, direction, name in passages:
+            if since <= (at := origin + start_s) < until and (concept := class_of(name)):
                 into.passages.append((at, direction, concept))
-        unseen = {gap.start_s for shape in shapes for gap in visibility.out_of_sight(shape)}
-        from_s, until_s = footage.share
-        into.seen += [
-            (origin + max(period.start_s, from_s), origin + min(period.end_s, until_s))
-            for period in visibility.periods
-            if period.start_s not in unseen
-        ]
+        unseen = """(instr(event_class, '"LineCrossing"') AND line IS NULL
+            OR coalesce(line, zone) IN (?, ?)) ORDER BY start_s"""
+        from_s, until_s = counted = video.counted
+        for lapse in self._facts.rows(rows.Coverage, video.graph, unseen, *(self._places * 2)[:2]):
+            into.seen.append(Interval(from_s, lapse.start_s).within(counted).shifted(origin))
+            from_s = max(
+                from_s, lapse.end_s + 5e-4 * (lapse.end_s + 5e-4 >= until_s)
+            )  # it is rounded
+        into.seen.append(Interval(from_s, until_s).within(counted).shifted(origin))
 
-    def _touches(self, start: float, duration_s: float) -> bool:
-        after = self._since is None or start + duration_s >= self._since
-        return after and (self._until is None or start < self._until)
-
-    def _edges_by_clock(self, videos: list[Video]) -> Floats:
-        spans = [(at.timestamp(), each.duration_s) for each in videos if (at := each.started_at)]
-        start = min(at for at, _ in spans) if self._since is None else self._since
-        end = max(at + length_s for at, length_s in spans) if self._until is None else self._until
+    def _edges_by_clock(self, videos: list[IndexedVideo]) -> Floats:
+        recorded = Interval.hull(*map(_recorded, videos)) if videos else self._time
+        start, end = (
+            at if np.isfinite(at) else own for at, own in zip(self._time, recorded, strict=True)
+        )
         if end <= start:
             return np.empty(0)
         if self._every_s is None:
             return np.array([start, end])
         return clock_edges(start, end - 1e-3, self._every_s, self._camera.zone)
 
-    def _edges_of_video(self, video: Video) -> Floats:
+    def _edges_of_video(self, video: IndexedVideo) -> Floats:
         if self._every_s is None:
             return np.array([0.0, video.duration_s])
         return plain_edges(video.duration_s, self._every_s)
@@ -160,15 +186,14 @@ class _Counter:
     ) -> Iterator[Count]:
         if len(edges) < 2:
             return
-        seen = np.clip(
-            np.reshape(timeline.seen, (-1, 2)), self._since or -np.inf, self._until or np.inf
-        )
+        seen = np.reshape(timeline.seen, (-1, 2)).clip(*self._time)
         coverage = seconds_within(seen, edges) / np.diff(edges)
-        numbers = np.searchsorted(edges[:-1], [at for at, *_ in timeline.passages], "right") - 1
+        numbers = np.searchsorted(edges[:-1], [each[0] for each in timeline.passages], "right") - 1
         counts = Counter(
-            (n, *rest) for n, (_, *rest) in zip(numbers.tolist(), timeline.passages, strict=True)
+            (n, *each[1:]) for n, each in zip(numbers.tolist(), timeline.passages, strict=True)
         )
-        times = [round(at, 3) if video else _local(at, self._camera.zone) for at in edges.tolist()]
+        rounded = (round(at, 3) for at in edges.tolist())
+        times = [at if video else local_time(at, self._camera.timezone) for at in rounded]
         for number, (start, end) in enumerate(pairwise(times)):
             share = float(coverage[number])
             for direction, concept in product(self._directions, concepts):
@@ -176,17 +201,14 @@ class _Counter:
                 where = self._camera.name, self._label, video
                 yield Count(*where, start, end, direction, concept, tally, _rounded(share))
 
-    def _warn(self, footage: Sequence[Footage], bounded: bool) -> None:
-        sources = Counter(each.video.time_source for each in footage)
+    def _warn(self, videos: Sequence[IndexedVideo]) -> None:
+        sources, bounded = Counter(each.time_source for each in videos), self._time != ALWAYS
+        query = """SELECT start_posix, start_s, end_s FROM coverage JOIN parts ON parts.id = part
+            JOIN videos ON videos.id = substr(graph, 7) WHERE concept = 'Gap' AND camera_id = ?"""
         lost_s = [
-            gap.end_s - gap.start_s
-            for video in (each.video for each in footage)
-            for gap in video.gaps
-            if not bounded
-            or (
-                (start := video.time_at(gap.start_s))
-                and self._touches(start.timestamp(), gap.end_s - gap.start_s)
-            )
+            end_s - start_s
+            for origin, start_s, end_s in self._facts.db.execute(query, [self._camera.id])
+            if not bounded or (origin and self._time.overlaps(origin + start_s, origin + end_s))
         ]
         if lost_s:
             log.warning(
@@ -205,18 +227,8 @@ class _Counter:
             )
 
 
-def _posix(time: str | datetime | None, zone: tzinfo) -> float | None:
-    if time is None:
-        return None
-    parsed = parse_time(time, date_alone=True) if isinstance(time, str) else time
-    return (parsed if parsed.tzinfo else parsed.replace(tzinfo=zone)).timestamp()
-
-
-def _local(posix: float, zone: tzinfo) -> datetime:
-    """With a fixed offset, so that the two readings of a repeated hour differ."""
-    local = datetime.fromtimestamp(round(posix, 3), zone)
-    offset = local.utcoffset()
-    return local.astimezone(timezone(offset) if offset else UTC)
+def _recorded(video: IndexedVideo) -> Interval:
+    return Interval(0.0, video.duration_s).shifted(video.start_posix or 0.0)
 
 
 def _rounded(share: float) -> float:

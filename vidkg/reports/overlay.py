@@ -7,9 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from vidkg.core.arrays import unit
-from vidkg.core.places import Calibration, Line, Zone
+from vidkg.core.places import Calibration, Layout, Line, Zone
 from vidkg.core.records import Floats, Image
-from vidkg.indexing.layout import Layout
 
 Colour = tuple[int, int, int]
 

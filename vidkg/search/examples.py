@@ -4,16 +4,16 @@ from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
-from pyoxigraph import NamedNode
 
 from vidkg.attributes.zero_shot import PRESENT
+from vidkg.core.arrays import Rows, ranges
 from vidkg.core.records import Floats, Image
 from vidkg.errors import VidkgError
+from vidkg.facts.things import Things
 from vidkg.graph import iris
 from vidkg.models.encoder import unit
-from vidkg.search.hits import Describer
-from vidkg.search.likeness import Embeddings, Rows, Scores
-from vidkg.search.matching import Matches, named, of_rows, together
+from vidkg.search.likeness import EmbeddingTable, Matches, Scores
+from vidkg.search.table import Table, inverse, looked_up
 
 Example = str | Path | bytes
 Palette = NDArray[np.uint8]
@@ -29,32 +29,24 @@ MAX_PICTURE_BYTES = 100_000_000
 
 
 def alike(
-    example: Example,
-    among: Matches | None,
-    embeddings: Embeddings,
-    describer: Describer,
-    any_colour: bool,
+    example: Example, among: Matches | None, table: Table, things: Things, any_colour: bool
 ) -> Matches:
-    """What looks like the example: among the matches of a text, or else anywhere."""
+    """Returns what looks like the example: among the matches of a text, or else anywhere."""
+    embeddings = EmbeddingTable.of(table)
     if isinstance(example, str) and example.strip(" <").startswith(iris.BASE):
-        (cosines, palette), weight = _to_stored(example, embeddings, describer), COLOUR_WEIGHT
+        (cosines, palette), weight = _to_stored(example, table, things), COLOUR_WEIGHT
     else:
         (cosines, palette), weight = _to_picture(_picture(example), embeddings), PICTURE_WEIGHT
     if not any_colour:
         cosines -= weight * ~embeddings.is_scene * (1 - embeddings.shared_colours(palette))
-    likeness = Scores(embeddings, cosines)
-    if among is None:
-        scores = Scores(embeddings, _scored(likeness.values))
-        parts = [of_rows(scores, PRESENT, scenes) for scenes in (False, True)]
-        return together(embeddings, parts, may_overlap=False)
-    names = among.iris(embeddings, np.arange(len(among.rows)))
-    values, rows = likeness.of(names)
-    events = np.flatnonzero(rows < 0)
-    subjects = [describer.objects_of(NamedNode(names[index]))[0].value for index in events]
-    values[events], rows[events] = likeness.of(subjects)
-    values = _scored(values)
-    kept = np.flatnonzero(values >= PRESENT)
-    return named([names[index] for index in kept], values[kept], rows[kept], among.partners)
+    ids, values, rows = embeddings.owners, cosines, np.arange(len(cosines))
+    if among is not None:
+        ids, likeness = among.ids, Scores(embeddings, cosines)
+        events, players = table.pairs("participant")
+        player = looked_up(inverse(events), ids)  # an event looks as its first participant does
+        values, rows = likeness.best(np.where(player < 0, ids, np.append(players, 0)[player]))
+    kept = (scores := _scored(values)) >= PRESENT
+    return Matches.best_of([Matches(ids[kept], scores[kept], rows[kept])])
 
 
 def _scored(likeness: Floats) -> Floats:
@@ -64,40 +56,43 @@ def _scored(likeness: Floats) -> Floats:
     return np.asarray(np.minimum(PRESENT + (1 - PRESENT) * (likeness - least) / (1 - least), 1))
 
 
-def rows_of(iri: str, embeddings: Embeddings, describer: Describer) -> Rows:
-    """The pictures that stand for an object, a shot, an event, a region or a keyframe."""
-    node = describer.node(iri)
-    shot, time_s = describer.keyframe(node) or (None, 0.0)
-    spans = embeddings.spans(
-        [each.value for each in ([shot] if shot else describer.objects_of(node))]
+def rows_of(name: str, table: Table, things: Things) -> Rows:
+    """Returns the pictures that stand for an object, a shot, an event, a region or a keyframe."""
+    embeddings = EmbeddingTable.of(table)
+    thing = None if "/object/" in name else things.get(name)
+    shot = thing and thing.one("shot")
+    firsts, counts = embeddings.spans(
+        table.ids([shot] if shot else thing.objects if thing else [name])
     )
-    rows: Rows = np.concatenate([np.arange(*span) for span in zip(*spans, strict=True)])
-    away_s = np.abs(embeddings.times_s[rows] - time_s)
-    return rows[away_s == away_s.min(initial=np.inf)] if shot else rows
+    rows = ranges(firsts, firsts + counts)[1]
+    away_s = np.abs(embeddings.times_s[rows] - thing.row.start_s) if thing and shot else 0 * rows
+    return np.compress(away_s == away_s.min(initial=10**9), rows)
 
 
-def _to_stored(iri: str, embeddings: Embeddings, describer: Describer) -> tuple[Floats, Palette]:
-    rows = rows_of(iri, embeddings, describer)
+def _to_stored(iri: str, table: Table, things: Things) -> tuple[Floats, Palette]:
+    embeddings, rows = EmbeddingTable.of(table), rows_of(things.find(iri).row.iri, table, things)
     if not len(rows):
         raise VidkgError(f"no picture of {iri} is stored; give an object, an event or a shot")
     encoder, vector = embeddings.stored(rows[0])
-    cosines = embeddings.cosines(lambda judge: unit(vector) if judge.name == encoder else None)
+    cosines = embeddings.cosines(
+        lambda classifier: unit(vector) if classifier.name == encoder else None
+    )
     cosines[embeddings.is_scene != embeddings.is_scene[rows[0]]] = np.nan
     cosines[rows] = np.nan  # it is no find
     return cosines, embeddings.palettes[rows[0]]
 
 
-def _to_picture(picture: Image, embeddings: Embeddings) -> tuple[Floats, Palette]:
+def _to_picture(picture: Image, embeddings: EmbeddingTable) -> tuple[Floats, Palette]:
     from vidkg.attributes.colours import palettes
     from vidkg.tracking.embedding import embed_object, swatch_of
 
     down, across = (int(FRAMING * side) for side in picture.shape[:2])
     middle = picture[down : len(picture) - down, across : picture.shape[1] - across]
     as_object = np.fmax(
-        embeddings.cosines(lambda judge: embed_object(judge.encoder, picture)),
-        embeddings.cosines(lambda judge: embed_object(judge.encoder, middle)),
+        embeddings.cosines(lambda classifier: embed_object(classifier.encoder, picture)),
+        embeddings.cosines(lambda classifier: embed_object(classifier.encoder, middle)),
     )
-    as_scene = embeddings.cosines(lambda judge: judge.encoder.embed_image(picture))
+    as_scene = embeddings.cosines(lambda classifier: classifier.encoder.embed_image(picture))
     centre = np.pad(np.full((2, 2), 255), 1)  # taken for the object
     palette = palettes(swatch_of(picture, centre)[None])[0]
     return np.where(embeddings.is_scene, as_scene, as_object), palette

@@ -1,157 +1,105 @@
 """Counting and narrowing a search's matches by class, colour, event, camera, day and hour."""
 
 from collections.abc import Callable, Iterator, Sequence
-from datetime import datetime
 from typing import NamedTuple
 
 import numpy as np
-from pyoxigraph import NamedNode, Store
-from scipy.sparse import csr_array
 
+from vidkg.core.arrays import Rows
 from vidkg.core.records import Flags
+from vidkg.core.times import DAY_S
 from vidkg.errors import VidkgError
+from vidkg.graph import iris
 from vidkg.graph.ontology import superclasses
-from vidkg.graph.terms import VK, local_name
-from vidkg.search.extracts import Ids, Select
-from vidkg.search.likeness import Rows
-from vidkg.search.matching import Matches
-from vidkg.search.plans import HIT
 from vidkg.search.results import FacetValue, Narrowing
-from vidkg.search.table import HitTable, Times
+from vidkg.search.table import Ids, Pairs, Table, distinct, joined
 
-NameOf = Callable[[NamedNode], str]
-
-QUARTER_HOUR_S = 900  # no time zone's hours begin in between
-
-_PAIR = "?hit", "?value"
-_TERMS = {
-    "class": "?hit a vk:Object ; vk:class ?value",
-    "colour": "?hit vk:colour ?value",
-    "event": f"?hit a vk:Event, ?value FILTER (?value != {VK.Event})",
-}
+_OF_TERMS = ("class", "colour", "event")
 _IN_ORDER = ("day", "hour")  # the others list their commonest values first
 
 
 class _Facet(NamedTuple):
     values: list[str]
-    holders: csr_array  # (values, places), and 1 where that hit has that value
+    holders: Ids
+    held: Rows  # which value each holder has
 
 
-class Facets:
-    """A hit's place is its index in the table's times, and -1 if its video has just gone."""
-
-    def __init__(self, store: Store, table: HitTable) -> None:
-        self._names, times = table.names, table.times(store)
-        cast = table.things(store, Select("?hit a vk:Event ; vk:participant ?value", _PAIR))
-        terms = {name: table.things(store, Select(each, _PAIR)) for name, each in _TERMS.items()}
-        self._count = len(times.ids)
-        self._is_dated = np.append(np.isfinite(times.starts), False)
-        self._by_id = _inverse(times.ids)
-        self._by_row = _inverse(table.rows(times.ids))
-
-        # An event has its participants' classes and colours, and an object its events' classes.
-        takes_part = self._marks(self._places(cast[0]), self._places(cast[1]), self._count)
-        self._facets = {
-            name: self._of_terms(pairs, takes_part if name == "event" else takes_part.T)
-            for name, pairs in terms.items()
-        }
-        self._facets["camera"] = self._of([each.camera.name for each in times.videos], times.homes)
-        hours, which = _local_hours(times)
-        self._facets["day"] = self._of([each[:10] for each in hours], which)
-        self._facets["hour"] = self._of([each[11:] for each in hours], which)
-
-    def ranked(self, matches: Matches) -> tuple[Matches, Rows, Rows]:
-        """With each one's place, and their order: the best first, and among equals the newest."""
-        if matches.names is None:
-            places = _looked_up(self._by_row, matches.rows)
-        else:
-            places = self._places(self._names.ids(matches.names))
-        newest_first = np.where(self._is_dated[places], -places, places)
-        return matches, places, np.lexsort((newest_first, -matches.scores))
-
-    def common_facts(self) -> Iterator[str]:
-        """The classes, colours and directions that there are, as plans write them."""
-        classes, colours = (
-            [local_name(NamedNode(each)) for each in self._facets[name].values]
-            for name in ("class", "colour")
-        )
-        for name in sorted({above for each in classes for above in superclasses(each)}):
-            yield f"{HIT} a vk:{name} ."
-        yield from (f"{HIT} vk:colour vk:{name} ." for name in colours)
-        yield from (f'{HIT} vk:direction "{name}" .' for name in ("left", "right", "up", "down"))
-
-    def narrowed(
-        self, places: Rows, narrowing: Narrowing, name_of: NameOf
-    ) -> tuple[Flags, dict[str, list[FacetValue]]]:
-        """Which of the places are kept, and the counts.
-
-        A facet is counted under the choices in the others, so that its own can be widened.
-        """
-        if unknown := narrowing.keys() - self._facets.keys():
-            raise VidkgError(f"{min(unknown)!r} is no facet; choose from {', '.join(self._facets)}")
-        found = np.bincount(places[places >= 0], minlength=self._count) > 0
-        allowed = {name: self._having(name, values) for name, values in narrowing.items() if values}
-        facets = {}
-        for name, (values, holders) in self._facets.items():
-            others = np.all([found, *(each for by, each in allowed.items() if by != name)], axis=0)
-            listed = [
-                FacetValue(value, _label(name, value, name_of), count)
-                for value, count in zip(values, (holders @ others).tolist(), strict=True)
-                if count or value in narrowing.get(name, ())
-            ]
-            facets[name] = sorted(listed, key=lambda each: 0 if name in _IN_ORDER else -each.count)
-        return np.append(np.all([found, *allowed.values()], axis=0), False)[places], facets
-
-    def _having(self, name: str, chosen: Sequence[str]) -> Flags:
-        values, holders = self._facets[name]
-        return np.asarray(np.array([each in chosen for each in values], bool) @ holders > 0)
-
-    def _places(self, ids: Ids) -> Rows:
-        return _looked_up(self._by_id, ids)
-
-    def _of_terms(self, pairs: Ids, shared_with: csr_array) -> _Facet:
-        hits, terms = pairs
-        distinct, which = np.unique(terms, return_inverse=True)
-        values, own = self._of(self._names.of(distinct), which, self._places(hits))
-        return _Facet(values, (own + own @ shared_with).sign())
-
-    def _of(self, texts: Sequence[str], which: Rows, places: Rows | None = None) -> _Facet:
-        """Each place, or else each in turn, has the text that `which` picks; -1 picks none."""
-        values, codes = np.unique(np.array(texts, str), return_inverse=True)
-        owners = np.arange(self._count) if places is None else places
-        return _Facet(values.tolist(), self._marks(_looked_up(codes, which), owners, len(values)))
-
-    def _marks(self, rows: Rows, places: Rows, height: int) -> csr_array:
-        known = (rows >= 0) & (places >= 0)
-        ones = np.ones(np.count_nonzero(known), np.int32)
-        return csr_array((ones, (rows[known], places[known])), (height, self._count)).sign()
+def facets_of(table: Table) -> dict[str, _Facet]:
+    return table.once("facets", lambda: dict(_read(table)))
 
 
-def _inverse(indices: Rows) -> Rows:
-    inverse = np.full(indices.max(initial=-1) + 1, -1)
-    inverse[indices[indices >= 0]] = np.flatnonzero(indices >= 0)
-    return inverse
+def narrowed(
+    table: Table, ids: Ids, narrowing: Narrowing, name_of: Callable[[str], str]
+) -> tuple[Flags, dict[str, list[FacetValue]]]:
+    """Returns which of the hits are kept, and the counts.
+
+    A facet is counted under the choices in the others, so that its own can be widened.
+    """
+    facets, allowed, counts = facets_of(table), {}, {}
+    if unknown := narrowing.keys() - facets.keys():
+        raise VidkgError(f"{min(unknown)!r} is no facet; choose from {', '.join(facets)}")
+    for name, chosen in narrowing.items():
+        values, holders, held = facets[name]
+        is_chosen = np.array([each in chosen for each in values], bool)
+        allowed[name] = np.isin(ids, holders[is_chosen[held]]) | (not chosen)
+    for name, (values, holders, held) in facets.items():
+        others = np.all([ids >= 0, *(each for by, each in allowed.items() if by != name)], axis=0)
+        numbers = np.bincount(held[np.isin(holders, ids[others])], minlength=len(values)).tolist()
+        listed = [
+            FacetValue(
+                value,
+                name_of(iris.short(value))
+                if name in _OF_TERMS
+                else value + ":00" * (name == "hour"),
+                number,
+            )
+            for value, number in zip(values, numbers, strict=True)
+            if number or value in narrowing.get(name, ())
+        ]
+        counts[name] = sorted(listed, key=lambda each: 0 if name in _IN_ORDER else -each.count)
+    return np.asarray(np.all([ids >= 0, *allowed.values()], axis=0)), counts
 
 
-def _looked_up(values: Rows, indices: Rows) -> Rows:
-    """-1 for an index of -1, and for one past the end."""
-    return np.append(values, -1)[np.minimum(indices, len(values))]
-
-
-def _local_hours(times: Times) -> tuple[list[str], Rows]:
-    """Such as "2026-03-14 08", and which of them each hit begins in."""
-    dated, videos = np.isfinite(times.starts), max(len(times.videos), 1)
-    quarters = (times.starts[dated] // QUARTER_HOUR_S).astype(np.int64)
-    which = np.full(len(dated), -1)
-    distinct, which[dated] = np.unique(quarters * videos + times.homes[dated], return_inverse=True)
-    starts = (
-        datetime.fromtimestamp(quarter * QUARTER_HOUR_S, times.videos[home].camera.zone)
-        for quarter, home in (divmod(each, videos) for each in distinct.tolist())
+def _read(table: Table) -> Iterator[tuple[str, _Facet]]:
+    """An event has its participants' classes and colours, and an object its events' classes."""
+    _, objects, classes = table.read("SELECT part, iri, concept FROM objects", str, str)
+    query = """SELECT part, iri, concept FROM events UNION ALL SELECT part, iri, value
+        FROM attributes WHERE name = 'type' AND iri NOT GLOB '*/object/*'"""
+    _, events, kinds = table.read(query, str, str)
+    above = [
+        (k, up) for k in table.names(distinct(kinds)) for up in superclasses(k) if up != "Event"
+    ]
+    is_event = np.isin(events, table.having("type", ["Event"]))
+    lineages = table.ids(kind for kind, _ in above), table.ids(up for _, up in above)
+    own = (
+        (objects, classes),
+        table.pairs("colour"),
+        joined((events[is_event], kinds[is_event]), lineages),
     )
-    return [f"{each:%Y-%m-%d %H}" for each in starts], which
+    for name, pairs, link in zip(
+        _OF_TERMS, own, ("participant", "participant", "^participant"), strict=True
+    ):
+        holders, terms = _distinct_pairs(pairs, joined(table.pairs(link), pairs))
+        yield name, _facet(holders, terms, lambda ids: [*map(iris.full, table.names(ids))])
+    times, local = table.times, table.local_starts
+    known, dated = times.homes >= 0, np.isfinite(local)
+    cameras = lambda homes: [table.videos[home].camera for home in homes]  # noqa: E731
+    yield "camera", _facet(times.ids[known], times.homes[known], cameras)
+    days, hours = (each.astype(np.intp) for each in divmod(local[dated] // 3600, DAY_S // 3600))
+    yield (
+        "day",
+        _facet(times.ids[dated], days, lambda days: days.astype("M8[D]").astype(str).tolist()),
+    )
+    yield "hour", _facet(times.ids[dated], hours, lambda hours: [f"{hour:02}" for hour in hours])
 
 
-def _label(facet: str, value: str, name_of: NameOf) -> str:
-    if facet in _TERMS:
-        return name_of(NamedNode(value))
-    return f"{value}:00" if facet == "hour" else value
+def _distinct_pairs(*parts: Pairs) -> Pairs:
+    keys = np.sort(np.concatenate([subjects << 32 | values for subjects, values in parts]))
+    keys = keys[np.diff(keys, prepend=-1) > 0]
+    return keys >> 32, keys & 0xFFFFFFFF
+
+
+def _facet(holders: Ids, codes: Rows, texts_of: Callable[[Rows], Sequence[str]]) -> _Facet:
+    known, which = np.unique(codes, return_inverse=True)
+    values, numbers = np.unique(np.array(texts_of(known), str), return_inverse=True)
+    return _Facet(values.tolist(), holders, numbers[which])

@@ -1,202 +1,186 @@
 """Searching a library: `Library.search`, and the SPARQL function vk:similarity."""
 
-import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime
-from functools import cache, lru_cache
+from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING
+from threading import Lock
 
 import numpy as np
+from cachetools import LRUCache, cached
 from pyoxigraph import Literal, NamedNode, Store
 
 from vidkg.attributes.zero_shot import classifier_for
+from vidkg.core.arrays import Rows
+from vidkg.core.times import zone_named
 from vidkg.errors import VidkgError
+from vidkg.facts.store import Facts
+from vidkg.facts.things import Things
 from vidkg.graph import iris
-from vidkg.graph.index import DamagedIndex, Generation
-from vidkg.graph.vectors import embedded_videos, open_shards
-from vidkg.indexing.live import LiveGraph
-from vidkg.memo import Memo
-from vidkg.search.caveats import Caveats
+from vidkg.indexing.index import Index
+from vidkg.search.caveats import caveats_of
 from vidkg.search.examples import Example, alike, rows_of
-from vidkg.search.extracts import Extracts, graph_stamps
-from vidkg.search.hits import Describer
+from vidkg.search.facets import facets_of, narrowed
+from vidkg.search.hits import hit_of, pictures
 from vidkg.search.language.lexicon import Lexicon
 from vidkg.search.language.parser import parse
-from vidkg.search.language.request import Request
-from vidkg.search.likeness import Embeddings, Rows
-from vidkg.search.matching import Matcher, Matches
-from vidkg.search.paging import Page
-from vidkg.search.patterns import Fact
-from vidkg.search.plans import HIT, Clock, Plan, plans_for, to_sparql
+from vidkg.search.likeness import EmbeddingTable, Matches, chances_of
+from vidkg.search.plans import EVERY_OBJECT, Plan, plans_for, to_sparql
 from vidkg.search.results import FacetValue, Hit, Narrowing, Results
-from vidkg.search.table import HitTable
-from vidkg.storage.folder import LibraryFolder
-
-if TYPE_CHECKING:
-    from vidkg.search.facets import Facets
-
-PHRASES_IN_MEMORY = 8  # in one query; each holds a number for every embedding
-SEARCHES_IN_MEMORY = 32  # of those with facets, which people page through and narrow
-
-_EVERY_OBJECT = Plan("object", [f"{HIT} a vk:Object ."])
-
-
-class _Knowledge:
-    """What is worth keeping between searches of one generation."""
-
-    def __init__(
-        self, folder: LibraryFolder, store: Store, generation: Generation, extracts: Extracts
-    ) -> None:
-        self.key = generation, generation.stamp()
-        with folder.reading() as catalogue:
-            self.videos = {video.id: video for video in catalogue.videos()}
-            self.zones = {camera.timezone: camera.zone for camera in catalogue.cameras()}
-        self.lexicon = Lexicon(store)
-        self.embeddings = Embeddings(open_shards(generation.path))
-        embedded = embedded_videos(generation.path)
-        self.caveats = Caveats(self.videos, embedded, self.embeddings, self.lexicon.has_lines)
-        self.extracts = Extracts() if extracts.is_worn(len(self.videos)) else extracts
-        self.searches = Memo(SEARCHES_IN_MEMORY)
-        self._generation, self._made = generation, Memo(2)
-
-    def table(self, store: Store) -> HitTable:
-        def make() -> HitTable:
-            stamps = graph_stamps(store, self._generation)
-            return HitTable(self.extracts, stamps, self.videos, self.embeddings)
-
-        return self._made.get("table", make)
-
-    def facets(self, store: Store) -> "Facets":
-        from vidkg.search.facets import Facets  # brings SciPy, which a plain search does without
-
-        return self._made.get("facets", lambda: Facets(store, self.table(store)))
+from vidkg.search.table import Memory, Table, looked_up
+from vidkg.storage.files import fingerprint
 
 
 class Searcher:
-    def __init__(self, folder: LibraryFolder, graph: LiveGraph) -> None:
-        self._folder, self._graph = folder, graph
-        self._known: _Knowledge | None = None
-        self._learning = threading.Lock()
-        self._has_searched = False
+    def __init__(self, index: Index) -> None:
+        self._index = index
+        self._memory = cached(LRUCache(1), lock=Lock())(lambda *_: Memory())
 
     def search(
         self,
         text: str,
         like: Example | None,
-        order: str,
-        limit: int,
-        offset: int,
+        page: tuple[str, int, int],
         now: datetime | None,
-        narrowing: Narrowing | None = None,
+        narrowing: Narrowing | None,
     ) -> Results:
-        page = Page(order, limit, offset, by_example=like is not None)
-        # A table pays only over several searches, and a command makes one.
-        by_table, self._has_searched = self._has_searched or narrowing is not None, True
-        with self._reading() as (store, known):
-            clock = Clock((now or datetime.now()).astimezone(UTC), known.zones)
-            request = parse(text, known.lexicon, clock.now, next(iter(known.zones.values()), UTC))
+        """`page` is the order, the limit and the offset."""
+        if page[0] not in ("score", "time") or min(page[1:]) < 0:
+            raise VidkgError("order by 'score' or 'time', with a limit and offset of 0 or more")
+        with self._index.things() as things:
+            table, now = self._table(things.facts), (now or datetime.now()).astimezone(UTC)
+            zones = table.once(
+                "zones", lambda: [*dict.fromkeys(v.timezone for v in things.facts.videos())]
+            )
+            request = parse(
+                text, _lexicon(table, things), now, zone_named(zones[0]) if zones else UTC
+            )
             has_words = any(each.role not in ("filler", "unused") for each in request.readings)
             if not has_words and like is None and (narrowing is None or text.strip()):
                 raise VidkgError("say what to look for, as in 'red car', or give --like a picture")
-            plans = plans_for(request, clock) if has_words else []
-            describer = Describer(self._folder, store, known.videos, saving=narrowing is None)
-            matcher = Matcher(store, known.embeddings, known.table(store) if by_table else None)
+            plans = plans_for(request, now, zones) if has_words else []
+            answered = [] if request.unanswerable else plans
 
             def find() -> Matches:
+                among = Matches.best_of([plan.run(table) for plan in answered]) if plans else None
                 if like is None:
-                    return matcher.run([] if request.unanswerable else plans or [_EVERY_OBJECT])
-                among = matcher.run([] if request.unanswerable else plans) if plans else None
-                names_a_colour = bool(request.subject.colours)  # which overrules the example's
-                return alike(like, among, known.embeddings, describer, names_a_colour)
+                    return among or EVERY_OBJECT.run(table)
+                # A colour in the text overrules the example's.
+                return alike(like, among, table, things, any_colour=bool(request.subject.colours))
 
-            counts: dict[str, list[FacetValue]] = {}
-            if narrowing is None:
-                matches = find()
-                total, chosen = len(matches.scores), page.of(matches, known.embeddings, describer)
-            else:
-                # A file may change between searches, so only its bytes or an IRI are a key.
-                is_file = isinstance(like, Path | str) and iris.BASE not in str(like)
-                key = object() if is_file else (repr(plans), request.unanswerable, like)
-                facets = known.facets(store)
-                matches, places, ranked = known.searches.get(key, lambda: facets.ranked(find()))
-                kept, counts = facets.narrowed(places, narrowing, describer.name)
-                total, chosen = int(kept.sum()), page.of_ranked(ranked[kept[ranked]], places)
-            caveats = known.caveats.of(store, request, plans, by_example=like is not None)
-            answerable = plans and not request.unanswerable
+            # People page through a search and narrow it. A file may change meanwhile.
+            is_file = isinstance(like, Path | str) and iris.BASE not in str(like)
+            is_kept = narrowing is not None and not is_file
+            matches = table.once((*answered, has_words, like), find) if is_kept else find()
+            facets: dict[str, list[FacetValue]] = {}
+            if narrowing is not None:
+                kept, facets = narrowed(table, matches.ids, narrowing, things.name)
+                matches = Matches._make(column[kept] for column in matches)
+            chosen = _paged(table, matches, *page, by_example=like is not None)
+            shown = Matches._make(column[chosen] for column in matches)
+            tags = [iris.short(tag.value) for tag in request.tags]
             return Results(
-                hits=list(_hits(matches, chosen, known.embeddings, describer, request)),
-                total=total,
+                hits=list(_hits(table, things, shown, answered, tags, saving=narrowing is None)),
+                total=len(matches.ids),
                 counting=request.counting,
                 readings=request.readings,
-                caveats=caveats,
-                sparql=to_sparql(plans, request.counting) if answerable else "",
-                facets=counts,
+                caveats=caveats_of(
+                    table, request, plans, _lexicon(table, things), like is not None
+                ),
+                sparql=to_sparql(answered, request.counting) if answered else "",
+                facets=facets,
             )
 
     def prepare(self) -> None:
-        """Reads what the facets and most searches need, so that the first ones need not wait."""
-        with self._reading() as (store, known):
-            for pattern in known.facets(store).common_facts():
-                known.table(store).fitting(store, Fact(pattern))
+        """Reads what most searches need, so that the first ones need not wait."""
+        with self._index.facts() as facts:
+            facets_of(table := self._table(facts))
+            EmbeddingTable.of(table)
 
     def suggest(self, prefix: str, limit: int) -> list[tuple[str, str]]:
-        with self._reading() as (_, known):
-            return known.lexicon.suggest(prefix, limit)
+        with self._index.things() as things:
+            return _lexicon(self._table(things.facts), things).suggest(prefix, limit)
 
     def thumbnail(self, iri: str) -> bytes | None:
-        with self._reading() as (store, known):
-            describer = Describer(self._folder, store, known.videos)
-            return describer.thumbnail(describer.node(iri))
+        with self._index.things() as things:
+            return next((jpeg for _, jpeg in pictures(things, things.find(iri))), None)
 
     @contextmanager
     def with_similarity(self) -> Iterator[tuple[Store, Callable[..., Literal | None]]]:
-        """A snapshot, and the function vk:similarity(thing, phrase[, plain]) over it."""
-        with self._reading() as (store, known):
-            embeddings, describer = known.embeddings, Describer(self._folder, store, known.videos)
-            for encoder in embeddings.encoders:  # Oxigraph would swallow an error from inside
+        """Yields the graph, and the function vk:similarity(thing, phrase[, plain]) over it."""
+        with self._index.snapshot() as (facts, store):
+            table, things = self._table(facts), Things(self._index.folder, facts)
+            for encoder in EmbeddingTable.of(table).encoders:  # Oxigraph would swallow its error
                 classifier_for(encoder).encoder  # noqa: B018
-            chances = lru_cache(PHRASES_IN_MEMORY)(embeddings.chances)
-            rows = cache(lambda iri: rows_of(iri, embeddings, describer))
+            rows = cache(lambda iri: rows_of(iris.short(iri), table, things))
 
             def similarity(thing: object, *phrases: object) -> Literal | None:
                 texts = [each.value for each in phrases if isinstance(each, Literal)]
                 if not isinstance(thing, NamedNode) or len(texts) not in (1, 2):
                     return None
-                values = chances(*texts).values[rows(thing.value)]
+                values = chances_of(table, *texts).values[rows(thing.value)]
                 judged = values[~np.isnan(values)]
                 return Literal(float(judged.max())) if len(judged) else None
 
             yield store, similarity
 
-    @contextmanager
-    def _reading(self) -> Iterator[tuple[Store, _Knowledge]]:
-        for is_last in (False, True):
-            with self._graph.snapshot() as (store, generation):
-                try:
-                    known = self._knowledge(store, generation)
-                except DamagedIndex:
-                    if is_last:
-                        raise
-                else:
-                    yield store, known
-                    return
-            self._graph.rebuild()
+    def _table(self, facts: Facts) -> Table:
+        """After a removal it begins anew, and so forgets the removed names."""
+        return Table(facts, self._memory(facts.state.epoch, facts.state.last_removal))
 
-    def _knowledge(self, store: Store, generation: Generation) -> _Knowledge:
-        with self._learning:
-            if self._known is None or self._known.key != (generation, generation.stamp()):
-                extracts = self._known.extracts if self._known else Extracts()
-                self._known = _Knowledge(self._folder, store, generation, extracts)
-            return self._known
+
+def _lexicon(table: Table, things: Things) -> Lexicon:
+    def make() -> Lexicon:
+        users = """SELECT value, name, min(iri) FROM attributes
+            WHERE name IN ('type', 'scene') AND value GLOB '*:*' GROUP BY 1, 2"""
+        has_users = things.facts.state.reasoned_with != fingerprint({})
+        examples: dict[str, Collection[str]] = {}
+        for value, name, iri in things.facts.db.execute(users) if has_users else ():
+            member = things.get(iri)
+            examples[value] = {"Scene"} if name == "scene" else member.types if member else ()
+        return Lexicon(things.terms, [(v.name, iris.video(v.id)) for v in table.videos], examples)
+
+    return table.once("lexicon", make)
+
+
+def _paged(
+    table: Table, matches: Matches, order: str, limit: int, offset: int, by_example: bool
+) -> Rows:
+    """Best first, and among equals the newest; or in order of time. Undated footage comes last.
+
+    Likeness has no sharp end, so with an example only the page is put in order of time.
+    """
+    chosen, stop, scores = np.arange(len(matches.ids)), offset + limit, matches.scores
+
+    def places() -> Rows:
+        return looked_up(table.times.places, matches.ids[chosen])
+
+    if order == "time" and not by_example:
+        return np.argsort(places(), stable=True)[offset:stop]
+    if 0 < stop < len(chosen):
+        chosen = np.flatnonzero(scores >= np.partition(scores, -stop)[-stop])
+    newest = chosen
+    if len(np.unique(scores[chosen])) < len(chosen):  # reading the times takes a while
+        is_dated = np.append(np.isfinite(table.times.starts), False)[places()]
+        newest = np.where(is_dated, -places(), places())
+    chosen = chosen[np.lexsort((newest, -scores[chosen]))[offset:stop]]
+    return chosen[np.argsort(places())] if order == "time" else chosen
 
 
 def _hits(
-    matches: Matches, page: Rows, embeddings: Embeddings, describer: Describer, request: Request
+    table: Table,
+    things: Things,
+    shown: Matches,
+    plans: Sequence[Plan],
+    tags: list[str],
+    saving: bool,
 ) -> Iterator[Hit]:
-    for index, iri in zip(page, matches.iris(embeddings, page), strict=True):
-        row, score = matches.rows[index], float(matches.scores[index])
-        time_s = float(embeddings.times_s[row]) if row >= 0 else None
-        if hit := describer.hit(iri, score, time_s, matches.partners.get(iri)):
-            yield describer.tagged(hit, request.tags) if hit.kind == "shot" else hit
+    links = (plan.partner.pairs(table, shown.ids) for plan in plans if plan.partner)
+    partners = {a: b for pairs in links for a, b in zip(*map(table.names, pairs), strict=True)}
+    for name, score, row in zip(
+        table.names(shown.ids), shown.scores.tolist(), shown.rows, strict=True
+    ):
+        if thing := things.get(name):  # what a rule made may lie in no video
+            time_s = float(EmbeddingTable.of(table).times_s[row]) if row >= 0 else None
+            yield hit_of(things, thing, score, time_s, partners.get(name), tags, saving)

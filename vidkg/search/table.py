@@ -1,142 +1,249 @@
-"""A generation's facts in arrays, for a process that searches again and again.
+"""The facts that searches ask about, as arrays of numbered names.
 
-Each fact, such as being a car, is read when a search first needs it, and then serves all others.
+Each column is read when a search first needs it. After a change only the new parts are read.
 """
 
-import threading
-from collections.abc import Mapping
-from typing import NamedTuple
+import json
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from datetime import UTC
+from itertools import count, islice
+from threading import Condition, Lock
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
+from cachetools import LRUCache, cached
 from numpy.typing import NDArray
-from pyoxigraph import Store
 
-from vidkg.graph import iris
-from vidkg.graph.sparql import text_rows
-from vidkg.memo import Memo
-from vidkg.search.extracts import Extracts, Ids, Select, Stamps
-from vidkg.search.likeness import Embeddings, Rows
-from vidkg.search.patterns import Fact, Window, conditions_of, split_off_object
-from vidkg.search.plans import HIT, OBJECT, Plan
-from vidkg.storage.entries import Video
+from vidkg.core.arrays import Rows, ranges
+from vidkg.core.records import Flags, Floats
+from vidkg.core.times import local_time
+from vidkg.facts import rows
+from vidkg.facts.rows import TABLES, IndexedVideo, is_list, properties
+from vidkg.facts.store import Facts
+from vidkg.graph.ontology import subclasses, subproperties
 
-FACTS_KEPT = 256
+Ids = Rows  # of names
+Pairs = tuple[Ids, Ids]
+Columns = list[NDArray[Any]]
+Value = TypeVar("Value")
+
+COLUMNS_KEPT = 256
+SCANS_KEPT = 8  # each holds a number for every embedding
+ROWS_AT_ONCE = 50_000
+QUARTER_HOUR_S = 900  # no time zone's hours begin in between
+
+_HITS = rows.Object, rows.Event, rows.Shot
 
 
 class Times(NamedTuple):
     """Of every object, event and shot, in order of time. Undated footage comes last."""
 
     ids: Ids
-    starts: NDArray[np.float64]  # in POSIX time, and infinite if that is not known
-    ends: NDArray[np.float64]
-    videos: list[Video]
-    homes: NDArray[np.intp]  # among the videos
+    homes: Rows  # among the table's videos
+    starts_s: Floats  # on its video's clock
+    ends_s: Floats
+    starts: Floats  # in POSIX time, and infinite if that is not known
+    places: Rows  # of each name in this order, or -1
 
 
-class HitTable:
-    def __init__(
-        self,
-        extracts: Extracts,
-        stamps: Stamps,
-        videos: Mapping[str, Video],
-        embeddings: Embeddings,
-    ) -> None:
-        self.names = extracts.names
-        self._extracts, self._stamps = extracts, stamps
-        self._videos, self._embeddings = videos, embeddings
-        self._facts = Memo(FACTS_KEPT)
-        self._times: Times | None = None
-        self._spans, self._spanning = np.empty((2, 0), np.intp), threading.Lock()
+class Memory:
+    """What a process keeps of one library's facts from one search to the next."""
 
-    def things(self, store: Store, select: Select) -> Ids:
-        return self._extracts.things(store, self._stamps, select)
+    def __init__(self) -> None:
+        self.numbers: defaultdict[str, int] = defaultdict(count().__next__)
+        self.names: list[str] = []
+        self.lock = Lock()
+        self.columns: LRUCache[str, tuple[Ids, Columns]] = LRUCache(COLUMNS_KEPT)
+        self._editions: LRUCache[str, Callable[..., Any]] = LRUCache(1)
 
-    def times(self, store: Store) -> Times:
-        """Slow to read, so searches use them only once the facets have."""
-        self._times = self._times or self._read_times(store)
-        return self._times
+    def of_edition(self, edition: str) -> Callable[..., Any]:
+        """Returns a function of a key and a maker, which makes each value once."""
+        with self.lock:
+            once = cached(LRUCache(COLUMNS_KEPT), lambda key, _: key, condition=Condition())
+            return self._editions.setdefault(edition, once(lambda _, make: make()))
 
-    def matching(self, store: Store, plan: Plan) -> tuple[Ids, dict[str, str]] | None:
-        """What fits a plan, and the partners of each; None if the graph must be asked."""
-        conditions = conditions_of(plan.pattern)
-        is_ours = plan.kind == "object" and all(each.variable == HIT for each in plan.checks)
-        if conditions is None or not is_ours:
-            return None
-        if self._times is None and any(isinstance(each, Window) for each in conditions):
-            return None
-        found: list[tuple[Ids, bool]] = []
-        partners: dict[str, str] = {}
-        for each in conditions:
-            if isinstance(each, Window):
-                times = self.times(store)
-                within = (times.starts < each.stop) & (times.ends >= each.first)
-                found.append((times.ids[within], False))
+
+class Table:
+    """One state of the facts."""
+
+    def __init__(self, facts: Facts, memory: Memory) -> None:
+        self.facts, self._memory = facts, memory
+        self.scans: LRUCache[Hashable, Any] = LRUCache(SCANS_KEPT)  # of this search alone
+        self._once = memory.of_edition(facts.state.edition)
+
+    def once(self, key: Hashable, make: Callable[[], Value]) -> Value:
+        """Returns what `make` gives, which is kept until the facts change."""
+        value: Value = self._once(key, make)
+        return value
+
+    def ids(self, names: Iterable[str]) -> Ids:
+        with self._memory.lock:
+            return np.fromiter(map(self._memory.numbers.__getitem__, names), np.intp)
+
+    def names(self, ids: Ids) -> list[str]:
+        with self._memory.lock:
+            known = self._memory.names
+            known += islice(self._memory.numbers, len(known), None)
+        return [known[each] for each in ids.tolist()]
+
+    def having(self, name: str, values: Sequence[str] | None) -> Ids:
+        """Returns, each once, what has one of these values of a property; with None, any."""
+        if name == "type" and values:
+            values = sorted({*values, *(below for each in values for below in subclasses(each))})
+        among = f"WHERE value IN ({', '.join(map(quoted, values))})" if values is not None else ""
+        query = f"SELECT part, iri FROM ({_statements(name)}) {among}"
+        return self.once((name, among), lambda: distinct(self.read(query, str)[1]))
+
+    def pairs(self, name: str) -> Pairs:
+        """Returns the subjects and the values of a property; after "^", the other way round."""
+        _, subjects, values = self.read(_statements(name.lstrip("^")), str, str)
+        return (values, subjects) if name.startswith("^") else (subjects, values)
+
+    def numbers(self, name: str) -> tuple[Ids, Floats]:
+        query = f"SELECT * FROM ({_statements(name)}) WHERE typeof(value) != 'text'"
+        _, subjects, values = self.read(query, str, float)
+        return subjects, values
+
+    @property
+    def videos(self) -> list[IndexedVideo]:
+        return self.once("videos", lambda: sorted(self.facts.videos()))
+
+    def homes(self, parts: Ids) -> Rows:
+        """Returns each part's video, among `videos`."""
+
+        def find() -> Pairs:
+            numbers = {video.graph: number for number, video in enumerate(self.videos)}
+            graphs = self.facts.column(
+                "SELECT graph FROM parts WHERE name NOT NULL AND size ORDER BY id"
+            )
+            return self._parts, np.array([numbers.get(graph, -1) for graph in graphs], np.intp)
+
+        known, homes = self.once("homes", find)
+        return homes[np.searchsorted(known, parts)]
+
+    @property
+    def times(self) -> Times:
+        def read() -> Times:
+            selects = (f"SELECT part, iri, start_s, end_s FROM {TABLES[each][0]}" for each in _HITS)
+            parts, ids, starts_s, ends_s = self.read(" UNION ALL ".join(selects), str, float, float)
+            origins = [np.inf if v.start_posix is None else v.start_posix for v in self.videos]
+            homes = self.homes(parts)
+            starts = (np.array([*origins, np.inf])[homes] + starts_s).round(3)
+            order = np.lexsort((starts_s, homes, starts))
+            columns = (each[order] for each in (ids, homes, starts_s, ends_s, starts))
+            return Times._make([*columns, inverse(ids[order])])
+
+        return self.once("times", read)
+
+    @property
+    def local_starts(self) -> Floats:
+        """As `times.starts`, but on each camera's own clock."""
+
+        def find() -> Floats:
+            times, local = self.times, self.times.starts.copy()
+            zones = np.array([video.timezone for video in self.videos] + [str(UTC)])
+            for zone in np.unique(zones).tolist():
+                own = np.isfinite(local) & (zones == zone)[times.homes]
+                quarters, which = np.unique(local[own] // QUARTER_HOUR_S, return_inverse=True)
+                offsets = (local_time(each * QUARTER_HOUR_S, zone).utcoffset() for each in quarters)
+                offsets_s = np.array([each.total_seconds() if each else 0 for each in offsets])
+                local[own] += offsets_s[which]
+            return local
+
+        return self.once("local starts", find)
+
+    def read(self, query: str, *kinds: type) -> Columns:
+        """Returns the columns of a query, the first `part` and the others of these kinds."""
+
+        def convert(cursor: Iterable[tuple[Any, ...]]) -> Columns:
+            blocks = [[np.empty(0, float if kind is float else np.intp) for kind in (int, *kinds)]]
+            while block := list(islice(cursor, ROWS_AT_ONCE)):
+                columns = zip((int, *kinds), zip(*block, strict=True), strict=True)
+                blocks.append(
+                    [self.ids(c) if kind is str else np.array(c, kind) for kind, c in columns]
+                )
+            return [np.concatenate(each) for each in zip(*blocks, strict=True)]
+
+        return self.converted(query, convert)
+
+    def converted(self, query: str, convert: Callable[[Any], Columns]) -> Columns:
+        """As `read`, with a function that makes the arrays from a cursor."""
+
+        def load() -> Columns:
+            with self._memory.lock:
+                had, old = self._memory.columns.get(query, (self._parts[:0], None))
+            missing = np.setdiff1d(self._parts, had, assume_unique=True)
+            wanted = "TRUE" if old is None else "part IN (SELECT value FROM json_each(?))"
+            values = [] if old is None else [json.dumps(missing.tolist())]
+            new = convert(self.facts.db.execute(f"SELECT * FROM ({query}) WHERE {wanted}", values))
+            if old is not None:
+                new = _spliced(old, np.isin(old[0], self._parts), new)
+            with self._memory.lock:
+                self._memory.columns[query] = self._parts, new
+            return new
+
+        return self.once(query, load)
+
+    @property
+    def _parts(self) -> Ids:
+        query = "SELECT id FROM parts WHERE name NOT NULL AND size ORDER BY id"
+        return self.once("parts", lambda: np.array(self.facts.column(query), np.intp))
+
+
+def _spliced(old: Columns, stays: Flags, new: Columns) -> Columns:
+    if stays.all() and not len(new[0]):
+        return old
+    pairs = zip(old, new, strict=True)
+    return [np.concatenate([a[stays], b.reshape(-1, *a.shape[1:])]) for a, b in pairs]
+
+
+def _statements(name: str) -> str:
+    """A query for the part, the subject and the value of each use of a property."""
+    names = subproperties(name)
+    where = f"WHERE name IN ({', '.join(map(quoted, names))})"
+    selects = [f"value FROM attributes {where}"]
+    if set(names) & set(subproperties("participant")):
+        selects.append(f"value FROM roles {where}")
+    for kind in (*_HITS, rows.Relation, rows.Region, rows.Keyframe):
+        table, columns = TABLES[kind][0], dict(properties(kind))
+        if kind is rows.Keyframe:  # no search finds keyframes
+            del columns["scene"]
+        elif kind is not rows.Region:
+            columns |= {"type": "concept", "duration": "round(end_s - start_s, 3)"}
+        # A relation is no event, so it is reached only by its agent and its target.
+        for column in filter(None, map(columns.get, [name] if kind is rows.Relation else names)):
+            if column in kind._fields and is_list(kind, column):
+                selects.append(f"listed.value FROM {table}, json_each({column}) AS listed")
             else:
-                ids, others = self.fitting(store, each, plan.partner)
-                found.append((ids, each.negated))
-                partners |= others
-        fitting = min((ids for ids, negated in found if not negated), key=len)
-        for ids, negated in found:
-            fitting = fitting[self.names.flags(ids)[fitting] != negated]
-        return fitting, partners
+                selects.append(f"{column} FROM {table} WHERE {column} NOT NULL")
+    return " UNION ALL ".join(f"SELECT part, iri, {each}" for each in selects)
 
-    def events(self, store: Store, plan: Plan, variables: list[str]) -> dict[str, list[str]]:
-        """The solutions of an event's plan. The graph would begin with every white car."""
-        facts, rest = split_off_object(plan.pattern)
-        variables = list(dict.fromkeys([OBJECT, *variables] if facts else variables))
-        query = f"SELECT {' '.join(variables)} {{ {' '.join(rest)} }}"
 
-        def read() -> Ids:
-            ids = self.names.ids(each for row in text_rows(store, query) for each in row)
-            return ids.reshape(-1, len(variables))
+def quoted(text: str) -> str:
+    return "'{}'".format(text.replace("'", "''"))
 
-        solutions = self._facts.get(query, read)
-        for fact in facts:
-            fits = self.names.flags(self.fitting(store, fact)[0])
-            solutions = solutions[fits[solutions[:, 0]]]
-        return dict(zip(variables, map(self.names.of, solutions.T), strict=True))
 
-    def fitting(
-        self, store: Store, fact: Fact, partner: str | None = None
-    ) -> tuple[Ids, dict[str, str]]:
-        """Those of which the fact's pattern holds, each once, and what `partner` is for each."""
-        partner = partner if partner in fact.pattern.split() else None
+def distinct(ids: Ids) -> Ids:
+    return np.flatnonzero(np.bincount(ids))
 
-        def read() -> tuple[Ids, dict[str, str]]:
-            if fact.is_one_triple and not partner:
-                ids, rows = self.things(store, Select(fact.pattern))[0], []
-            else:
-                rows = text_rows(store, f"SELECT {HIT} {partner or ''} {{ {fact.pattern} }}")
-                ids = self.names.ids(row[0] for row in rows)
-            others = {row[0]: row[1] for row in rows} if partner else {}
-            return np.flatnonzero(self.names.flags(ids)), others
 
-        return self._facts.get((fact.pattern, partner), read)
+def inverse(indices: Rows) -> Rows:
+    """Returns where each number first stands, or -1. Read it with `looked_up`."""
+    found = np.full(indices.max(initial=-1) + 2, -1)
+    found[indices[::-1]] = np.arange(len(indices))[::-1]
+    return found
 
-    def rows(self, ids: Ids) -> Rows:
-        """The first embedding of each."""
-        with self._spanning:
-            if new := self.names.iris[self._spans.shape[1] :]:
-                self._spans = np.hstack([self._spans, self._embeddings.spans(new)])
-            firsts, stops = self._spans[:, ids]
-        return np.where(stops > 0, firsts, -1)
 
-    def _read_times(self, store: Store) -> Times:
-        videos = [self._videos[key] for key in sorted(self._videos)]
-        graphs = [iris.video(video.id).value for video in videos]
-        ids, homes, numbers = [np.empty(0, np.intp)], [np.empty(0, np.intp)], [np.empty((2, 0))]
-        for kind in ("Object", "Event", "Shot"):
-            pattern = f"{HIT} a vk:{kind} ; vk:start ?start ; vk:duration ?length"
-            select = Select(pattern, numbers=("?start", "?length"))
-            by_graph = self._extracts.by_graph(store, self._stamps, select)
-            for home, graph in enumerate(graphs):
-                if extract := by_graph.get(graph):
-                    ids.append(extract.things[0])
-                    homes.append(np.full(len(ids[-1]), home))
-                    numbers.append(extract.numbers)
-        owners, (starts_s, lengths_s) = np.concatenate(homes), np.hstack(numbers)
-        origins = np.array([at.timestamp() if (at := v.started_at) else np.inf for v in videos])
-        starts = (origins[owners] + starts_s).round(3)
-        order = np.lexsort((starts_s, owners, starts))
-        ends = (starts + lengths_s).round(3)
-        return Times(np.concatenate(ids)[order], starts[order], ends[order], videos, owners[order])
+def looked_up(places: Rows, ids: Ids) -> Rows:
+    return places[np.minimum(ids, len(places) - 1)]
+
+
+def joined(first: Pairs, second: Pairs) -> Pairs:
+    """Returns (a, c) for each (a, b) of the first and (b, c) of the second."""
+    order = np.argsort(second[0], stable=True)
+    keys = second[0][order]
+    owners, found = ranges(
+        np.searchsorted(keys, first[1]), np.searchsorted(keys, first[1], "right")
+    )
+    return first[0][owners], second[1][order[found]]

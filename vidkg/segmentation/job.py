@@ -3,7 +3,8 @@
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
-from vidkg.core.records import Analysis, Gap, Shot
+from vidkg.core.records import Analysis, Shot
+from vidkg.core.times import Gap
 from vidkg.errors import VidkgError
 from vidkg.graph import ontology
 from vidkg.media import Frame, VideoInfo, plan_spans, probe, read_frames

@@ -5,14 +5,15 @@ import re
 import zlib
 from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from vidkg.core.records import Gap, Image
+from vidkg.core.records import Image
+from vidkg.core.times import Gap
 from vidkg.errors import VidkgError
 from vidkg.media import VideoInfo, VideoWriter
 from vidkg.segmentation.labelled import BACKGROUND, LEGEND_FILE, LabelledFrame
@@ -93,7 +94,7 @@ def write_frames(
         record = {
             "video": info.path.name,
             "complete": complete,
-            "gaps": [asdict(gap) for gap in gaps],
+            "gaps": [gap._asdict() for gap in gaps],
             "frame_times_s": times_s,
         }
         (folder / RECORD_FILE).write_text(json.dumps(record) + "\n")

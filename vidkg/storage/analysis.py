@@ -16,7 +16,6 @@ from vidkg.core.records import (
     Analysis,
     Background,
     Embedding,
-    Gap,
     SceneKeyframe,
     Shot,
     Signals,
@@ -24,6 +23,7 @@ from vidkg.core.records import (
     StillBlob,
     Tracklet,
 )
+from vidkg.core.times import Gap
 from vidkg.storage.archive import (
     Archive,
     Entry,
@@ -133,8 +133,8 @@ def ragged_in(archive: Archive, name: str) -> list[NDArray[Any]]:
 def _analysis_entries(analysis: Analysis) -> Iterator[Entry]:
     plain = {
         name: [asdict(each) for each in getattr(analysis, name)]
-        for name in ("shots", "gaps", "keyframes", "still_blobs")
-    }
+        for name in ("shots", "keyframes", "still_blobs")
+    } | {"gaps": [gap._asdict() for gap in analysis.gaps]}
     yield json_entry("analysis", plain)
     yield array_entry("frame_times_s", analysis.frame_times_s)
     yield from tracklet_entries(analysis.tracklets)

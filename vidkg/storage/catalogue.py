@@ -4,6 +4,7 @@ import json
 import os
 import sqlite3
 from collections import defaultdict
+from collections.abc import Iterable
 from contextlib import closing, suppress
 from datetime import datetime
 from difflib import get_close_matches
@@ -11,10 +12,11 @@ from itertools import chain, count
 from pathlib import Path
 from typing import Any
 
+from vidkg.core.times import ALWAYS, Gap, Interval
 from vidkg.errors import VidkgError
 from vidkg.storage import tombstones
 from vidkg.storage.corrections import by_video, read_corrections
-from vidkg.storage.entries import Camera, Layer, Unanalysed, Video, VideoName
+from vidkg.storage.entries import Camera, Layer, Video, VideoName
 from vidkg.storage.files import PRIVATE_FILE, FileState, absolute, printable, replacing, token
 
 FORMAT = 2
@@ -101,16 +103,24 @@ class Catalogue:
     def last_removal(self) -> str:
         return str(self.db.execute("SELECT last_removal FROM library").fetchone()[0])
 
-    def camera_revisions(self) -> dict[int, str]:
-        return dict(map(tuple, self.db.execute("SELECT id, revision FROM cameras")))
-
-    def mark_stale(self, camera: Camera | None = None) -> None:
-        """Has the derivation look at this camera again, or at all of them."""
+    def mark_stale(self, camera: Camera | None = None, time: Interval = ALWAYS) -> None:
+        """Has the index look again at this POSIX time of a camera, or at all cameras."""
         self._revise()
         self.db.execute(
-            "UPDATE cameras SET revision = :new WHERE id = coalesce(:id, id)",
-            {"new": token(), "id": camera and camera.id},
+            "INSERT INTO changes SELECT id, ?, ? FROM cameras WHERE id = coalesce(?, id) "
+            "ON CONFLICT (camera_id) DO UPDATE SET "
+            "start_posix = min(start_posix, excluded.start_posix), "
+            "end_posix = max(end_posix, excluded.end_posix)",
+            [*time, camera and camera.id],
         )
+
+    def take_changes(self, since: str) -> dict[int, Interval] | None:
+        """The stale time by camera id, unless it is not known for that revision. It is cleared."""
+        (indexed,) = self.db.execute("SELECT indexed FROM library").fetchone()
+        rows = self.db.execute("SELECT * FROM changes").fetchall()
+        self.db.execute("DELETE FROM changes WHERE TRUE")
+        self.db.execute("UPDATE library SET indexed = revision WHERE indexed != revision")
+        return {key: Interval(*time) for key, *time in rows} if since == indexed else None
 
     def _revise(self) -> None:
         self.db.execute("UPDATE library SET revision = ?", [token()])
@@ -187,8 +197,8 @@ class Catalogue:
             query = f"UPDATE OR IGNORE {table} SET camera_id = ? WHERE camera_id = ?"
             self.db.execute(query, [heir.id, camera.id])
 
-    def leave(self, camera: Camera) -> None:
-        self.mark_stale(camera)
+    def leave(self, camera: Camera, time: Interval = ALWAYS) -> None:
+        self.mark_stale(camera, time)
         with suppress(sqlite3.IntegrityError):  # it stays while a video or a zone refers to it
             self.db.execute("DELETE FROM cameras WHERE id = ?", [camera.id])
 
@@ -202,19 +212,30 @@ class Catalogue:
     def video_by_id(self, video_id: str) -> Video | None:
         return next(iter(self._videos("id = ?", video_id)), None)
 
-    def videos_during(self, video: Video) -> list[Video]:
-        """The others, of any camera, that were recorded during some of its time."""
-        if (start := video.start_posix) is None:
-            return []
+    def videos_by_id(self, video_ids: Iterable[str]) -> list[Video]:
+        return [video for key in video_ids for video in self._videos("id = ?", key)]
+
+    def videos_from(self, camera: Camera, time: Interval) -> list[Video]:
+        """Returns a camera's videos that start within this POSIX time, and the next ones."""
+        if time == ALWAYS:
+            return self.videos(camera)
+        later = "SELECT min(start_posix) FROM videos WHERE camera_id = ?1 AND start_posix > ?3"
+        chosen = f"camera_id = ?1 AND start_posix BETWEEN ?2 AND coalesce(({later}), ?3)"
+        return sorted(self._videos(chosen, camera.id, *time), key=_recording_order)
+
+    def video_before(self, video: Video) -> Video | None:
+        """Returns the last of its camera's videos that start earlier."""
+        earlier = "SELECT id FROM videos WHERE camera_id = ? AND start_posix < ?"
+        last = f"id = ({earlier} ORDER BY start_posix DESC, name DESC, id DESC LIMIT 1)"
+        return next(iter(self._videos(last, video.camera.id, video.start_posix)), None)
+
+    def videos_during(self, time: Interval, camera: Camera | None = None) -> list[Video]:
+        """Those, of any camera or of one, that were recorded during some of this POSIX time."""
         longest = "(SELECT max(duration_s) FROM videos)"  # bounds the search of the index
         overlaps = f"start_posix BETWEEN ?1 - {longest} AND ?2 AND start_posix + duration_s > ?1"
-        found = self._videos(f"{overlaps} AND id != ?3", start, start + video.duration_s, video.id)
+        own = "+camera_id = coalesce(?3, camera_id)"
+        found = self._videos(f"{overlaps} AND {own}", *time, camera and camera.id)
         return sorted(found, key=_recording_order)
-
-    def encoders(self) -> list[str]:
-        """The names of those that the videos were analysed with."""
-        query = "SELECT DISTINCT json_extract(settings, '$.encoder') FROM layers ORDER BY 1"
-        return [name for (name,) in self.db.execute(query) if name]
 
     def has_video_of_size(self, size_bytes: int) -> bool:
         query = "SELECT 1 FROM videos WHERE size_bytes = ?"
@@ -263,9 +284,9 @@ class Catalogue:
                 "INSERT INTO layers VALUES (?, ?, ?, ?, ?, ?)",
                 [video.id, layer.stage, layer.key, *details, layer.sha256],
             )
-        self.mark_stale(video.camera)
-        if before and before.camera.id != video.camera.id:
-            self.leave(before.camera)
+        self.mark_stale(video.camera, video.recorded)
+        if before:
+            self.leave(before.camera, before.recorded)
 
     def remove_video(self, video: Video, keep_camera: bool = False) -> None:
         """Removes it for good: only `put_video` brings it back."""
@@ -275,7 +296,7 @@ class Catalogue:
 
     def _delete_video(self, video: Video, keep_camera: bool = False) -> None:
         self.db.execute("DELETE FROM videos WHERE id = ?", [video.id])
-        (self.mark_stale if keep_camera else self.leave)(video.camera)
+        (self.mark_stale if keep_camera else self.leave)(video.camera, video.recorded)
 
     def supersede(self, video: Video, by: Video) -> None:
         """Removes a video, and hands what people said about it to its longer version."""
@@ -369,7 +390,7 @@ def _video(row: dict[str, Any], camera: Camera, layers: dict[str, Layer]) -> Vid
         "times_estimated": bool(row["times_estimated"]),
         "second_pass": bool(row["second_pass"]),
         "clock": row["clock"] and datetime.fromisoformat(row["clock"]),
-        "gaps": tuple(Unanalysed(*gap) for gap in json.loads(row["gaps"])),
+        "gaps": tuple(Gap(*gap) for gap in json.loads(row["gaps"])),
     }
     return Video(**row, camera=camera, layers=layers)
 

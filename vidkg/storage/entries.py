@@ -2,18 +2,18 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from datetime import UTC, datetime, timedelta, timezone, tzinfo
-from functools import cache
+from datetime import datetime, tzinfo
 from pathlib import Path
-from typing import Literal, NamedTuple
-from zoneinfo import ZoneInfo
+from typing import Literal
 
+from vidkg.core.times import ALWAYS, Gap, Interval, in_zone, local_time, zone_named
 from vidkg.storage.corrections import Correction
 
-ANALYSIS = "analysis"  # the stage that every other layer builds on
+ANALYSIS = "analysis"  # the stage that finds shots and objects
 OVERRIDES = ("fps", "rotate", "damaged")  # among the settings of an analysis
 
 TimeSource = Literal["option", "name", "container"]
+TRUSTED = ("option", "name")
 
 
 @dataclass(frozen=True)
@@ -41,12 +41,6 @@ class Layer:
     sha256: str
 
 
-class Unanalysed(NamedTuple):
-    start_s: float
-    end_s: float
-    reason: str
-
-
 @dataclass(frozen=True)
 class Video:
     id: str
@@ -63,7 +57,7 @@ class Video:
     times_estimated: bool
     clock: datetime | None  # the start as it was written, which may lack a time zone
     time_source: TimeSource | None
-    gaps: tuple[Unanalysed, ...]
+    gaps: tuple[Gap, ...]
     layers: Mapping[str, Layer]  # by stage
     timezone: str | None = None  # given with this video; it goes before the camera's
     second_pass: bool = False  # the clock lies in the hour that a clock change repeats, the later
@@ -84,12 +78,23 @@ class Video:
     @property
     def time_trusted(self) -> bool:
         """A container's time is often that of the export, so it alone never relates two files."""
-        return self.time_source in ("option", "name")
+        return self.time_source in TRUSTED
+
+    @property
+    def recorded(self) -> Interval:
+        """In POSIX time. Without a trusted time it may have been at any."""
+        start = self.start_posix if self.time_trusted else None
+        return ALWAYS if start is None else Interval(start, start + self.duration_s)
 
     @property
     def coverage(self) -> float:
         """The share of the video that was analysed."""
         return max(0.0, 1 - sum(gap.end_s - gap.start_s for gap in self.gaps) / self.duration_s)
+
+    @property
+    def encoder(self) -> str | None:
+        """The name of the model that made its embeddings."""
+        return self.layers[ANALYSIS].settings.get("encoder") if ANALYSIS in self.layers else None
 
     @property
     def overrides(self) -> dict[str, float]:
@@ -107,7 +112,8 @@ class Video:
 
     def time_at(self, time_s: float) -> datetime | None:
         start = self.clock and in_zone(self.clock, self._zone_name, self.second_pass)
-        return start and local_time(start, self.camera, self.clock_offset_s + time_s)
+        after_s = round(self.clock_offset_s + time_s, 3)
+        return start and local_time(start.timestamp() + after_s, self.camera.timezone)
 
     def zone_on(self, camera: Camera) -> str | None:
         """Its own zone once it has moved to that camera: one that the user gave goes with it."""
@@ -121,20 +127,3 @@ class Video:
 
 
 VideoName = str | Path | Video  # a path, a file name, an id or the record itself
-
-
-def in_zone(clock: datetime, zone: str, second_pass: bool = False) -> datetime:
-    return clock if clock.tzinfo else clock.replace(tzinfo=zone_named(zone), fold=second_pass)
-
-
-def local_time(start: datetime, camera: Camera, after_s: float) -> datetime:
-    """The camera's time, with a fixed offset so that differences are real durations."""
-    local = (start.astimezone(UTC) + timedelta(seconds=round(after_s, 3))).astimezone(camera.zone)
-    return local.replace(tzinfo=timezone(local.utcoffset() or timedelta()))
-
-
-@cache
-def zone_named(name: str) -> tzinfo:
-    if name.startswith(("+", "-")):
-        return datetime.strptime(name, "%z").tzinfo or UTC
-    return ZoneInfo(name)

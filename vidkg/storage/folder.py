@@ -22,6 +22,7 @@ class LibraryFolder:
         self.work_dir = path / "work"  # finished spans of unfinished videos
         self.features_dir = path / "features"  # a cache of what learned models need
         self.index_dir = path / "index"  # all that can be derived again
+        self.cache_dir = self.index_dir / "cache"
         self.locks_dir = path / "locks"
 
     @cached_property
@@ -99,7 +100,7 @@ class LibraryFolder:
 
     @contextmanager
     def writing(self) -> Iterator[Catalogue]:
-        """All or nothing. Use `LiveGraph.editing` for whatever the graph should show."""
+        """All or nothing. Use `Index.editing` for whatever the facts should show."""
         self.require()
         with self.write_lock, closing((catalogue := self._open()).db) as db:
             if catalogue.format < FORMAT:
@@ -128,6 +129,10 @@ class LibraryFolder:
 
     def layer_file(self, layer: Layer) -> Path:
         return self.layer_file_for(layer.video_id, layer.stage, layer.key)
+
+    def thumbnails_dir(self, video_id: str) -> Path:
+        """Where those that searches have shown lie as files."""
+        return self.cache_dir / "thumbnails" / video_id
 
     def spans_dir(self, layer_file: Path) -> Path:
         return self.work_dir / layer_file.stem

@@ -2,13 +2,11 @@
 
 import json
 import sqlite3
-from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Literal
 
-from vidkg.storage.entries import Camera
 from vidkg.storage.tombstones import bury
 
 Kind = Literal["tags", "event"]
@@ -66,13 +64,10 @@ def delete_model(db: sqlite3.Connection, name: str) -> None:
     db.execute("DELETE FROM models WHERE name = ?", [name])
 
 
-def findings(db: sqlite3.Connection, camera: Camera) -> defaultdict[str, dict[str, Findings]]:
-    """By video and model."""
-    found: defaultdict[str, dict[str, Findings]] = defaultdict(dict)
-    query = "SELECT * FROM findings WHERE video_id IN (SELECT id FROM videos WHERE camera_id = ?)"
-    for video_id, model, inputs, rows in db.execute(query, [camera.id]):
-        found[video_id][model] = Findings(inputs, json.loads(rows))
-    return found
+def findings(db: sqlite3.Connection, video_id: str) -> dict[str, Findings]:
+    """By model."""
+    rows = db.execute("SELECT model, inputs, found FROM findings WHERE video_id = ?", [video_id])
+    return {model: Findings(inputs, json.loads(found)) for model, inputs, found in rows}
 
 
 def finished(db: sqlite3.Connection) -> dict[tuple[str, str], str]:

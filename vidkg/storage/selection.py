@@ -2,33 +2,23 @@
 
 import logging
 from dataclasses import dataclass
-from datetime import datetime
+from functools import cache, partial
 from math import inf
+from typing import NamedTuple
 
-from vidkg.core.times import parse_time
+from vidkg.core.times import ALWAYS, Interval, Time, time_range
 from vidkg.errors import VidkgError
 from vidkg.storage.catalogue import Catalogue
-from vidkg.storage.entries import Video, VideoName, in_zone
+from vidkg.storage.entries import Video, VideoName
 
 log = logging.getLogger(__name__)
 
-Time = str | datetime | None  # in each camera's local time, unless it has a zone
 
-
-@dataclass(frozen=True)
-class Portion:
+class Portion(NamedTuple):
     """A video, or the stretch of it that lies in a time range."""
 
     video: Video
-    from_s: float = -inf
-    until_s: float = inf
-
-    @property
-    def is_whole(self) -> bool:
-        return (self.from_s, self.until_s) == (-inf, inf)
-
-    def overlaps(self, start_s: float, end_s: float) -> bool:
-        return start_s < self.until_s and (end_s > self.from_s or start_s >= self.from_s)
+    interval: Interval = ALWAYS  # on the video's clock, and open at an end that is not cut
 
 
 @dataclass(frozen=True)
@@ -49,14 +39,11 @@ class Selection:
             [catalogue.video(self.video)] if self.video is not None else catalogue.videos(camera)
         )
         videos = [video for video in videos if camera in (None, video.camera)]
-        since, until = (
-            parse_time(time, date_alone=True) if isinstance(time, str) else time
-            for time in (self.since, self.until)
-        )
-        if since or until:
+        if self.since or self.until:
             if undated := sum(video.clock is None for video in videos):
                 log.warning("Videos left out because their recording time is unknown: %d", undated)
-            cut = (_within(video, since, until) for video in videos)
+            limits = cache(partial(time_range, self.since, self.until))
+            cut = (_within(video, limits(video.camera.timezone)) for video in videos)
             portions = [portion for portion in cut if portion]
         else:
             portions = list(map(Portion, videos))
@@ -68,16 +55,11 @@ class Selection:
         return portions
 
 
-def _within(video: Video, since: datetime | None, until: datetime | None) -> Portion | None:
-    start = video.started_at
-    if start is None:
+def _within(video: Video, limits: Interval) -> Portion | None:
+    if (start := video.start_posix) is None:
         return None
-    from_s, until_s = (
-        (in_zone(time, video.camera.timezone) - start).total_seconds() if time else default
-        for time, default in ((since, -inf), (until, inf))
-    )
+    from_s, until_s = (round(at - start, 6) for at in limits)
     if max(from_s, 0) >= min(until_s, video.duration_s):
         return None
-    return Portion(
-        video, from_s if from_s > 0 else -inf, until_s if until_s < video.duration_s else inf
-    )
+    cut = from_s if from_s > 0 else -inf, until_s if until_s < video.duration_s else inf
+    return Portion(video, Interval(*cut))

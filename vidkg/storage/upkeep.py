@@ -6,9 +6,10 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from vidkg.core.times import Gap
 from vidkg.errors import VidkgError
 from vidkg.storage.catalogue import Catalogue
-from vidkg.storage.entries import ANALYSIS, Layer, Unanalysed, Video
+from vidkg.storage.entries import ANALYSIS, Layer, Video
 from vidkg.storage.files import file_sha256
 from vidkg.storage.folder import LibraryFolder
 from vidkg.storage.tombstones import is_buried
@@ -48,7 +49,7 @@ def forget_layer(folder: LibraryFolder, catalogue: Catalogue, layer: Layer) -> N
     if video is None or video.layers.get(layer.stage) != layer:
         return
     if layer.stage == ANALYSIS:
-        video = replace(video, layers={}, gaps=(Unanalysed(0.0, video.duration_s, LOST),))
+        video = replace(video, gaps=(Gap(0.0, video.duration_s, LOST),))
     others = {stage: each for stage, each in video.layers.items() if stage != layer.stage}
     catalogue.put_video(replace(video, layers=others))
     folder.layer_file(layer).unlink(missing_ok=True)

@@ -8,13 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vidkg.core import boxes
+from vidkg.core.arrays import Rows
 from vidkg.core.records import UNKNOWN, Flags, Floats, Track, Tracklet, Vocabulary
-from vidkg.core.track_table import Indices, TrackTable
+from vidkg.core.track_table import TrackTable
 
 OCCLUDED_S = 5.0  # how long something that moves may be out of sight
 PARKED_S = 150.0  # and something that stands, which a whole span may overlook
 HEADING_S = 1.0  # the stretch from which an end's velocity is taken
-STANDING_SPEED = 0.1  # box sizes a second
 # Costs are roughly negative log-likelihoods; spreads are in box sizes.
 SPREAD, SPREAD_PER_S, SPREAD_BY_SPEED, SPREAD_BY_TURN = 0.3, 0.15, 0.2, 0.2
 FARTHEST_MISS = 2.0
@@ -70,13 +70,13 @@ class Ends:
             np.array([vocabulary.concepts[track.concept].family for track in tracks]),
         )
 
-    def __getitem__(self, which: Indices) -> Self:
+    def __getitem__(self, which: Rows) -> Self:
         return type(self)(*(getattr(self, column.name)[which] for column in fields(self)))
 
     @property
     def standing(self) -> Flags:
         speeds = np.abs(self.velocities[:, 0] / boxes.sizes(self.boxes[:, 0])).max(axis=1)
-        return np.asarray(speeds < STANDING_SPEED)
+        return np.asarray(speeds < boxes.STITCHING_STILL_SIZES)
 
 
 def seen_s(part: Tracklet) -> Floats:
@@ -102,7 +102,7 @@ def costs(ends: Ends, starts: Ends, coincidences: Floats) -> Floats:
 
 
 def coincidences(
-    earlier: TrackTable, rows: Indices, later: TrackTable, columns: Indices, offset_s: float
+    earlier: TrackTable, rows: Rows, later: TrackTable, columns: Rows, offset_s: float
 ) -> Floats:
     """How well each pair's boxes agree while both exist, as when the flow carries each past a
     missed link. One may be only a part, where the picture's edge cut its detection off."""

@@ -1,12 +1,13 @@
 """One analysis of a video from those of its spans."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import fields, replace
+from dataclasses import replace
 from itertools import chain
 
 import numpy as np
 
-from vidkg.core.records import Analysis, Gap, SceneKeyframe, Shot, Signals
+from vidkg.core.records import Analysis, SceneKeyframe, Shot, Signals
+from vidkg.core.times import Gap
 
 MOVING_SHARE = 0.3  # a knock does not make a fixed camera a moving one
 NOTABLE_BRIGHTNESS = 0.12
@@ -15,7 +16,7 @@ NOTABLE_BRIGHTNESS = 0.12
 def merge_spans(spans: Iterable[Analysis]) -> Analysis:
     parts = list(spans)
     shots = merge_shots(list(chain.from_iterable(part.shots for part in parts)))
-    signals = _merge_signals([part.signals for part in parts])
+    signals = Signals.joined([part.signals for part in parts])
     keyframes = chain.from_iterable(part.keyframes for part in parts)
     return Analysis(
         frame_times_s=np.concatenate([part.frame_times_s for part in parts]),
@@ -45,17 +46,10 @@ def _merge_gaps(gaps: Iterable[Gap]) -> tuple[Gap, ...]:
     merged: list[Gap] = []
     for gap in gaps:
         if merged and gap.start_s <= merged[-1].end_s and gap.reason == merged[-1].reason:
-            merged[-1] = replace(merged[-1], end_s=gap.end_s)
+            merged[-1] = merged[-1]._replace(end_s=gap.end_s)
         else:
             merged.append(gap)
     return tuple(merged)
-
-
-def _merge_signals(parts: Sequence[Signals]) -> Signals:
-    """Where two spans share a second, the earlier one speaks for it."""
-    _, first = np.unique(np.concatenate([part.times_s for part in parts]), return_index=True)
-    columns = (np.concatenate([getattr(p, f.name) for p in parts]) for f in fields(Signals))
-    return Signals(*(column[first] for column in columns))
 
 
 def _thin_keyframes(

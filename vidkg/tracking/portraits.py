@@ -95,7 +95,7 @@ def _could_be_scenery(track: Track, view: BestView, vocabulary: Vocabulary) -> b
     small vehicles but not small people, so it may deny only large ones of those."""
     concept = vocabulary.concepts[track.concept]
     plain = concept.rigid or view.picture.size > 3 * PLAIN_PIXELS
-    stands = view.background is not None and boxes.travel(track.boxes_xyxy) < 0.2
+    stands = view.background is not None and boxes.stands_still(track.boxes_xyxy)
     return concept.mobile and plain and stands and view.foreground_share < FOREGROUND_SHARE
 
 

@@ -9,8 +9,9 @@ import numpy as np
 import shapely
 
 from vidkg.core import boxes
+from vidkg.core.arrays import Rows, ranges
 from vidkg.core.records import UNKNOWN, Flags, Floats, Track, Vocabulary
-from vidkg.core.track_table import Indices, TrackTable, ranges
+from vidkg.core.track_table import TrackTable
 from vidkg.tracking.continuity import OCCLUDED_S, seen_s
 from vidkg.tracking.parked import PARKED_MIN_S
 
@@ -66,7 +67,7 @@ class _Crowd:
     """What is known of all the tracks, by column."""
 
     def __init__(self, tracks: Sequence[Track]) -> None:
-        self.paths = TrackTable(tracks)
+        self.paths = TrackTable.of(tracks)
         self.concepts = np.array([track.concept for track in tracks])
         self.seen_s = np.array([_seen_from_to_s(track) for track in tracks])
         self.travel = cache(lambda index: boxes.travel(tracks[index].boxes_xyxy))
@@ -77,11 +78,11 @@ class _Crowd:
         self._rectangles = shapely.box(*np.array(reach).T)
         self._tree = shapely.STRtree(self._rectangles)
 
-    def near(self, index: int, among: Flags) -> Indices:
+    def near(self, index: int, among: Flags) -> Rows:
         touching = self._tree.query(self._rectangles[index])
         return np.asarray(touching[among[touching] & (touching != index)])
 
-    def beside(self, track: Track, others: Indices) -> "_Beside":
+    def beside(self, track: Track, others: Rows) -> "_Beside":
         firsts = np.searchsorted(track.times_s, self.paths.starts_s[others])
         stops = np.searchsorted(track.times_s, self.paths.ends_s[others], "right")
         places, samples = ranges(firsts, stops)
@@ -93,9 +94,9 @@ class _Beside(NamedTuple):
     """A track and others, with a row for each of its samples at which one of them is present."""
 
     crowd: _Crowd
-    others: Indices  # in the crowd
-    places: Indices  # of each row's other track, in `others`
-    samples: Indices
+    others: Rows  # in the crowd
+    places: Rows  # of each row's other track, in `others`
+    samples: Rows
     own: Floats
     theirs: Floats
 
@@ -157,7 +158,7 @@ def _is_part(track: Track, beside: _Beside) -> bool:
     """A limb, a shadow or a piece of something larger."""
     own, around = beside.own, boxes.grown(beside.theirs, 0.25)
     near, holds = boxes.share_inside(own, around) > 0.4, boxes.share_inside(around, own) > 0.4
-    stands = np.array([beside.crowd.travel(other) < 0.1 for other in beside.others], bool)
+    stands = np.array([*map(beside.crowd.travel, beside.others)]) < boxes.STITCHING_STILL_SIZES
     backdrop = (boxes.areas(around) > VAST * boxes.areas(own)) & stands[beside.places]
     return beside.share(track, (near | holds) & ~backdrop) > PART_SHARE
 

@@ -22,7 +22,6 @@ CARRIED_S = 2.5  # how long the flow alone may carry something that moves
 PARKED_S = 1.5
 HIDDEN_S = 8.0  # how long something that stood may be out of sight
 HEADING_S = 0.8
-STANDING_TRAVEL = 0.15  # in box sizes, since the last anchor
 
 
 @dataclass(eq=False)
@@ -147,7 +146,7 @@ def _supported_run(supported: Flags) -> int:
 
 
 def _note_standing(track: OpenTrack, times_s: Floats, path: Floats) -> None:
-    stands = boxes.travel(path) < STANDING_TRAVEL
+    stands = boxes.stands_still(path)
     track.standing_s = track.standing_s + times_s[-1] - times_s[0] if stands else 0.0
 
 

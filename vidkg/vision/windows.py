@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from vidkg.core.records import Gap
+from vidkg.core.times import Gap
 from vidkg.media import Frame, Span, VideoInfo, read_frames
 from vidkg.vision.samples import Sample, take_samples
 from vidkg.vision.shots import LOOK_AROUND_S, Opening, mark_shots
@@ -61,7 +61,7 @@ class SpanReader:
                     self.frame_times_s.append(item.time_s)
                 yield item
             elif item.start_s < end_s:
-                self.gaps.append(replace(item, end_s=min(item.end_s, end_s)))
+                self.gaps.append(item._replace(end_s=min(item.end_s, end_s)))
 
     def _gap_between(self, before: Sample, after: Sample) -> bool:
         return any(before.time_s < gap.end_s <= after.time_s for gap in self.gaps[-16:])

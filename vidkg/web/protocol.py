@@ -109,8 +109,7 @@ async def _answer(request: Request, site: Site, form: bytes, direct: bytes | Non
         preferred(accept, TABLE_TYPES),
         preferred(accept, GRAPH_TYPES),
     )
-    # If the index has to be rebuilt, that must not fall under the query's time limit.
-    await run_in_threadpool(site.version)
+    await run_in_threadpool(site.complete_graph)  # which must not fall under the query's time limit
     return await site.workers.ask(question, request.is_disconnected)
 
 

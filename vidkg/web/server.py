@@ -49,7 +49,7 @@ class Server:
         if access.token is None and not is_loopback(host):
             raise VidkgError(f"serving on {host} needs a token; use `access_for`")
         library.folder.require()
-        library.graph.keep_open()
+        library.index.keep_open()
         self._searcher = library.searcher
         self._socket = _listen(host, port)
         shown = socket.gethostname() if host in ("0.0.0.0", "::") else host

@@ -1,20 +1,18 @@
 """What the routes share."""
 
 import hashlib
-from collections import OrderedDict
 from collections.abc import Callable
-from typing import Annotated, ParamSpec, TypeVar
+from threading import Condition
+from typing import Annotated, ParamSpec, TypeVar, cast
 
+from cachetools import LRUCache, cached
 from fastapi import Depends, HTTPException, Request
 
 from vidkg.errors import VidkgError
 from vidkg.graph import iris
 from vidkg.library import Library
-from vidkg.memo import Memo
 from vidkg.storage.entries import Video
 from vidkg.web.views.playback import Playback
-from vidkg.web.views.tracks import VideoTracks
-from vidkg.web.views.traffic import Traffic
 from vidkg.web.workers import Limits, Workers
 
 P = ParamSpec("P")
@@ -29,22 +27,22 @@ class Site:
         self.library = library
         self.workers = Workers(library.folder.path, limits)
         self.playback = Playback()
-        self.tracks = VideoTracks(library)
-        self.traffic = Traffic(library)
-        self._answers = Memo(ANSWERS_KEPT)
-        self._pictures: OrderedDict[str, bytes] = OrderedDict()
+        once = cached(LRUCache(ANSWERS_KEPT), condition=Condition())
+        self._answer = once(lambda _, call, *args, **kwargs: call(*args, **kwargs))
+        self._pictures: LRUCache[str, bytes] = LRUCache(PICTURES_KEPT)
 
     def version(self) -> str:
         """Changes whenever what the library shows does."""
-        with self.library.folder.reading() as catalogue:
-            revision = catalogue.revision()  # the index may lag behind it
-        with self.library.graph.snapshot() as (_, generation):
-            return "-".join([revision, *generation.stamp()])
+        with self.library.index.facts() as facts:
+            return f"{facts.state.revision}-{facts.state.epoch}"
+
+    def complete_graph(self) -> None:
+        with self.library.index.facts(with_graph=True):
+            pass
 
     def remembered(self, call: Callable[P, Value], *args: P.args, **kwargs: P.kwargs) -> Value:
         """The call's result, which is kept until the library changes."""
-        key = self.version(), call, args, *kwargs.items()
-        return self._answers.get(key, lambda: call(*args, **kwargs))
+        return cast(Value, self._answer(self.version(), call, *args, **kwargs))
 
     def videos(self) -> list[Video]:
         return self.remembered(self.library.videos)
@@ -59,9 +57,7 @@ class Site:
     def keep_picture(self, picture: bytes) -> str:
         """In memory only, so that a search by it can have a URL."""
         key = hashlib.sha256(picture).hexdigest()[:16]
-        self._pictures[key] = self._pictures.pop(key, picture)
-        while len(self._pictures) > PICTURES_KEPT:
-            self._pictures.popitem(last=False)
+        self._pictures[key] = picture
         return key
 
     def picture(self, key: str) -> bytes:

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from vidkg.core.records import Analysis, Floats, Track
-from vidkg.indexing.learned import TAG_REACH_S
+from vidkg.indexing.event_facts import TAG_REACH_S
 from vidkg.indexing.stored import Stored
 from vidkg.learning.arrays import Arrays, arrays_of, estimator_of, under, within
 from vidkg.learning.features.extraction import Advance

@@ -3,12 +3,11 @@
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 
 from pyoxigraph import Literal, NamedNode, Store
 
-from vidkg.graph.labels import spelt_out
-from vidkg.graph.terms import OWL, RDF, RDFS, SKOS, VK, local_name
+from vidkg.graph.terms import OWL, RDF, RDFS, SKOS, VK, local_name, spelt_out
 from vidkg.search.language.senses import COMPASS, GRAMMAR, Sense
 
 Words = tuple[str, ...]
@@ -39,18 +38,29 @@ def words_of(text: str) -> Words:
 
 
 class Lexicon:
-    def __init__(self, store: Store) -> None:
-        self._store = store
+    def __init__(
+        self,
+        store: Store,
+        videos: Iterable[tuple[str, NamedNode]],
+        examples: Mapping[str, Collection[str]],
+    ) -> None:
+        """Gathers the phrases.
+
+        Args:
+            store: The ontologies, and the cameras with their places.
+            videos: Each one's name and IRI.
+            examples: By the IRI of a user's class, the built-in classes of one of its members.
+        """
+        self._store, self._examples = store, examples
         self._senses: defaultdict[Words, list[Sense]] = defaultdict(list)
         self._verbs: defaultdict[Words, list[Sense]] = defaultdict(list)
         self._spellings: dict[str, str] = {}
         for phrase, sense in GRAMMAR.items():
             self._senses[words_of(phrase)].append(sense)
-        for phrase, sense in (*self._concepts(), *self._names()):
+        for phrase, sense in (*self._concepts(), *self._names(videos)):
             self._learn(phrase, sense)
         self.has_lines = bool(self._members(VK.Line))
         self._longest = max(map(len, self._senses))
-        del self._store  # it would keep its generation open
 
     def longest_match(self, words: Sequence[str]) -> tuple[int, list[Sense]]:
         """How many of the first words make a known phrase, and what that may mean."""
@@ -95,12 +105,13 @@ class Lexicon:
         for name in _RELATIONS:
             yield from self._labelled(VK[name], Sense("relation", name))
 
-    def _names(self) -> Iterator[tuple[str, Sense]]:
+    def _names(self, videos: Iterable[tuple[str, NamedNode]]) -> Iterator[tuple[str, Sense]]:
         for role in ("zone", "line", "camera", "video"):
             by_name = defaultdict(list)
-            for term in self._members(VK[role.title()]):
-                for label in self._texts(term, RDFS.label):
-                    by_name[label].append(term)
+            members = self._members(VK[role.title()])
+            named = ((label, term) for term in members for label in self._texts(term, RDFS.label))
+            for label, term in videos if role == "video" else named:
+                by_name[label].append(term)
             yield from ((name, Sense(role, name, tuple(terms))) for name, terms in by_name.items())
         for line in self._members(VK.Line):
             for name in self._texts(line, VK.forwardName, VK.backwardName):
@@ -130,8 +141,8 @@ class Lexicon:
         for member, *_ in self._store.quads_for_pattern(None, RDF.type, term):
             types = self._objects(member, RDF.type)
             return tuple(root for root in _ROOTS if VK[root] in types)
-        if next(self._store.quads_for_pattern(None, VK.scene, term), None):
-            return ("Scene",)
+        if term.value in self._examples:
+            return tuple(root for root in _ROOTS if root in self._examples[term.value])
         defined = self._texts(term, VK.visual) or term not in VK
         is_ours = bool(self._texts(term, RDFS.label, SKOS.prefLabel, VK.visual))
         return ("Object",) if defined and is_ours else ()

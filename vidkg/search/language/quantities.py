@@ -5,6 +5,8 @@ import re
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from vidkg.core.records import Flags, Floats
+
 ROUGHLY = 0.2  # "for 30 seconds" allows this share either way
 
 _ONES = "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen "
@@ -52,6 +54,13 @@ class Bounds:
     high: float = math.inf
     strict: bool = False
     negated: bool = False
+
+    def hold(self, values: Floats) -> Flags:
+        low, high = round(self.low, 3), round(self.high, 3)
+        inside = (
+            (low < values) & (values < high) if self.strict else (low <= values) & (values <= high)
+        )
+        return inside ^ self.negated
 
     def test(self, variable: str) -> str:
         """As a SPARQL expression."""

@@ -10,6 +10,8 @@ ALTER TABLE library ADD COLUMN last_removal TEXT NOT NULL DEFAULT '';
 -- POSIX time, which follows from the clock, the zone and the offset.
 ALTER TABLE videos ADD COLUMN start_posix REAL;
 CREATE INDEX videos_by_start ON videos (start_posix);
+DROP INDEX videos_by_camera;
+CREATE INDEX videos_by_camera ON videos (camera_id, start_posix);
 CREATE INDEX videos_by_duration ON videos (duration_s);
 
 -- Seconds by the file's own timing for each of ours, which differ after --fps.
@@ -36,3 +38,14 @@ CREATE TABLE tombstones (  -- of what was removed, so that it does not come back
     video_mark TEXT REFERENCES tombstones ON DELETE CASCADE  -- of the video that a file held
 );
 CREATE INDEX tombstones_by_video ON tombstones (video_mark);
+
+CREATE INDEX videos_by_size ON videos (size_bytes);
+
+-- The time of each camera that edits have touched since the revision `indexed`. It stands in for
+-- the cameras' own revisions.
+ALTER TABLE library ADD COLUMN indexed TEXT NOT NULL DEFAULT '';
+CREATE TABLE changes (
+    camera_id INTEGER PRIMARY KEY,  -- it may be gone
+    start_posix REAL NOT NULL,
+    end_posix REAL NOT NULL
+);

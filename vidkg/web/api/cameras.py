@@ -15,6 +15,7 @@ from vidkg.export.csv_text import write_csv
 from vidkg.reports.count_request import COLUMNS, Count
 from vidkg.web.api.videos import Listed
 from vidkg.web.site import TheSite
+from vidkg.web.views import traffic
 from vidkg.web.views.traffic import Concept, Layer, View
 
 router = APIRouter(tags=["Cameras"])
@@ -75,13 +76,13 @@ def cameras(site: TheSite) -> list[Camera]:
 @router.get("/camera/views")
 def views(site: TheSite, camera: str) -> list[View]:
     """A camera's views, each with its lines, zones and calibration."""
-    return site.remembered(site.traffic.views, camera)
+    return site.remembered(traffic.views, site.library, camera)
 
 
 @router.get("/camera/background", response_class=Response)
 def background(site: TheSite, camera: str, view: str) -> Response:
     """The view without its moving objects, as a JPEG."""
-    if jpeg := site.remembered(site.traffic.background, camera, view):
+    if jpeg := site.remembered(traffic.background, site.library, camera, view):
         return Response(jpeg, media_type="image/jpeg")
     raise HTTPException(404, "the camera moves in this view, so it has no background")
 
@@ -91,7 +92,7 @@ def layer(
     site: TheSite, camera: str, view: str, layer: Layer, concept: Concept = "Object"
 ) -> Response:
     """All the view's paths, or their heat map, as a transparent PNG."""
-    png = site.remembered(site.traffic.layer, camera, view, layer, concept)
+    png = site.remembered(traffic.layer, site.library, camera, view, layer, concept)
     return Response(png, media_type="image/png")
 
 

@@ -8,7 +8,7 @@ from fastapi import APIRouter, HTTPException, Response
 from vidkg.graph.resources import named_queries, query_description
 from vidkg.reasoning.glossary import Term
 from vidkg.web.site import TheSite
-from vidkg.web.views.things import Thing, describe
+from vidkg.web.views.things import ThingPage, describe
 
 router = APIRouter(tags=["Graph"])
 
@@ -21,7 +21,7 @@ class NamedQuery:
 
 
 @router.get("/thing")
-def thing(site: TheSite, iri: str) -> Thing:
+def thing(site: TheSite, iri: str) -> ThingPage:
     """The facts of an object, an event or anything else, and what links to it."""
     return describe(site.library, iri)
 

@@ -16,7 +16,7 @@ from vidkg.storage.entries import Video
 from vidkg.storage.files import printable
 from vidkg.web.site import TheSite
 from vidkg.web.views.playback import PIECE_S, plays_directly
-from vidkg.web.views.tracks import Drawn, Lane
+from vidkg.web.views.tracks import Drawn, Lane, lanes_of, tracks_between
 
 router = APIRouter(tags=["Videos"])
 
@@ -112,13 +112,13 @@ def video(site: TheSite, id: str) -> Playable:
 @router.get("/videos/{id}/timeline")
 def timeline(site: TheSite, id: str) -> list[Lane]:
     """Its objects and events by class, and its gaps."""
-    return site.tracks.lanes(site.video(id))
+    return lanes_of(site.library, site.video(id))
 
 
 @router.get("/videos/{id}/tracks")
 def tracks(site: TheSite, id: str, start: Seconds = 0, end: Seconds = 10) -> list[Drawn]:
     """The boxes and outlines of the objects that are in view between two times."""
-    return site.tracks.between(site.video(id), start, end)
+    return tracks_between(site.library, site.video(id), start, end)
 
 
 @router.get("/videos/{id}/file", response_class=FileResponse)

@@ -2,15 +2,15 @@
 
 import math
 import threading
-from collections import OrderedDict
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
+
+from cachetools import LRUCache, cached
 
 from vidkg.core.records import Image
 from vidkg.errors import VidkgError
 from vidkg.ingest.sources import open_source, source_path
 from vidkg.media import Frame, VideoInfo, fit_area, frames_between
 from vidkg.media.pieces import encode_piece, plays_as_it_is
-from vidkg.memo import Memo
 from vidkg.storage.entries import Video
 
 PIECE_S = 1.0
@@ -27,19 +27,26 @@ def plays_directly(video: Video) -> bool:
 
 class Playback:
     def __init__(self) -> None:
-        self._infos, self._pieces = Memo(VIDEOS_KEPT), Memo(PIECES_KEPT)
-        self._readers: OrderedDict[object, _Reader] = OrderedDict()  # by the piece that is next
+        self._info = cached(LRUCache(VIDEOS_KEPT), _identity, condition=threading.Condition())(
+            open_source
+        )
+        once = cached(
+            LRUCache(PIECES_KEPT), lambda v, n: (_identity(v), n), condition=threading.Condition()
+        )
+        self._piece = once(self._convert)
+        self._readers: LRUCache[object, _Reader] = LRUCache(
+            VIDEOS_KEPT
+        )  # by the piece that is next
         self._lock = threading.Lock()
 
     def piece(self, video: Video, number: int) -> bytes:
         """The video from `number` times PIECE_S, for that long."""
         if not 0 <= number < math.ceil(video.duration_s / PIECE_S):
             raise VidkgError(f"{video.name} has no piece {number}; it lasts {video.duration_s:g} s")
-        key = video.id, source_path(video), *(layer.key for layer in video.layers.values())
-        info = self._infos.get(key, lambda: open_source(video))
-        return self._pieces.get((key, number), lambda: self._convert(key, info, number))
+        return self._piece(video, number)
 
-    def _convert(self, key: object, info: VideoInfo, number: int) -> bytes:
+    def _convert(self, video: Video, number: int) -> bytes:
+        key, info = _identity(video), self._info(video)
         start_s = number * PIECE_S
         end_s = min(start_s + PIECE_S, info.duration_s)
         with self._lock:
@@ -47,9 +54,11 @@ class Playback:
         piece = encode_piece(reader.pictures(start_s, end_s), reader.size, end_s - start_s)
         with self._lock:
             self._readers[key, number + 1] = reader
-            if len(self._readers) > VIDEOS_KEPT:
-                self._readers.popitem(last=False)
         return piece
+
+
+def _identity(video: Video) -> Hashable:
+    return video.id, source_path(video), *(layer.key for layer in video.layers.values())
 
 
 class _Reader:

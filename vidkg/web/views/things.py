@@ -1,20 +1,20 @@
 """Anything in the graph, as a page shows it: its name, its facts and what points to it."""
 
 from collections import defaultdict
+from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import cache
 from itertools import islice
 from typing import Any
 
 from pyoxigraph import Literal, NamedNode, Store
 
+from vidkg.errors import VidkgError
+from vidkg.facts.things import Things
 from vidkg.graph import iris
-from vidkg.graph.labels import narrowest
 from vidkg.graph.sparql import python_value
 from vidkg.graph.terms import RDF, RDFS, VK, local_name
 from vidkg.library import Library
-from vidkg.search.hits import Describer
-from vidkg.storage.folder import LibraryFolder
 
 MAX_FACTS = 1000
 MAX_LINKS = 200
@@ -57,7 +57,7 @@ class Said:
 
 
 @dataclass(frozen=True)
-class Thing:
+class ThingPage:
     iri: str
     label: str
     kind: str | None
@@ -70,12 +70,10 @@ class Thing:
     complete: bool  # False if there are more facts or links than a page lists
 
 
-class Namer:
-    def __init__(self, folder: LibraryFolder, store: Store) -> None:
-        self._store = store
-        self.describer = Describer(folder, store, {})
+class _Namer:
+    def __init__(self, things: Things, store: Store) -> None:
+        self._things, self._store = things, store
         self.label = cache(self._label)
-        self.narrowest = cache(partial(narrowest, store))
 
     def value(self, term: object) -> Value:
         if isinstance(term, NamedNode):
@@ -86,23 +84,28 @@ class Namer:
         types = self.objects(node, RDF.type)
         return next((kind for kind, root in _KINDS.items() if root in types), None)
 
-    def concept(self, node: NamedNode) -> str:
-        return next(map(local_name, self.objects(node, VK["class"])), "Object")
-
     def objects(self, node: NamedNode, predicate: NamedNode) -> list[Any]:
         return [quad.object for quad in self._store.quads_for_pattern(node, predicate, None)]
 
     def _label(self, node: NamedNode) -> str:
-        is_ours = node.value.startswith(iris.BASE) and self.objects(node, RDF.type)
-        if is_ours and not self.objects(node, RDFS.label):
-            return self.describer.label(node)
-        return self.describer.name(node) or node.value
+        things, name = self._things, iris.short(node.value)
+        if thing := things.get(name):
+            return thing.video.name if thing.kind == "video" else things.label(thing)
+        if node.value.startswith(iris.BASE) and not self.objects(node, RDFS.label):
+            classes = frozenset(iris.short(each.value) for each in self.objects(node, RDF.type))
+            return " / ".join(map(things.name, things.narrowest(classes))) or local_name(node)
+        return things.name(name) or node.value
 
 
-def describe(library: Library, iri: str) -> Thing:
-    with library.graph.reading() as store:
-        namer = Namer(library.folder, store)
-        node = namer.describer.node(iri)
+def describe(library: Library, iri: str) -> ThingPage:
+    with library.index.snapshot() as (facts, store):
+        namer, node = _Namer(Things(library.folder, facts), store), None
+        with suppress(ValueError):
+            node = NamedNode(iri.strip().strip("<>"))
+        if node is None or not namer.objects(node, RDF.type):
+            raise VidkgError(
+                f"the library holds no {iri[:200]!r}; copy an IRI from a search's hits"
+            )
         outgoing = list(islice(store.quads_for_pattern(node, None, None), MAX_FACTS + 1))
         incoming = list(islice(store.quads_for_pattern(None, None, node), MAX_LINKS + 1))
         framed = [node, *namer.objects(node, VK.keyframe)]
@@ -112,7 +115,7 @@ def describe(library: Library, iri: str) -> Thing:
             for name in (VK.start, VK.end, VK.time)
             for value in namer.objects(each, name)
         ]
-        return Thing(
+        return ThingPage(
             iri=node.value,
             label=namer.label(node),
             kind=namer.kind(node),
@@ -129,12 +132,12 @@ def describe(library: Library, iri: str) -> Thing:
         )
 
 
-def _said(namer: Namer, correction: NamedNode) -> Said:
+def _said(namer: _Namer, correction: NamedNode) -> Said:
     facts = (namer.objects(correction, name) for name in (VK.action, VK.author, VK.madeAt))
     return Said(local_name(correction), *(values[0].value if values else "" for values in facts))
 
 
-def _facts(namer: Namer, pairs: list[tuple[NamedNode, Any]]) -> list[Fact]:
+def _facts(namer: _Namer, pairs: list[tuple[NamedNode, Any]]) -> list[Fact]:
     by_property = defaultdict(list)
     for name, value in dict.fromkeys(pairs):
         by_property[name].append(namer.value(value))

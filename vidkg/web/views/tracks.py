@@ -1,22 +1,18 @@
 """What to draw over a video and under it: the objects' boxes, and a timeline."""
 
 from collections import defaultdict
-from contextlib import closing
 from dataclasses import dataclass
+from threading import Condition
 from typing import Any, Literal
 
 import numpy as np
-from pyoxigraph import NamedNode, Store
+from cachetools import LRUCache, cached
 
 from vidkg.core.records import Floats, Track
-from vidkg.graph import iris
-from vidkg.graph.sparql import text_rows
-from vidkg.graph.terms import VK
-from vidkg.indexing.stored import Stored
+from vidkg.facts import rows
+from vidkg.indexing.stored import tracks_of
 from vidkg.library import Library
-from vidkg.memo import Memo
 from vidkg.storage.entries import Video
-from vidkg.web.views.things import Namer
 
 VIDEOS_KEPT = 16
 DECIMALS = 4
@@ -43,88 +39,41 @@ class Lane:
     spans: list[tuple[float, float, str]]  # start, end, and the IRI or a gap's reason
 
 
-class VideoTracks:
-    """It reads one video's tracks and asks the graph for their names, whatever else is stored."""
-
-    def __init__(self, library: Library) -> None:
-        self._library = library
-        self._tracks = Memo(VIDEOS_KEPT)
-
-    def between(self, video: Video, start_s: float, end_s: float) -> list[Drawn]:
-        drawn = []
-        with self._library.graph.reading() as store:
-            namer = Namer(self._library.folder, store)
-            for track in self._tracks_of(video):
-                if track.start_s > end_s or track.end_s < start_s:
-                    continue
-                region = iris.within(video.id, "region", track.best.key)
-                for seen in namer.objects(region, VK.depicts):  # none, if someone has rejected it
-                    first, stop = track.times_s.searchsorted([start_s, end_s])
-                    rows = slice(max(first - 1, 0), stop + 1)
-                    times_s, boxes = _listed(track.times_s[rows]), _listed(track.boxes_xyxy[rows])
-                    names = seen.value, namer.label(seen), namer.concept(seen)
-                    drawn.append(Drawn(*names, times_s, boxes, _outline(track)))
-        return drawn
-
-    def lanes(self, video: Video) -> list[Lane]:
-        """Objects by class, then events by class, then gaps."""
-        with self._library.graph.reading() as store:
-            namer = Namer(self._library.folder, store)
-            objects = _timed(store, video, "?thing a vk:Object ; vk:class ?class")
-            objects |= _appearances(store, video)
-            events = _timed(store, video, "?thing a vk:Event, ?class")
-            classes = defaultdict(set)
-            for event, kind in events:
-                classes[event].add(kind)
-            kept = {
-                (event, kind): events[event, kind]
-                for event, kinds in classes.items()
-                for kind in namer.narrowest(frozenset(kinds))
-            }
-            gaps = [Lane("gap", "not analysed", [*video.gaps])] if video.gaps else []
-            return [*_lanes("object", objects, namer), *_lanes("event", kept, namer), *gaps]
-
-    def _tracks_of(self, video: Video) -> list[Track]:
-        def load() -> list[Track]:
-            with closing(Stored(self._library.folder, [video])) as stored:
-                return stored.tracks(video.id)
-
-        layers = tuple(layer.sha256 for layer in video.layers.values())
-        return self._tracks.get((video.id, layers, *(each.id for each in video.corrections)), load)
+_tracks = cached(
+    LRUCache(VIDEOS_KEPT), lambda _, v: repr((v, v.corrections)), condition=Condition()
+)(tracks_of)
 
 
-_Periods = dict[tuple[str, NamedNode], list[tuple[float, float]]]  # by thing and class
+def tracks_between(library: Library, video: Video, start_s: float, end_s: float) -> list[Drawn]:
+    drawn, during = [], ("start_s <= ? AND end_s >= ? ORDER BY start_s", end_s, start_s)
+    with library.index.things() as things:
+        tracks = _tracks(library.folder, video)
+        for seen in things.facts.rows(rows.Appearance, f"video/{video.id}", *during):
+            if (track := tracks.get(seen.key)) and (thing := things.get(seen.object)):
+                first, stop = track.times_s.searchsorted([start_s, end_s])
+                shown = slice(max(first - 1, 0), stop + 1)
+                path = _listed(track.times_s[shown]), _listed(track.boxes_xyxy[shown])
+                drawn.append(
+                    Drawn(thing.iri, things.label(thing), thing.row.concept, *path, _outline(track))
+                )
+    return drawn
 
 
-def _timed(store: Store, video: Video, pattern: str) -> _Periods:
-    timed = f"GRAPH {iris.video(video.id)} {{ {pattern} ; vk:start ?start ; vk:end ?end }}"
-    return _periods(store, f"SELECT ?thing ?class ?start ?end {{ {timed} }}")
-
-
-def _appearances(store: Store, video: Video) -> _Periods:
-    """Of objects that are also in other files, which may hold their classes."""
-    return _periods(
-        store,
-        f"""SELECT ?thing ?class ?start ?end {{
-          GRAPH {iris.video(video.id)} {{ ?thing vk:appearance [ vk:start ?start ; vk:end ?end ] }}
-          LATERAL {{ GRAPH ?home {{ ?thing vk:class ?class }} }}
-        }}""",
-    )
-
-
-def _periods(store: Store, query: str) -> _Periods:
-    periods = defaultdict(list)
-    for thing, kind, start, end in text_rows(store, query):
-        periods[thing, NamedNode(kind)].append((float(start), float(end)))
-    return dict(periods)
-
-
-def _lanes(kind: Literal["object", "event"], periods: _Periods, namer: Namer) -> list[Lane]:
-    by_class: defaultdict[NamedNode, list[tuple[float, float, str]]] = defaultdict(list)
-    for (thing, concept), spans in periods.items():
-        by_class[concept] += [(*span, thing) for span in spans]
-    lanes = (Lane(kind, namer.label(concept), sorted(spans)) for concept, spans in by_class.items())
-    return sorted(lanes, key=lambda lane: (-len(lane.spans), lane.label))
+def lanes_of(library: Library, video: Video) -> list[Lane]:
+    """Objects by class, then events by class, then gaps."""
+    spans = defaultdict[Any, list[tuple[float, float, str]]](list)
+    with library.index.things() as things:
+        for indexed in filter(None, [things.video(video.id)]):
+            for thing, seen in things.objects_in(indexed):
+                spans["object", thing.row.concept].append((seen.start_s, seen.end_s, thing.iri))
+            for thing in things.within(indexed, rows.Event):
+                for concept in things.narrowest(thing.types):
+                    spans["event", concept].append((thing.row.start_s, thing.row.end_s, thing.iri))
+        lanes = [
+            Lane(kind, things.name(concept), sorted(own)) for (kind, concept), own in spans.items()
+        ]
+    lanes.sort(key=lambda lane: (lane.kind != "object", -len(lane.spans), lane.label))
+    return lanes + [Lane("gap", "not analysed", [*video.gaps])] * bool(video.gaps)
 
 
 def _outline(track: Track) -> list[list[float]] | None:
