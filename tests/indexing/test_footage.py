@@ -112,3 +112,9 @@ def test_a_new_file_is_derived_with_only_those_it_affects(library, monkeypatch):
     # The first holds the parked car's end, and two more lie within 20 s.
     assert described == ["0.mp4", "4.mp4", "5.mp4", "6.mp4"]
     assert library.query(CARS)[-1]["end"] == 69.9
+
+
+def test_an_object_can_be_split_where_two_files_meet(library):
+    add(library, [0, 1])
+    library.corrections.split(library.query(CARS)[0]["car"], 10)
+    assert [(car["start"], car["end"]) for car in library.query(CARS)][:2] == [(0, 4), (7, 9.9)]

@@ -9,8 +9,9 @@ from tests.builders import quads, write_quiet_video
 from vidkg import Library, VidkgError
 from vidkg.ingest import cataloguing, spans
 from vidkg.ingest.report import Progress
-from vidkg.ingest.worker import Worker, WorkerCrashed
+from vidkg.ingest.worker import Worker
 from vidkg.media import Span, VideoWriter, frames_between, probe
+from vidkg.processes import WorkerCrashed
 from vidkg.tracking.span import analyse_span
 
 

@@ -8,7 +8,8 @@ from concurrent.futures import ThreadPoolExecutor
 import psutil
 import pytest
 
-from vidkg.ingest.worker import Worker, WorkerCrashed
+from vidkg.ingest.worker import Worker
+from vidkg.processes import WorkerCrashed
 
 
 @pytest.fixture

@@ -44,7 +44,7 @@ def workers():
     commands = {
         each.pid: each.as_dict(["cmdline"])["cmdline"] for each in psutil.Process().children()
     }
-    return {pid for pid, words in commands.items() if "vidkg.web.worker" in (words or ())}
+    return {pid for pid, words in commands.items() if "vidkg.web.answering" in (words or ())}
 
 
 @pytest.mark.parametrize(

@@ -19,7 +19,7 @@ from vidkg.facts.rows import Appearance, Attribute, IndexedVideo, Role
 from vidkg.facts.things import Thing, Things
 from vidkg.graph import iris, ontology
 from vidkg.graph.terms import VK, local_name
-from vidkg.indexing.corrected_tracks import anchor_of
+from vidkg.indexing.corrected_tracks import SLACK_S, anchor_of
 from vidkg.indexing.index import Index
 from vidkg.indexing.stored import tracks_of
 from vidkg.reasoning.glossary import Glossary
@@ -108,7 +108,8 @@ class Corrections:
             for video, seen in _appearances(things, subject):
                 origins = subject.video.start_posix, video.start_posix
                 own_s = at_s + (origins[0] - origins[1] if origins[0] and origins[1] else 0.0)
-                if seen.start_s < own_s <= seen.end_s:
+                is_at_a_cut = seen.start_s < SLACK_S and own_s > -SLACK_S
+                if (seen.start_s < own_s or is_at_a_cut) and own_s <= seen.end_s:
                     anchor = _Anchorer(catalogue, things).of_track(video, seen, 0)
                     return _put(catalogue, "split", "object", {"at_s": own_s}, [anchor], author)
             raise VidkgError(

@@ -7,11 +7,11 @@ is emptied when the code changes.
 import json
 import shutil
 import sqlite3
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable
 from contextlib import closing, suppress
 from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from vidkg.core.records import Track, Tracklet
 from vidkg.storage.analysis import ragged_entries, ragged_in, tracklet_entries, tracklets_in
@@ -19,7 +19,6 @@ from vidkg.storage.archive import DamagedLayer, json_entry, open_archive, write_
 from vidkg.storage.files import PRIVATE_FOLDER, fingerprint
 from vidkg.storage.folder import LibraryFolder
 
-_TRACK_KINDS = ("tracks", "pieces")
 _SETUP = """
 PRAGMA synchronous = OFF; PRAGMA secure_delete = ON;
 CREATE TABLE IF NOT EXISTS memos (video_id, kind, key, value, PRIMARY KEY (video_id, kind));
@@ -55,26 +54,26 @@ class Cache:
     def tracks(
         self,
         video_id: str,
+        kind: Literal["tracks", "pieces"],
         inputs: object,
         make: Callable[[], list[Track]],
-        made_of: Sequence[Tracklet] | None = None,
+        stored: Collection[Tracklet] = (),
     ) -> list[Track]:
-        """Tracks made of the given tracklets or, without those, stored with their own."""
-        path = _tracks_file(self._folder, video_id, _TRACK_KINDS[made_of is None])
-        key = fingerprint(inputs)
+        """Those of their parts that are `stored` with the analysis are not written again."""
+        path, key = _tracks_file(self._folder, video_id, kind), fingerprint(inputs)
         with suppress(DamagedLayer):
-            if (tracks := _read_tracks(path, key, made_of)) is not None:
+            if (tracks := _read_tracks(path, key, stored)) is not None:
                 return tracks
         tracks = make()
         with suppress(OSError, sqlite3.DatabaseError):
-            _write_tracks(path, key, tracks, with_parts=made_of is None)
+            _write_tracks(path, key, tracks, set(stored))
         return tracks
 
 
 def forget_videos(folder: LibraryFolder, video_ids: Iterable[str]) -> None:
     for video_id in video_ids:
         shutil.rmtree(folder.thumbnails_dir(video_id), ignore_errors=True)
-        for kind in _TRACK_KINDS:
+        for kind in ("tracks", "pieces"):
             _tracks_file(folder.cache_dir, video_id, kind).unlink(missing_ok=True)
         with suppress(sqlite3.DatabaseError), closing(_connect(folder.cache_dir)) as db:
             db.execute("DELETE FROM memos WHERE video_id = ?", [video_id])
@@ -92,23 +91,23 @@ def _connect(folder: Path) -> sqlite3.Connection:
     return db
 
 
-def _write_tracks(path: Path, key: str, tracks: list[Track], with_parts: bool) -> None:
+def _write_tracks(path: Path, key: str, tracks: list[Track], stored: set[Tracklet]) -> None:
     rows = [([part.key for part in each.parts], each.concept, each.confidence) for each in tracks]
-    own_parts = [part for each in tracks for part in each.parts] if with_parts else []
+    own_parts = [part for each in tracks for part in each.parts if part not in stored]
     entries = chain(
         [json_entry("key", key), json_entry("tracks", rows)],
         ragged_entries("times_s", [each.times_s for each in tracks]),
         ragged_entries("boxes_xyxy", [each.boxes_xyxy for each in tracks]),
-        tracklet_entries(own_parts) if with_parts else (),
+        tracklet_entries(own_parts),
     )
     write_archive(path, entries)
 
 
-def _read_tracks(path: Path, key: str, made_of: Sequence[Tracklet] | None) -> list[Track] | None:
+def _read_tracks(path: Path, key: str, stored: Iterable[Tracklet]) -> list[Track] | None:
     with open_archive(path) as archive:
         if archive.json("key") != key:
             return None
-        parts = {part.key: part for part in (tracklets_in(archive) if made_of is None else made_of)}
+        parts = {part.key: part for part in (*stored, *tracklets_in(archive))}
         columns = (
             archive.json("tracks"),
             ragged_in(archive, "times_s"),

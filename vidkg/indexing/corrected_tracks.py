@@ -85,7 +85,9 @@ def reshape(tracks: list[Track], corrections: Sequence[Correction], video_id: st
 def _split(shaped: Reshaped, correction: Correction, _: str) -> None:
     at_s = correction.details["at_s"]
     for track in tracks_at(correction.anchors[0], shaped.tracks):
-        if track.start_s < at_s <= track.end_s:
+        if at_s <= track.start_s < SLACK_S:  # where its file begins
+            shaped.cut_starts.add(track.key)
+        elif track.start_s < at_s <= track.end_s:
             before = _assembled([_cut(part, part.times_s < at_s) for part in track.parts])
             after = _assembled([_cut(part, part.times_s >= at_s) for part in track.parts])
             shaped.swap([track], [before, after])

@@ -63,7 +63,7 @@ class Stored:
             by_key = {track.key: track for track in self.tracks(video_id)}
             return [_thinned(by_key[key]) for key in keys]
 
-        pieces = self.cache.tracks(video_id, (self.stamp(video_id), keys), make)
+        pieces = self.cache.tracks(video_id, "pieces", (self.stamp(video_id), keys), make)
         return {piece.key: piece for piece in pieces}
 
     def _analysis(self, video_id: str) -> Analysis:
@@ -84,9 +84,8 @@ class Stored:
 
             return stitch(analysis, load_vocabulary())
 
-        tracks = self.cache.tracks(
-            video_id, self._analysis_stamp(video_id), make, analysis.tracklets
-        )
+        stamp = self._analysis_stamp(video_id)
+        tracks = self.cache.tracks(video_id, "tracks", stamp, make, analysis.tracklets)
         return reshape(tracks, self.videos[video_id].corrections, video_id)
 
 
@@ -116,9 +115,11 @@ def _thinned_part(part: Tracklet) -> Tracklet:
 
 
 def _worth_keeping(times_s: Floats, boxes_xyxy: Floats) -> Flags:
-    """Every sample while it moves, and one now and then while it stands still."""
+    """Every sample while it moves, starts or stops, and one now and then while it stands still."""
     _, firsts, steps = np.unique(times_s // STILL_WINDOW_S, return_index=True, return_inverse=True)
     spread = np.maximum.reduceat(boxes_xyxy, firsts) - np.minimum.reduceat(boxes_xyxy, firsts)
-    kept = (moved_sizes(spread, sizes(boxes_xyxy[firsts])) >= STILL_SIZES)[steps]
-    kept[firsts] = kept[-1] = True
+    moves = moved_sizes(spread, sizes(boxes_xyxy[firsts])) >= STILL_SIZES
+    moves = np.r_[True, moves, True]  # as it may in the files before and after
+    kept: Flags = (moves[:-2] | moves[1:-1] | moves[2:])[steps]
+    kept[firsts] = True
     return kept

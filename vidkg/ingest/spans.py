@@ -18,9 +18,10 @@ from vidkg.errors import UnreadableVideo, VidkgError, one_line
 from vidkg.graph.ontology import load_vocabulary
 from vidkg.ingest.recipe import Recipe
 from vidkg.ingest.report import IngestReport, Progress
-from vidkg.ingest.worker import WorkerCrashed, borrowed_worker
+from vidkg.ingest.worker import borrowed_worker
 from vidkg.media import Span, VideoInfo, plan_spans
 from vidkg.models.runtime import core_count
+from vidkg.processes import WorkerCrashed
 from vidkg.storage.analysis import read_analysis, write_merged, write_span
 from vidkg.storage.archive import DamagedLayer
 from vidkg.storage.files import FileState

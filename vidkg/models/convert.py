@@ -1,7 +1,7 @@
-"""Converts a model to OpenVINO: `python -m vidkg.models.convert KIND NAME FOLDER`."""
+"""Converts a model to OpenVINO."""
 
 import json
-import sys
+import os
 import warnings
 from pathlib import Path
 
@@ -10,7 +10,7 @@ import numpy as np
 from vidkg.errors import VidkgError
 from vidkg.models import int8, networks
 from vidkg.models.runtime import import_openvino
-from vidkg.models.store import FACTS, PROBLEM
+from vidkg.models.store import FACTS
 
 SMALL_NETWORK = 10**7  # weights; a smaller one is quick as it is, and bears rounding less well
 
@@ -52,16 +52,13 @@ def _export(network: networks.Network, path: Path) -> None:
     openvino.save_model(model, path)
 
 
-def main(kind: str, name: str, folder: str) -> None:
+def convert_quietly(kind: str, name: str, folder: Path) -> None:
+    """For a worker process, whose standard output it discards."""
     warnings.simplefilter("ignore")
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
     try:
-        convert(kind, name, Path(folder))
+        convert(kind, name, folder)
     except Exception as error:  # three libraries, each with errors of its own, judge the model
         first_line = str(error).strip().partition("\n")[0][:300]
         prefix = "" if isinstance(error, VidkgError) else f"{type(error).__name__}: "
-        (Path(folder) / PROBLEM).write_text(prefix + first_line)
-        sys.exit(1)
-
-
-if __name__ == "__main__":
-    main(*sys.argv[1:])
+        raise VidkgError(prefix + first_line) from None

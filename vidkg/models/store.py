@@ -4,8 +4,8 @@ import hashlib
 import json
 import os
 import re
-import subprocess
 import sys
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -16,10 +16,10 @@ from filelock import FileLock
 
 from vidkg.errors import VidkgError
 from vidkg.models.choice import ModelChoice
+from vidkg.processes import WorkerCrashed, WorkerProcess
 
 CONVERSION_VERSION = 3
 FACTS = "facts.json"
-PROBLEM = "problem.txt"
 
 
 @dataclass(frozen=True)
@@ -86,10 +86,10 @@ def _convert(name: str, kind: str, folder: Path) -> None:
     with TemporaryDirectory(dir=folder.parent) as scratch:
         output = Path(scratch) / "model"
         output.mkdir()
-        command = [sys.executable, "-P", "-m", "vidkg.models.convert", kind, name, str(output)]
-        status = subprocess.run(command, stdout=subprocess.DEVNULL, check=False).returncode
-        if status:
-            problem = output / PROBLEM
-            cause = problem.read_text() if problem.exists() else f"conversion ended with {status}"
-            raise VidkgError(f"cannot use {name} as the {kind}: {cause}")
+        try:
+            with closing(WorkerProcess("vidkg.models.convert")) as process:
+                process.call("convert_quietly", kind, name, output)
+        except (VidkgError, WorkerCrashed) as error:
+            cause = error if isinstance(error, VidkgError) else f"conversion ended with {error}"
+            raise VidkgError(f"cannot use {name} as the {kind}: {cause}") from None
         output.rename(folder)

@@ -44,7 +44,7 @@ def create_app(library: Library, access: Access, limits: Limits) -> ASGIApp:
 @asynccontextmanager
 async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
     yield
-    await app.state.site.workers.close()
+    app.state.site.workers.close()
 
 
 def create_api() -> FastAPI:

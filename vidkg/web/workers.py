@@ -1,20 +1,19 @@
-"""Runs users' SPARQL in other processes, since only killing its process stops Oxigraph.
-
-A request is one line of JSON. The reply is one line of JSON, then as many bytes as that names.
-"""
+"""Runs users' SPARQL in other processes, since only killing its process stops Oxigraph."""
 
 import asyncio
-import json
-import sys
 import time
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
-from dataclasses import asdict, dataclass
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import psutil
 
 from vidkg.errors import VidkgError
+from vidkg.processes import WorkerCrashed, WorkerProcess
 
 MB = 1_000_000
 WATCH_EVERY_S = 0.05
@@ -55,10 +54,10 @@ class Stopped(VidkgError):
 
 class Workers:
     def __init__(self, library_path: Path, limits: Limits) -> None:
-        self.limits = limits
-        self._command = sys.executable, "-P", "-m", "vidkg.web.worker", library_path
+        self.limits, self._library_path = limits, library_path
         self._turns = asyncio.Semaphore(limits.at_once)
-        self._idle: list[asyncio.subprocess.Process] = []
+        self._threads = ThreadPoolExecutor(limits.at_once)
+        self._idle: list[WorkerProcess] = []
         self._closed = False
 
     async def ask(self, question: Question, abandoned: Callable[[], Awaitable[bool]]) -> Answer:
@@ -67,54 +66,42 @@ class Workers:
         except TimeoutError:
             return Answer.refusal(503, f"{self.limits.at_once} queries are running; try again")
         try:
-            return await self._ask(await self._worker(), question, abandoned)
+            return await self._ask(question, abandoned)
         except Stopped as error:
             return Answer.refusal(503, str(error))
+        except WorkerCrashed:
+            reason = "the query's process died; run it with `vidkg query` to see why"
+            return Answer.refusal(503, reason)
         finally:
             self._turns.release()
 
-    async def close(self) -> None:
+    def close(self) -> None:
         self._closed = True
         while self._idle:
-            await _kill(self._idle.pop())
+            self._idle.pop().close()
 
-    async def _worker(self) -> asyncio.subprocess.Process:
-        while self._idle:
-            if (worker := self._idle.pop()).returncode is None:
-                return worker
-        pipe = asyncio.subprocess.PIPE
-        worker = await asyncio.create_subprocess_exec(*self._command, stdin=pipe, stdout=pipe)
-        assert worker.stdout
-        await worker.stdout.readline()  # starting up does not count against the query's time
-        return worker
-
-    async def _ask(
-        self,
-        worker: asyncio.subprocess.Process,
-        question: Question,
-        abandoned: Callable[[], Awaitable[bool]],
-    ) -> Answer:
-        deadline = time.monotonic() + self.limits.time_s
-        exchange = asyncio.ensure_future(self._exchange(worker, question))
-        try:
-            while not (await asyncio.wait([exchange], timeout=WATCH_EVERY_S))[0]:
+    async def _ask(self, question: Question, abandoned: Callable[[], Awaitable[bool]]) -> Answer:
+        self._idle = [each for each in self._idle if not each.ended]
+        worker = self._idle.pop() if self._idle else WorkerProcess("vidkg.web.answering")
+        call: Any = partial(asyncio.get_running_loop().run_in_executor, self._threads, worker.call)
+        with ExitStack() as unless_kept:
+            unless_kept.callback(worker.close)
+            await call(int)  # starting up is no part of the query's time
+            deadline = time.monotonic() + self.limits.time_s
+            reply = call("answer", self._library_path, question, self.limits)
+            unless_kept.callback(reply.cancel)
+            while not (await asyncio.wait([reply], timeout=WATCH_EVERY_S))[0]:
                 if await abandoned():
                     raise Stopped("the query was stopped, since its client has gone")
                 self._enforce(worker, deadline)
-            answer = exchange.result()
-        except BaseException:
-            exchange.cancel()
-            await _kill(worker)
-            raise
-        # A process keeps the memory of its largest query.
-        worn = _memory_mb(worker) > self.limits.memory_mb / 2
-        if worn or self._closed or len(self._idle) >= self.limits.kept_idle:
-            await _kill(worker)
-        else:
-            self._idle.append(worker)
+            answer: Answer = reply.result()
+            worn = _memory_mb(worker) > self.limits.memory_mb / 2  # it keeps its largest query's
+            if not (worn or self._closed or len(self._idle) >= self.limits.kept_idle):
+                self._idle.append(worker)
+                unless_kept.pop_all()
         return answer
 
-    def _enforce(self, worker: asyncio.subprocess.Process, deadline: float) -> None:
+    def _enforce(self, worker: WorkerProcess, deadline: float) -> None:
         if time.monotonic() > deadline:
             raise Stopped(
                 f"the query was stopped at the time limit of {self.limits.time_s:g} s; "
@@ -126,27 +113,9 @@ class Workers:
                 "narrow it, or run it with `vidkg query`"
             )
 
-    async def _exchange(self, worker: asyncio.subprocess.Process, question: Question) -> Answer:
-        assert worker.stdin and worker.stdout
-        try:
-            worker.stdin.write(f"{json.dumps([asdict(question), asdict(self.limits)])}\n".encode())
-            await worker.stdin.drain()
-            status, media_type, size = json.loads(await worker.stdout.readuntil())
-            return Answer(status, media_type, await worker.stdout.readexactly(size))
-        except (asyncio.IncompleteReadError, ConnectionError):
-            raise Stopped(
-                "the query's process died; run it with `vidkg query` to see why"
-            ) from None
 
-
-def _memory_mb(worker: asyncio.subprocess.Process) -> float:
+def _memory_mb(worker: WorkerProcess) -> float:
     try:
         return float(psutil.Process(worker.pid).memory_info().rss / MB)
     except psutil.Error:
         return 0.0
-
-
-async def _kill(worker: asyncio.subprocess.Process) -> None:
-    with suppress(ProcessLookupError):
-        worker.kill()
-    await worker.communicate()

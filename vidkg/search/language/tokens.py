@@ -16,6 +16,7 @@ APPEARANCE = Sense("appearance")
 _QUOTED = re.compile('["“「]([^"”」]+)["”」]')
 _YIELD_TO_NAMES = {"scene", "zone class", "compass", "appearance", "manner", "tag", *NAMED_ROLES}
 _NOUNS = ("class", "someone", "garment")
+_AFTER_A_RELATION = (*_NOUNS, *NAMED_ROLES, "filler", "colour", "shade", "manner", "appearance")
 
 
 @dataclass(eq=False)
@@ -103,6 +104,8 @@ def _settle(token: Token, before: list[Token], after: list[Token]) -> None:
         token.prefer("zone")
         token.prefer("line")
         token.prefer("camera", "video", "scene")
+    elif token.role == "relation" and not (after and after[0].role in _AFTER_A_RELATION):
+        token.prefer("zone", "line")  # "crossed near", where that is a line's name
     elif token.role == "shade":
         _settle_shade(token, after)
     elif token.role == "cross":

@@ -1,13 +1,12 @@
-"""The process that answers queries for `workers`. It ends when its standard input does."""
+"""Answering a query, in one of the processes of `workers`."""
 
 import codecs
 import faulthandler
 import io
-import json
 import os
-import signal
 import sys
-from contextlib import redirect_stdout
+from functools import cache
+from pathlib import Path
 from typing import Any, TextIO, cast
 
 from pyoxigraph import QueryBoolean, QueryResultsFormat, QueryTriples, RdfFormat, serialize
@@ -37,7 +36,21 @@ class _Bounded(io.BytesIO):
         return super().write(data)
 
 
-def answer(library: Library, question: Question, limits: Limits) -> Answer:
+_library = cache(Library)
+
+
+def answer(path: Path, question: Question, limits: Limits) -> Answer:
+    if sys.platform != "win32":
+        os.setpriority(os.PRIO_PROCESS, 0, max(NICENESS, os.getpriority(os.PRIO_PROCESS, 0)))
+    # This timer runs outside the interpreter, so it fires whatever Oxigraph is doing.
+    faulthandler.dump_traceback_later(limits.time_s + ORPHANED_AFTER_S, exit=True)
+    try:
+        return _answer(_library(path), question, limits)
+    finally:
+        faulthandler.cancel_dump_traceback_later()
+
+
+def _answer(library: Library, question: Question, limits: Limits) -> Answer:
     dataset = Dataset(question.default_graphs, question.named_graphs)
     query = Query(question.text, dataset if any(dataset) else None)
     output = _Bounded(limits.result_mb * MB)
@@ -70,26 +83,3 @@ def _write(results: Results, media_type: str, output: io.BytesIO) -> None:
         write_terms(cast(TextIO, codecs.getwriter("utf-8")(output)), header, results)
     else:
         results.serialize(output, QueryResultsFormat.from_media_type(media_type))
-
-
-def main() -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the server, which ends us
-    if sys.platform != "win32":
-        os.nice(NICENESS)
-    library, replies = Library(sys.argv[1]), sys.stdout.buffer
-    print("ready", flush=True)
-    with redirect_stdout(sys.stderr):
-        for line in sys.stdin.buffer:
-            asked, limited = json.loads(line)
-            limits = Limits(**limited)
-            # This timer runs outside the interpreter, so it fires whatever Oxigraph is doing.
-            faulthandler.dump_traceback_later(limits.time_s + ORPHANED_AFTER_S, exit=True)
-            reply = answer(library, Question(**asked), limits)
-            faulthandler.cancel_dump_traceback_later()
-            head = json.dumps([reply.status, reply.media_type, len(reply.body)])
-            replies.writelines([f"{head}\n".encode(), reply.body])
-            replies.flush()
-
-
-if __name__ == "__main__":
-    main()
