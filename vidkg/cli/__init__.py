@@ -131,6 +131,7 @@ def main() -> None:
     log = logging.getLogger("vidkg")
     log.setLevel(logging.INFO)
     log.addHandler(_Notices())
+    gc.set_threshold(20_000, 5, 5)  # rows come by the hundred thousand, and form no cycles
     status = run(sys.argv[1:])
     gc.freeze()  # the exit need not look for garbage
     sys.exit(status)

@@ -15,7 +15,7 @@ import numpy as np
 
 from vidkg.editing.ontologies import Ontologies
 from vidkg.errors import VidkgError
-from vidkg.facts.rows import Appearance, Attribute, IndexedVideo, Role
+from vidkg.facts.rows import PLACES, Appearance, Attribute, IndexedVideo, Role
 from vidkg.facts.things import Thing, Things
 from vidkg.graph import iris, ontology
 from vidkg.graph.terms import VK, local_name
@@ -40,6 +40,7 @@ MAX_MERGED = 200
 ID_LENGTH = 10
 
 _DONE = {"relabel": "relabelled", "reject": "rejected", "confirm": "confirmed", "note": "annotated"}
+_TARGETS: dict[str, Target] = {"object": "object", "event": "event", "relation": "event"}
 _MEASURES = ("crossingDirection", "speedKmh", "speedLimitKmh", "postEncroachmentTime")
 
 
@@ -223,16 +224,14 @@ class _Anchorer:
         ):
             here[seen.object] = seen
         own = [(role, here[name]) for role, name in roles if name in here]
-        places = {name: thing.one(name) for name in ("line", "visited", "origin", "destination")}
+        places = {name: thing.one(name) for name in PLACES}
         details = {
             "kind": row.concept,
             "roles": [role for role, _ in own],
             "elsewhere": [each for each in roles if each[1] not in here],
             "places": {role: unquote(at.rpartition("/")[2]) for role, at in places.items() if at},
             "facts": {name: thing.one(name) for name in _MEASURES if thing.all(name)},
-            "points": np.frombuffer(getattr(row, "ground", b""), np.float32)
-            .reshape(-1, 2)
-            .tolist(),
+            "points": np.frombuffer(getattr(row, "ground", b""), "2f4").tolist(),
         }
         return details, [self.of_track(video, seen, n) for n, (_, seen) in enumerate(own, 1)]
 
@@ -242,13 +241,7 @@ def _distance_s(seen: Appearance, time_s: float) -> float:
 
 
 def _target(thing: Thing) -> Target:
-    return (
-        "object"
-        if thing.kind == "object"
-        else "event"
-        if thing.kind in ("event", "relation")
-        else "video"
-    )
+    return _TARGETS.get(thing.kind, "video")
 
 
 def _appearances(things: Things, thing: Thing) -> list[tuple[IndexedVideo, Appearance]]:

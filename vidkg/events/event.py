@@ -16,7 +16,7 @@ RELATIONS = {  # the property that goes with each class
 }
 
 
-@dataclass(frozen=True, eq=False, slots=True)
+@dataclass(eq=False, slots=True)  # frozen ones take three times as long to make
 class Event:
     """An event, or a timed relation between an agent and a target."""
 
@@ -53,4 +53,4 @@ class NotAssessed:
 
 
 def participants(*tracks: int) -> tuple[Role, ...]:
-    return tuple(("participant", int(track)) for track in tracks)
+    return tuple([("participant", int(track)) for track in tracks])

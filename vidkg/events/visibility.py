@@ -112,18 +112,16 @@ def _roams(shots: Sequence[Shot], duration_s: float) -> bool:
 
 
 def _covered(signals: Signals, limits: CameraThresholds) -> Flags:
-    if not len(signals.times_s):
-        return np.zeros(0, bool)
-    blank = signals.contrast < limits.covered_contrast
+    dull, share = signals.contrast < limits.covered_contrast, limits.covered_share_of_usual
     # A hand or a bag over the lens is seldom even, but it takes detail away at once; dusk does not.
-    detail = np.stack([signals.contrast, signals.sharpness], -1)
-    dull, usual = blank.copy(), detail[0]
-    for second in range(1, len(detail)):
-        dull[second] |= bool((detail[second] < limits.covered_share_of_usual * usual).all())
-        if not dull[second]:
-            usual = 0.9 * usual + 0.1 * detail[second]
-        else:  # so that a lasting change of light is accepted after some minutes
-            usual = 0.998 * usual + 0.002 * detail[second]
+    detail = np.stack([signals.contrast, signals.sharpness], -1).tolist()
+    usual_contrast, usual_sharpness = detail[0] if detail else (0, 0)
+    for second, (contrast, sharpness) in enumerate(detail):
+        if contrast < share * usual_contrast and sharpness < share * usual_sharpness:
+            dull[second] = True
+        rate = 0.002 if dull[second] else 0.1  # a lasting change of light is accepted in minutes
+        usual_contrast += rate * (contrast - usual_contrast)
+        usual_sharpness += rate * (sharpness - usual_sharpness)
     return dull
 
 

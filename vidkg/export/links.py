@@ -41,6 +41,8 @@ class Links:
 
     def link(self, link: str) -> str:
         """A player goes by the file's own timing, which `--fps` overrules only in the library."""
+        if not self._urls:
+            return link
         video_id, fragment = iris.video_id(link) or "", link.partition("#")[2]
         if (pace := self._paces.get(video_id, 1.0)) != 1:
             fragment = _TIME.sub(lambda found: f"{float(found[0]) * pace:.3f}", fragment)

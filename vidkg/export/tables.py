@@ -1,6 +1,8 @@
 """Objects, events and trajectories as CSV and Parquet."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -91,9 +93,7 @@ def _listed(
 
 def _columns(things: Things, own: list[Thing], links: Links, names: list[str]) -> dict[str, Any]:
     """An object that spans files is timed from the start of its first."""
-    classes = [
-        [name.rpartition("#")[2].rpartition("/")[2] for name in things.classes(t)] for t in own
-    ]
+    classes = [list(map(_local_name, things.classes(thing))) for thing in own]
     starts_s, ends_s = np.array([thing.row[2:4] for thing in own], float).T
     origins = np.array([thing.video.start_posix for thing in own], float)
 
@@ -120,6 +120,11 @@ def _columns(things: Things, own: list[Thing], links: Links, names: list[str]) -
         "notes": joined("note", str),
     }
     return {n: columns[n] if n in columns else joined(_LABELLED[n], things.name) for n in names}
+
+
+@cache
+def _local_name(name: str) -> str:
+    return name.rpartition("#")[2].rpartition("/")[2]
 
 
 def _moments(posix: Floats) -> Any:
@@ -166,9 +171,17 @@ def _write_parquet(batches: Iterable[Batch], schema: Any, output: BinaryIO) -> N
 
 def _write_csv(batches: Iterable[Batch], schema: Any, output: BinaryIO) -> None:
     output.write(",".join(schema.names).encode() + b"\n")
-    for camera, table in batches:
+
+    def write(camera: Camera, table: Any) -> None:
         cells = pa.table([_for_spreadsheet(each, camera) for each in table.columns], schema.names)
         csv.write_csv(cells, output, csv.WriteOptions(include_header=False))
+
+    with ThreadPoolExecutor(1) as thread:  # Arrow writes one batch while the next is read
+        written = thread.submit(lambda: None)
+        for batch in batches:
+            written.result()
+            written = thread.submit(write, *batch)
+        written.result()
 
 
 def _for_spreadsheet(column: Any, camera: Camera) -> Any:

@@ -8,7 +8,7 @@ holds that property.
 import json
 import re
 import zlib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from datetime import datetime
 from functools import cache
 from typing import Any, NamedTuple, NewType
@@ -19,6 +19,7 @@ from vidkg.graph import iris
 Names = NewType("Names", str)  # a JSON list
 
 GRID = 4096  # steps across the picture, both ways
+PLACES = "line", "visited", "origin", "destination"  # an event's columns
 
 
 class Object(NamedTuple):
@@ -93,10 +94,10 @@ class Event(NamedTuple):
     scene: Names = Names("[]")
     confidence: float | None = None
     line: str | None = None
-    crossing_direction: str | None = None
     visited: str | None = None
     origin: str | None = None
     destination: str | None = None
+    crossing_direction: str | None = None
     ground: bytes = b""  # some of its points in the view, as float32 pairs
 
 
@@ -220,9 +221,8 @@ class IndexedVideo(NamedTuple):
 
     def link(self, start_s: float, end_s: float) -> str:
         """A Media Fragments URI, whose end, if it has one, must come after its start."""
-        end_s = round(min(end_s, self.duration_s), 3)
-        end = f",{end_s:.3f}" if end_s > round(start_s, 3) else ""
-        return f"{iris.BASE}{self.graph}#t={start_s:.3f}{end}"
+        start, end = f"{start_s:.3f}", f"{min(end_s, self.duration_s):.3f}"
+        return f"{iris.BASE}video/{self.id}#t={start}{f',{end}' * (float(end) > float(start))}"
 
     def time_at(self, time_s: float) -> datetime | None:
         start = self.start_posix
@@ -240,15 +240,20 @@ def is_list(kind: Any, column: str) -> bool:
     return kind.__annotations__[column] is Names
 
 
-def statements(row: Timed) -> Iterator[tuple[str, Any]]:
-    """Yields each property that the row's columns hold, with its value."""
+def statements(row: Timed) -> list[tuple[str, Any]]:
+    """Returns each property that the row's columns hold, with its value."""
     kind: Any = type(row)
-    for name, column in properties(kind).items():
-        if (value := getattr(row, column)) is not None:
-            if is_list(kind, column):
-                yield from ((name, each) for each in names_in(value))
-            else:
-                yield name, value
+    return [
+        (name, value)
+        for name, at, are_many in _columns(kind)
+        if row[at] is not None
+        for value in (names_in(row[at]) if are_many else (row[at],))
+    ]
+
+
+@cache
+def _columns(kind: Any) -> list[tuple[str, Any, bool]]:
+    return [(name, kind._fields.index(c), is_list(kind, c)) for name, c in properties(kind).items()]
 
 
 @cache

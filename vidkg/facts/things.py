@@ -1,6 +1,5 @@
 """Objects, events and the other things of a video, each with all its facts and its label."""
 
-from collections import defaultdict
 from collections.abc import Collection
 from functools import cache
 from threading import Condition
@@ -94,16 +93,12 @@ class Things:
         """Returns those of a kind that begin in a video, or the one of that name."""
         where = ("iri = ?", name) if name else ()
         found = self.facts.rows(kind, video.graph, *where)
-        facts: dict[str, defaultdict[str, list[Any]]] = {r.iri: defaultdict(list) for r in found}
-        said = [(row.iri, *each) for row in found for each in statements(row)]
-        if found:
-            said += (row[:3] for row in self.facts.rows(rows.Attribute, video.graph, *where))
-        if found and kind is rows.Event:
-            said += (row[:3] for row in self.facts.rows(rows.Role, video.graph, *where))
-        for subject, predicate, value in said:
-            for each in superproperties(predicate) if subject in facts else ():
-                facts[subject][each].append(value)
-        return [Thing(row, video, facts[row.iri]) for row in found]
+        said = {row.iri: statements(row) for row in found}
+        further: Any = (rows.Attribute, rows.Role) if kind is rows.Event else (rows.Attribute,)
+        for table in further if found else ():
+            for subject, predicate, value, _ in self.facts.rows(table, video.graph, *where):
+                said.get(subject, []).append((predicate, value))
+        return [Thing(row, video, _by_property(said[row.iri])) for row in found]
 
     def objects_in(self, video: IndexedVideo) -> list[tuple[Thing, rows.Appearance]]:
         """Returns the objects that a video shows, with each of their tracks, in order of start."""
@@ -174,6 +169,14 @@ class Things:
         return sorted(
             [nodes[each] for each in nodes if each not in broader] or classes, key=iris.full
         )
+
+
+def _by_property(said: list[tuple[str, Any]]) -> dict[str, list[Any]]:
+    facts: dict[str, list[Any]] = {}
+    for predicate, value in said:
+        for name in superproperties(predicate):
+            facts.setdefault(name, []).append(value)
+    return facts
 
 
 @cache

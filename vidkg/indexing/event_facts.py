@@ -3,7 +3,6 @@
 import json
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
 from functools import cache, partial
 from hashlib import sha256
 from typing import Any
@@ -33,7 +32,8 @@ from vidkg.storage.learned import Findings, LearnedModel
 TAG_REACH_S = 2.0  # keyframes of one shot that lie this near a tagged picture share its tags
 NOT_SCANNED = "the learned model has not seen this video; run `vidkg train apply`"
 
-_IN_COLUMNS = ("confidence", "crossingDirection")
+
+_quoted = cache(json.dumps)
 
 
 class EventFacts:
@@ -43,6 +43,7 @@ class EventFacts:
         self._observer, self._footage, self._scenes_at = observer, footage, scenes_at
         self._layout = observer.view.layout(footage)
         self._place = cache(partial(iris.place, footage.video.camera.name))
+        self._places = cache(self._find_places)
 
     @property
     def _observed(self) -> Observed:
@@ -160,52 +161,45 @@ class EventFacts:
         return self._rows(self._observed.own(events))
 
     def _rows(self, events: Sequence[Event]) -> Iterator[Row]:
-        observed = self._observed
-        corrections, names = observed.review.about(events), observed.names
+        """A line on a motorway has them by the hundred thousand, so this loop is kept lean."""
+        observed, video_id = self._observed, self._footage.video.id
+        corrections, names, sure = (
+            observed.review.about(events),
+            observed.names,
+            observed.confidences,
+        )
         for event, zones in zip(events, observed.observation.zones_of(events), strict=True):
-            said, kind = corrections.get(event, ()), event.kind
-            if said:
-                event = replace(event, roles=(*event.roles, *_elsewhere(said, names)))
-            players = [names[track] for _, track in event.roles]
-            name, times_s = self._name(event, players), rounded(event.start_s, event.end_s)
-            yield from corrected(name, said)
+            kind, roles, facts, said = event.kind, event.roles, event.facts, corrections.get(event)
+            roles = (*roles, *_elsewhere(said, names)) if said else roles
+            players = [names[track] for _, track in roles]
+            placed, columns = self._places(tuple(event.places.items()))
+            name = _name(video_id, event, players, placed)
+            start_s, end_s = rounded(event.start_s, event.end_s)
+            yield from corrected(name, said) if said else ()
             if kind in RELATIONS:  # they lie in no zone, so that drawing one leaves them alone
-                yield rows.Relation(name, kind, *times_s, *players)
+                yield rows.Relation(name, kind, start_s, end_s, *players)
                 continue
-            confidences = [observed.confidences[track] for _, track in event.roles] or [1.0]
-            confidence = float(event.facts.get("confidence", sum(confidences) / len(confidences)))
-            places: Any = {role: self._place(at) for role, at in event.places.items()}
-            yield rows.Event(
-                name,
-                kind,
-                *times_s,
-                self._scenes_at(times_s[0]),
-                1.0 if any(each.action == "confirm" for each in said) else significant(confidence),
-                crossing_direction=str(event.facts.get("crossingDirection", "")) or None,
-                ground=some_points(event).astype(np.float32).tobytes(),
-                **places,
-            )
-            for position, ((role, _), player) in enumerate(zip(event.roles, players, strict=True)):
-                yield Role(name, role, player, position)
-            yield from (Attribute(name, "zone", self._place(zone)) for zone in zones)
-            for key, value in event.facts.items():
-                if key not in _IN_COLUMNS:
-                    yield Attribute(
-                        name, key, value if isinstance(value, str) else significant(value)
-                    )
+            mean = sum([sure[track] for _, track in roles]) / len(roles) if roles else 1.0
+            is_confirmed = said and any(each.action == "confirm" for each in said)
+            confidence = 1.0 if is_confirmed else significant(float(facts.get("confidence", mean)))
+            timed = name, kind, start_s, end_s, self._scenes_at(start_s), confidence
+            ground = some_points(event).astype(np.float32).tobytes()
+            yield rows.Event._make((*timed, *columns, facts.get("crossingDirection"), ground))
+            for position, (role, track) in enumerate(roles):
+                yield Role(name, role, names[track], position)
+            for zone in zones:
+                yield Attribute(name, "zone", self._place(zone))
+            for key, value in facts.items():
+                if key not in ("confidence", "crossingDirection"):
+                    plain = value if isinstance(value, str) else significant(value)
+                    yield Attribute(name, key, plain)
             if kind not in classes():
                 yield Attribute(name, "type", "LearnedEvent")
 
-    def _name(self, event: Event, players: list[str]) -> str:
-        """By its start, and a hash of its kind, participants and places."""
-        who = (
-            [iris.BASE + name for name in players] if len(players) <= 2 else iris.BASE + players[0]
-        )
-        text = json.dumps((event.kind, who, dict(sorted(event.places.items()))))
-        key = f"{round(event.start_s * 1000)}-{sha256(text.encode()).hexdigest()[:8]}"
-        return iris.within(
-            self._footage.video.id, "relation" if event.kind in RELATIONS else "event", key
-        )
+    def _find_places(self, places: tuple[tuple[str, str], ...]) -> tuple[str, list[str | None]]:
+        """Returns an event's places as JSON, and as columns."""
+        named = {role: self._place(name) for role, name in places}
+        return json.dumps(dict(sorted(places))), list(map(named.get, rows.PLACES))
 
     def _not_scanned(self, kind: str) -> rows.Coverage:
         return self._not_assessed(
@@ -221,6 +215,14 @@ class EventFacts:
         return rows.Coverage(
             name, "NotAssessed", *times_s, stretch.reason, listed(stretch.kinds), **place
         )
+
+
+def _name(video_id: str, event: Event, players: list[str], places_json: str) -> str:
+    """By its start, and a hash of the JSON of its kind, participants and places."""
+    who = ", ".join([f'"{iris.BASE}{name}"' for name in players[: 2 if len(players) < 3 else 1]])
+    text = f"[{_quoted(event.kind)}, {f'[{who}]' if len(players) < 3 else who}, {places_json}]"
+    key = f"{round(event.start_s * 1000)}-{sha256(text.encode()).hexdigest()[:8]}"
+    return iris.within(video_id, "relation" if event.kind in RELATIONS else "event", key)
 
 
 def _elsewhere(said: Iterable[Correction], names: list[str]) -> Iterator[tuple[str, int]]:

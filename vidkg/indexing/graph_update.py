@@ -70,7 +70,9 @@ def update_graph(
         graphs, within = {*changed, *facts.column(waiting)}, None
         if state.generation and not graphs and not is_new:
             return
-    elif changed:
+    elif any(
+        facts.column("SELECT 1 FROM parts WHERE graph = ? AND name NOT NULL", g) for g in changed
+    ):
         within, unloaded = near[0], (each for each in near[1] if not _is_loaded(facts, each))
         graphs = {*changed, *unloaded, *facts.column(f"{waiting} AND graph < 'video/'")}
     else:

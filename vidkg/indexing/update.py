@@ -100,7 +100,7 @@ class Update:
                 else:
                     needed = needed.hull(*self._derive(surveys, run, own))
         self.stale |= {f"video/{key}" for key in stale}
-        self.opened |= {f"video/{video.id}" for video in videos}
+        self.opened |= {f"video/{v.id}" for v in videos if needed.overlaps(*v.recorded)}
         query = "SELECT DISTINCT view FROM videos WHERE camera_id = ? ORDER BY view"
         drawn_on = filter(None, (self._facts.video(each.video_id) for each in setup.drawings))
         view_of = {video.id: video.view for video in drawn_on if video.camera_id == camera.id}

@@ -110,11 +110,12 @@ def tracklet_entries(tracklets: Sequence[Tracklet]) -> Iterator[Entry]:
 
 def tracklets_in(archive: Archive) -> tuple[Tracklet, ...]:
     columns = archive.json("tracklets")
-    columns |= {name: ragged_in(archive, f"tracklets/{name}") for name in _TRACKLET_ARRAYS}
-    columns["appearance"] = [each.astype(np.float32) for each in columns["appearance"]]
+    for name in _TRACKLET_ARRAYS:
+        columns[name] = ragged_in(
+            archive, f"tracklets/{name}", "f4" if name == "appearance" else None
+        )
     columns["outline_xy"] = [points if len(points) else None for points in columns["outline_xy"]]
-    rows = zip(*columns.values(), strict=True)
-    return tuple(Tracklet(**dict(zip(columns, row, strict=True))) for row in rows)
+    return tuple(map(Tracklet, *(columns[each.name] for each in fields(Tracklet))))
 
 
 def ragged_entries(name: str, arrays: Sequence[NDArray[Any] | None]) -> Iterator[Entry]:
@@ -125,8 +126,9 @@ def ragged_entries(name: str, arrays: Sequence[NDArray[Any] | None]) -> Iterator
     yield array_entry(f"{name}.offsets", np.cumsum([0, *lengths], dtype=np.int64))
 
 
-def ragged_in(archive: Archive, name: str) -> list[NDArray[Any]]:
-    joined, offsets = archive.array(name), archive.array(f"{name}.offsets").tolist()
+def ragged_in(archive: Archive, name: str, dtype: str | None = None) -> list[NDArray[Any]]:
+    joined = np.asarray(archive.array(name), dtype)
+    offsets = archive.array(f"{name}.offsets").tolist()
     return [joined[start:end] for start, end in pairwise(offsets)]
 
 

@@ -83,7 +83,8 @@ class Workers:
     async def _ask(self, question: Question, abandoned: Callable[[], Awaitable[bool]]) -> Answer:
         self._idle = [each for each in self._idle if not each.ended]
         worker = self._idle.pop() if self._idle else WorkerProcess("vidkg.web.answering")
-        call: Any = partial(asyncio.get_running_loop().run_in_executor, self._threads, worker.call)
+        in_thread: Any = asyncio.get_running_loop().run_in_executor
+        call = partial(in_thread, self._threads, worker.call)
         with ExitStack() as unless_kept:
             unless_kept.callback(worker.close)
             await call(int)  # starting up is no part of the query's time
