@@ -37,7 +37,7 @@ from tests.servers import Oxigraph
 from vidkg import Library
 from vidkg.cli import app
 from vidkg.graph import iris
-from vidkg.web.app import create_api
+from vidkg.web.server import create_api
 
 CLIPS = {"road-20260315080000": "detrac-intersection", "road-20260315090000": "junction-mkv"}
 SECTIONS = ("check", *listed.COMMANDS, "alone", "python", "web")

@@ -51,7 +51,9 @@ def measure(name, folder):
     library = Library(folder / "library")
     library.ingest(folder, camera="one")
     with library.footage("one") as footage:
-        repeated = {e.video.name for e in footage if e.share.repeated_s(e.video.duration_s) > 1}
+        repeated = {
+            e.video.name for e in footage if (e.video.duration_s - e.counted.duration_s) > 1
+        }
     moving = "SELECT DISTINCT ?name { [] vk:direction [] ; vk:video/rdfs:label ?name }"
     busy = {row["name"] for row in library.query(moving)} | repeated
     busy = [piece for piece in pieces if f"{piece}-own.mp4" in busy]

@@ -15,11 +15,9 @@ from sklearn.metrics import average_precision_score, roc_curve
 
 from benchmarks.learning_data import clips
 from vidkg.learning import EventDetector
-from vidkg.learning.events.detector import FEATURE_SHARES
-from vidkg.learning.events.fusion import TREATMENTS, fuse
-from vidkg.learning.events.kernels import distances, kernels, widths
-from vidkg.learning.events.ordinal import NEGATIVE, POSITIVE, RELATED
-from vidkg.learning.events.scanning import scan
+from vidkg.learning.events.detector import FEATURE_SHARES, distances, kernels, widths
+from vidkg.learning.events.model import scan
+from vidkg.learning.events.ordinal import NEGATIVE, POSITIVE, RELATED, TREATMENTS, fuse
 from vidkg.learning.features.descriptors import describe_second
 from vidkg.learning.features.seconds import read_seconds
 from vidkg.learning.features.sources import Source

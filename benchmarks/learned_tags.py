@@ -12,7 +12,7 @@ from sklearn.metrics import f1_score
 
 from benchmarks.learning_data import pictures
 from vidkg.learning import SparseTagger
-from vidkg.learning.tags.training import FEATURES
+from vidkg.learning.tags.model import FEATURES
 
 PAPER = {"ridge_share": 0}
 ROWS = [

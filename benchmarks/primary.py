@@ -16,8 +16,7 @@ from vidkg.core.records import Shot
 from vidkg.media import frames_between, probe
 from vidkg.models import ModelChoice
 from vidkg.segmentation import segment
-from vidkg.segmentation.primary import POSSIBLE, SALIENT, PrimaryTerms
-from vidkg.segmentation.propagation import cut_frames, look_ahead
+from vidkg.segmentation.primary import POSSIBLE, SALIENT, PrimaryTerms, cut_frames, look_ahead
 from vidkg.vision.optical_flow import resampled
 
 SEQUENCES = sorted(path for path in (DATA / "segmentation").iterdir() if path.is_dir())

@@ -27,7 +27,7 @@ from tests.reasoning.worlds import (
 )
 from vidkg import Library
 from vidkg.errors import VidkgError
-from vidkg.reasoning.hermit import HermitFailed, java_is_installed, run_hermit
+from vidkg.reasoning.checking import HermitFailed, java_is_installed, run_hermit
 
 SEEDS = 200
 PER_HERMIT_RUN = 8

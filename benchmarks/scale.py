@@ -33,11 +33,10 @@ from benchmarks.city_library import (
 from benchmarks.common import DATA, VIDKG, video_in
 from tests.builders import add_video
 from vidkg import Library
-from vidkg.export.contents import reading_contents
+from vidkg.export.rdf import reading_contents
 from vidkg.graph import iris
-from vidkg.graph.limiting import limited
 from vidkg.graph.resources import named_queries
-from vidkg.graph.sparql import run_query
+from vidkg.graph.sparql import limited, run_query
 from vidkg.storage.selection import Selection
 
 STEERING = re.compile(r"\{ SELECT \* \{ \{  # limited.*\n(.*)\n *\} \} \}")

@@ -2,24 +2,24 @@
 
 python -m benchmarks.search_speed --library DIR
 
-The library is 100,000 made-up objects. Its vector index is padded to a million rows with noisier
+The library is 100,000 made-up objects. Its embeddings are padded to a million rows with noisier
 copies, which are in no graph: every search scans them all, but the graph stays that of 100,000.
 """
 
 import argparse
 import time
+from contextlib import closing
 from functools import partial
-from pathlib import Path
 from statistics import median
-from tempfile import TemporaryDirectory
 
 import numpy as np
 
 from benchmarks.common import VIDKG, timed
 from benchmarks.large_library import add_library_option, noisy, working_copy
 from vidkg import Library
-from vidkg.attributes.zero_shot import classifier_for
-from vidkg.graph import vectors
+from vidkg.attributes.zero_shot import NUMBERS, classifier_for
+from vidkg.facts.rows import Embeddings, Part, listed
+from vidkg.facts.writer import FactWriter
 from vidkg.models import ModelChoice
 
 EMBEDDINGS = 1_000_000
@@ -38,23 +38,21 @@ QUERIES = (
 
 
 def pad(library: Library) -> None:
-    with library.index.snapshot() as (_, generation):
-        shards, random = vectors.open_shards(generation.path), np.random.default_rng(0)
-    missing = EMBEDDINGS - sum(len(shard.rows.names) for shard in shards)
-    source = shards[0].rows
-    chosen = random.choice(np.flatnonzero(source.numbers["size_px"]), PADDING_ROWS)
-    numbers, embeddings = source.numbers[chosen], noisy(source.embeddings[chosen], 0.3, random)
-    numbers["length"] = np.linalg.norm(embeddings.astype(np.float32), axis=1)
-    with TemporaryDirectory(dir=library.folder.index_dir) as scratch:
-        draft = vectors.VectorDraft(Path(scratch), generation.path)
-        for _ in range(0, missing, PADDING_ROWS):
-            name = random.bytes(8).hex()
-            names = np.array([f"{name}/object/{row}" for row in range(PADDING_ROWS)], "S")
-            rows = vectors.Rows(names, numbers, embeddings)
-            draft.put(name, shards[0].encoder, name, lambda rows=rows: rows)
-        draft.finish()
-        (generation.path / vectors.FOLDER).rename(Path(scratch) / "old")
-        (Path(scratch) / vectors.FOLDER).rename(generation.path / vectors.FOLDER)
+    random = np.random.default_rng(0)
+    with closing(FactWriter(library.folder.index_dir / "facts.sqlite", afresh=False)) as facts:
+        source = next(facts.select(Embeddings, "TRUE"))
+        numbers = np.frombuffer(source.numbers, NUMBERS)
+        chosen = random.choice(np.flatnonzero(numbers["size_px"]), PADDING_ROWS)
+        stored = np.frombuffer(source.vectors, np.int8).reshape(len(numbers), -1)
+        numbers, vectors = numbers[chosen], noisy(stored[chosen], 0.3, random)
+        numbers["length"] = np.linalg.norm(vectors.astype(np.float32), axis=1)
+        (held,) = facts.column("SELECT sum(json_array_length(owners)) FROM embeddings")
+        for _ in range(held, EMBEDDINGS, PADDING_ROWS):
+            graph = f"video/{random.bytes(8).hex()}"
+            owners = listed([f"{graph}/object/{row}" for row in range(PADDING_ROWS)])
+            row = Embeddings(source.encoder, owners, numbers.tobytes(), vectors.tobytes())
+            facts.put(graph, {"embeddings": Part((), lambda row=row: [row], True)})
+        facts.commit()
 
 
 def report(name: str, search) -> None:

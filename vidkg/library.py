@@ -12,11 +12,11 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 from vidkg.core.times import Time
 from vidkg.export.output import Destination, format_for, refuse_to_overwrite
-from vidkg.graph.limiting import limited_to
 from vidkg.graph.sparql import (
     Query,
     Results,
     calls_similarity,
+    limited_to,
     python_results,
     query_text,
     run_query,
@@ -52,7 +52,18 @@ if TYPE_CHECKING:
 class Library:
     """Indexed footage in a folder, which the first ingest creates.
 
-    It holds no lock, so threads and processes may use one library at the same time.
+    Threads and processes may use one library at the same time. A video is named by a path, a file
+    name, an id or a `Video`. A time is a `datetime`, text, or an age such as "30d"; without a zone
+    it is local to each camera. A mistake in the input raises `VidkgError`.
+
+    Args:
+        path: The folder. By default $VIDKG_LIBRARY, else ./vidkg-library.
+
+    Example:
+        library = Library("my-library")
+        library.ingest("north-gate", timezone="Europe/Berlin")
+        for hit in library.search("red car").hits:
+            print(hit.started_at, hit.label)
     """
 
     def __init__(self, path: str | Path | None = None) -> None:
@@ -92,7 +103,12 @@ class Library:
         progress: Progress | None = None,
         **options: Unpack[IngestKeywords],
     ) -> IngestReport:
-        """Indexes files and folders. One that cannot be read is in the report's `failed`."""
+        """Indexes files and folders. One that cannot be read is in the report's `failed`.
+
+        Args:
+            progress: Is told how the work goes.
+            **options: Those of `vidkg ingest`, such as `camera`, `start` or `effort`.
+        """
         from vidkg.ingest.request import request_for
 
         return self._ingest(request_for(self.folder, paths, options), progress)
@@ -128,7 +144,7 @@ class Library:
                 logging.getLogger(__name__).warning(failure)
 
     def plan(self, *paths: str | Path, **options: Unpack[IngestKeywords]) -> "list[PlannedFile]":
-        """What `ingest` would do."""
+        """Returns what `ingest` would do with each file, and changes nothing."""
         from vidkg.ingest.plan import plan
         from vidkg.ingest.request import request_for
 
@@ -141,9 +157,12 @@ class Library:
         camera: str | None = None,
         dry_run: bool = False,
     ) -> list[Video]:
-        """Takes out the named videos, or all that ended `before`, with their notes.
+        """Takes videos out with their notes, and returns them. Their source files stay.
 
-        Their source files stay, and are indexed again only if `ingest` is given their names.
+        Args:
+            before: In place of names, all that had ended by then.
+            camera: Only this camera's.
+            dry_run: Only returns them.
         """
         from vidkg.editing.removal import remove
 
@@ -155,7 +174,12 @@ class Library:
         start: str | datetime | None = None,
         shift: str | float | None = None,
     ) -> list[Video]:
-        """Says when one video begins, or moves videos in time by seconds or such as "-1h"."""
+        """Corrects when videos were recorded, and returns them.
+
+        Args:
+            start: When the one video begins.
+            shift: Or how far to move them all, in seconds or such as "-1h".
+        """
         from vidkg.editing.arranging import retime
 
         with self.index.editing() as catalogue:
@@ -168,40 +192,50 @@ class Library:
     # What it holds
 
     def videos(self, camera: str | None = None) -> list[Video]:
+        """Returns the videos of one camera or of all, in order of recording."""
         return self.folder.videos(camera)
 
     def video(self, name: VideoName) -> Video:
+        """Returns the video with this path, file name or id."""
         return self.folder.video(name)
 
     def failures(self) -> dict[Path, str]:
-        """The files that could not be indexed, and why."""
+        """Returns the files that could not be indexed, and why."""
         with self.folder.reading() as catalogue:
             return catalogue.failures()
 
     def cameras(self) -> list[Camera]:
+        """Returns the cameras, in order of name."""
         with self.folder.reading() as catalogue:
             return catalogue.cameras()
 
     def camera(self, name: str | None = None) -> "CameraSetup":
-        """A camera's lines, zones, calibration and thresholds. The only one needs no name."""
+        """Returns a camera's lines, zones and settings, to edit. The only one needs no name."""
         from vidkg.editing.cameras import CameraSetup
 
         return CameraSetup(self.index, name)
 
     def rename_camera(self, name: str, new_name: str) -> None:
+        """Renames a camera. New files in its folder still go to it."""
         with self.index.editing() as catalogue:
             catalogue.rename_camera(catalogue.camera(name), new_name)
 
     def set_clock(
         self, camera: str, timezone: str | None = None, offset: str | float | None = None
     ) -> Camera:
-        """Corrects a camera's zone, or says what to add to its clock, for all its footage."""
+        """Corrects the time of all a camera's footage, past and to come.
+
+        Args:
+            timezone: Such as "Asia/Shanghai" or "+08:00".
+            offset: What to add to its clock, in seconds or such as "+90s".
+        """
         from vidkg.editing.arranging import set_clock
 
         with self.index.editing() as catalogue:
             return set_clock(catalogue, catalogue.camera(camera), timezone, offset)
 
     def merge_cameras(self, *names: str, into: str) -> None:
+        """Gives the footage, lines and zones of the named cameras to the camera `into`."""
         from vidkg.editing.arranging import merge_cameras
 
         with self.index.editing() as catalogue:
@@ -217,7 +251,12 @@ class Library:
         since: str | datetime | None = None,
         until: str | datetime | None = None,
     ) -> list[Video]:
-        """Moves the named videos, or their whole views, or a period's, to another camera."""
+        """Moves videos from the camera `name` to a new or an existing one, and returns them.
+
+        Args:
+            whole_views: Also moves all that have the same background as the named videos.
+            since, until: In place of names, those of this period.
+        """
         from vidkg.editing.arranging import split_camera, videos_to_split
 
         chosen = videos_to_split(self.index, name, videos, whole_views, since, until)
@@ -226,7 +265,7 @@ class Library:
 
     @contextmanager
     def footage(self, camera: str) -> "Iterator[list[Footage]]":
-        """A camera's videos in order of recording, with their views, analyses and tracks."""
+        """Yields a camera's videos in order of recording, with their views and tracks."""
         from vidkg.indexing.footage import camera_footage
 
         with self.index.facts():  # so that nothing is kept from an earlier version
@@ -246,10 +285,15 @@ class Library:
         since: Time = None,
         until: Time = None,
     ) -> Any:
-        """Runs SPARQL, given as text, a file or a built-in query's name.
+        """Runs SPARQL. SELECT gives a list of dicts, ASK a bool, and the others a list of triples.
 
-        SELECT gives a list of dicts of Python values, ASK a bool, and the others a list of triples.
-        With `endpoint`, a triple store answers. The others limit a named query to some footage.
+        Args:
+            query: Its text, a file that holds it, or a built-in query's name.
+            endpoint: The URL of a triple store, which answers in place of the library.
+            video, camera, since, until: Limit a built-in query to some footage.
+
+        Example:
+            library.query("SELECT ?at { ?truck a vk:Truck ; vk:startedAt ?at }")
         """
         with self.results(
             query, endpoint=endpoint, video=video, camera=camera, since=since, until=until
@@ -271,7 +315,7 @@ class Library:
         query = query if isinstance(query, Query) else Query(query_text(query))
         text = limited_to(self.folder, Selection(video, camera, since, until), query.text)
         if endpoint is not None:
-            from vidkg.export.endpoint import query_endpoint
+            from vidkg.export.triple_store import query_endpoint
 
             yield query_endpoint(endpoint, text)
         elif calls_similarity(text):
@@ -295,9 +339,15 @@ class Library:
     ) -> "SearchResults":
         """Finds objects, events and shots by plain words, by an example, or by both.
 
-        `like` is a picture's file or bytes, or a hit's IRI. `now` is what "yesterday" counts from.
-        With `narrow`, which gives the allowed values by facet and may be empty, the results count
-        their facets, no text means every object, and pictures come from `thumbnail`.
+        Args:
+            text: English or Chinese, such as "trucks that stopped yesterday".
+            like: A picture's file or bytes, or a hit's IRI.
+            order: "score" or "time".
+            limit, offset: The page of hits. The results also give their total.
+            sheet: A picture file to write, with the hits side by side.
+            now: What "yesterday" counts from.
+            narrow: The allowed values by facet. With it, even if empty, the results count their
+                facets, no text means every object, and pictures come from `thumbnail`.
         """
         if sheet is not None:
             from vidkg.search.sheet import check_sheet, write_sheet
@@ -309,11 +359,11 @@ class Library:
         return results
 
     def suggest(self, prefix: str, limit: int = 10) -> list[tuple[str, str]]:
-        """Phrases that search knows and that begin so, each with its role."""
+        """Returns up to `limit` known phrases that begin with `prefix`, each with its role."""
         return self.searcher.suggest(prefix, limit)
 
     def thumbnail(self, iri: str) -> bytes | None:
-        """The JPEG that stands for an object, an event, a shot, a region or a keyframe."""
+        """Returns the JPEG that stands for an object, event, shot, region or keyframe."""
         return self.searcher.thumbnail(iri)
 
     @cached_property
@@ -337,7 +387,20 @@ class Library:
         plot: str | Path | None = None,
         output: str | Path | None = None,
     ) -> "list[Count]":
-        """Counts at lines, in zones or between two places, by class, direction and interval."""
+        """Counts at lines, in zones or between two places, by class, direction and interval.
+
+        Args:
+            line, zone: One name or several.
+            origin, destination: Or two lines or zones, for the movements from one to the other.
+            camera: By default, every one that has the place.
+            every: The length of an interval, such as "15m". By default there is one total.
+            since, until: The period, in which `until` is not included.
+            classes: Only these, and those below them.
+            plot, output: A chart, and a workbook or CSV file, to write as well.
+
+        Example:
+            total = sum(row.count or 0 for row in library.count(line="gate", classes=["Truck"]))
+        """
         from vidkg.reports.count_request import CountRequest, places_in
         from vidkg.reports.counts import count
 
@@ -358,13 +421,18 @@ class Library:
     def clip(
         self, iri: str, path: str | Path, pad_s: float = 2.0, overlay: bool = False
     ) -> "list[Excerpt]":
-        """Cuts an object or an event out as an MP4, and notes its sources in `path`.json."""
+        """Cuts an object or an event out as an MP4, and notes its sources in `path`.json.
+
+        Args:
+            pad_s: Added before and after it.
+            overlay: Draws its boxes, the geometry and the time.
+        """
         from vidkg.reports.clip import write_clip
 
         return write_clip(self.index, iri, Path(path).expanduser(), pad_s, overlay)
 
     def dataset(self) -> "Dataset":
-        """The graph as it is now, as a read-only rdflib Dataset."""
+        """Returns the graph as it is now, as a read-only rdflib Dataset."""
         from vidkg.graph.dataset import as_dataset
 
         return as_dataset(self.index.graph())
@@ -383,17 +451,24 @@ class Library:
         media_base: str | None = None,
         images: str | Path | None = None,
     ) -> None:
-        """Writes the graph as RDF, or its objects and events in a format for other tools."""
+        """Writes the graph as RDF, or its objects and events in a format for other tools.
+
+        Args:
+            destination: A file or a binary stream.
+            format: Such as "ttl", "csv" or "coco". By default the file's extension.
+            video, classes, camera, since, until: Only this footage, and these classes.
+            table: For CSV and Parquet: "objects", "events" or "trajectories".
+            media_base: The URL at which links are to find the footage.
+            images: For COCO, a folder in which to save the frames.
+        """
         from vidkg.export.formats import ExportRequest, export
 
-        request = ExportRequest(
-            format_for(destination, format),
+        chosen, folder = (
             Selection(video, camera, since, until),
-            list(classes),
-            table,
-            media_base,
-            None if images is None else Path(images).expanduser(),
+            images and Path(images).expanduser(),
         )
+        name = format_for(destination, format)
+        request = ExportRequest(name, chosen, list(classes), table, media_base, folder or None)
         export(self.index, destination, request)
 
     def push(
@@ -405,7 +480,15 @@ class Library:
         dry_run: bool = False,
         progress: "PushProgress" = lambda done, total: None,
     ) -> "PushReport":
-        """Brings the triple store whose Graph Store Protocol address is `url` in step."""
+        """Brings a triple store in step with the library, and sends only what has changed.
+
+        Args:
+            url: Its Graph Store Protocol address.
+            endpoint: Its query address, if that does not follow from `url`.
+            media_base: As for `export`.
+            dry_run: Only reports what would change.
+            progress: Is told the graphs done, and how many there are.
+        """
         from vidkg.export.push import push
 
         return push(self.index, url, endpoint, media_base, dry_run, progress)
@@ -415,9 +498,8 @@ class Library:
         from vidkg.editing.merging import merge
         from vidkg.learning.forgetting import forget_removed_examples
 
-        report = merge(
-            self.folder, (other if isinstance(other, Library) else Library(other)).folder
-        )
+        source = other if isinstance(other, Library) else Library(other)
+        report = merge(self.folder, source.folder)
         with self.folder.writing() as catalogue:
             forget_removed_examples(catalogue)
         self._apply_learned()

@@ -5,9 +5,7 @@ from tests.attributes.looks import BLUE, GREY, RED, embedding, judge, look, scen
 from tests.builders import analysis, put_video, quads, tracklet
 from vidkg import Library
 from vidkg.attributes.colours import colour_cast, colours_of
-from vidkg.attributes.concepts import visual_concepts
-from vidkg.attributes.kinds import kinds_of
-from vidkg.attributes.scenes import scenes_of
+from vidkg.attributes.concepts import kinds_of, scenes_of, visual_concepts
 from vidkg.graph.ontology import superclasses
 
 CONCEPTS = visual_concepts({})

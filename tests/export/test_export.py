@@ -11,7 +11,7 @@ from tests.builders import add_video, analysis, tracklet, write_quiet_video
 from tests.export.towns import LONG_STOP, the
 from vidkg import VidkgError
 from vidkg.core.times import Gap
-from vidkg.export import contents
+from vidkg.export import rdf
 from vidkg.graph.terms import VK
 from vidkg.media.frames import DAMAGED
 
@@ -43,10 +43,10 @@ def dangling(graph):
     return {node for node in undescribed if "/slot/" not in node and "#t=" not in node}
 
 
-@pytest.mark.parametrize("max_rows", [0, contents.MAX_ROWS_IN_MEMORY])
+@pytest.mark.parametrize("max_rows", [0, rdf.MAX_ROWS_IN_MEMORY])
 def test_the_export_is_the_graph_with_all_that_was_inferred(town, tmp_path, monkeypatch, max_rows):
-    monkeypatch.setattr(contents, "MAX_ROWS_IN_MEMORY", max_rows)
-    monkeypatch.setattr(contents, "PIECE_TRIPLES", 7)
+    monkeypatch.setattr(rdf, "MAX_ROWS_IN_MEMORY", max_rows)
+    monkeypatch.setattr(rdf, "PIECE_TRIPLES", 7)
     (tmp_path / "depot.ttl").write_text(LONG_STOP)
     town.ontology.add(tmp_path / "depot.ttl")
     town.corrections.note(the(town, "Car"), 'ends a line .\n"quoted" \u2028 \x0b <a> .')

@@ -10,7 +10,7 @@ from tests.builders import add_video, analysis
 from tests.export.towns import AWKWARD_NAME, LONG_STOP, the
 from tests.servers import Oxigraph, Virtuoso
 from vidkg import Library, VidkgError
-from vidkg.export import contents, graph_store, remote
+from vidkg.export import rdf, remote, triple_store
 from vidkg.graph import iris
 from vidkg.graph.resources import named_queries
 
@@ -151,7 +151,7 @@ def test_it_removes_only_what_it_put_there(town, store, tmp_path):
 
 
 def test_a_server_killed_in_mid_graph_loses_nothing(town, store, monkeypatch):
-    monkeypatch.setattr(contents, "PIECE_TRIPLES", 50)
+    monkeypatch.setattr(rdf, "PIECE_TRIPLES", 50)
     request, victim = remote.Remote.request, graph_of(town, "1.mp4")
 
     def fatal(self, method, url, *rest):
@@ -185,7 +185,7 @@ def test_wrong_addresses_and_passwords_are_one_line(town, store, vidkg, monkeypa
 
 
 def test_a_store_with_no_query_address_is_counted_by_download(town, tmp_path, monkeypatch):
-    monkeypatch.setattr(graph_store, "_QUERY_PATHS", {"/store": "/nothing-here"})
+    monkeypatch.setattr(triple_store, "_QUERY_PATHS", {"/store": "/nothing-here"})
     with Oxigraph(tmp_path) as store:
         town.push(store.graph_url)
         town.remove("2.mp4")

@@ -10,8 +10,8 @@ import pytest
 from tests.servers import HOST, free_port
 from vidkg import VidkgError
 from vidkg.export import remote
-from vidkg.export.graph_store import _query_url
 from vidkg.export.remote import Remote, checked_url
+from vidkg.export.triple_store import _query_url
 
 SECRET = "s3cr3t-wörd"
 

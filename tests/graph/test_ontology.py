@@ -10,7 +10,7 @@ from pyoxigraph import NamedNode, RdfFormat, serialize
 from vidkg.core.records import UNKNOWN
 from vidkg.graph import ontology
 from vidkg.graph.terms import SKOS, VK, local_name
-from vidkg.reasoning.hermit import java_is_installed
+from vidkg.reasoning.checking import java_is_installed
 from vidkg.reasoning.owl import built_in_axioms
 from vidkg.reasoning.program import Program
 from vidkg.reasoning.rules import check_rule

@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from vidkg.ingest.naming import camera_in, time_in
+from vidkg.ingest.naming import source_of, time_in
 
 
 @pytest.mark.parametrize(
@@ -116,4 +116,4 @@ def test_the_time_is_read_or_left_unknown(path, time):
     ],
 )
 def test_the_camera_is_the_folder_and_the_channel(path, camera):
-    assert camera_in(Path(path)) == camera
+    assert source_of(Path(path)).name == camera

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from tests.builders import analysis, put_video
-from vidkg.ingest.repeated_hour import settle_repeated_hours
+from vidkg.ingest.placing import settle_repeated_hours
 from vidkg.storage.files import FileState
 
 MIDNIGHT_S = datetime(2026, 10, 25, tzinfo=UTC).timestamp()

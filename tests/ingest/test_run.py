@@ -1,6 +1,7 @@
 import os
 import shutil
 import threading
+from dataclasses import replace
 from datetime import timedelta
 
 import pytest
@@ -12,6 +13,8 @@ from vidkg.ingest.report import Progress
 from vidkg.ingest.worker import Worker
 from vidkg.media import Span, VideoWriter, frames_between, probe
 from vidkg.processes import WorkerCrashed
+from vidkg.storage.entries import ANALYSIS, Layer
+from vidkg.storage.files import file_sha256
 from vidkg.tracking.span import analyse_span
 
 
@@ -102,6 +105,23 @@ def test_only_other_settings_analyse_again(library, tmp_path, analysed):
     assert len(analysed) == 2
     assert library.query("SELECT ?e { ?v prov:wasGeneratedBy/vk:effort ?e }") == [{"e": "fast"}]
     assert len(list(library.folder.layers_dir.iterdir())) == 1
+
+
+def test_a_new_analysis_leaves_the_layers_of_other_stages(library, tmp_path, analysed):
+    (video,) = library.ingest(file := write_quiet_video(tmp_path / "a.mp4")).indexed
+    text = library.folder.layer_file_for(video.id, "text", "1")
+    text.write_bytes(b"words")
+    layer = Layer(video.id, "text", "1", {}, {}, file_sha256(text))
+    with library.index.editing() as catalogue:
+        catalogue.put_video(replace(video, layers={**video.layers, "text": layer}))
+    (again,) = library.ingest(file, effort="fast").indexed
+    assert again.layers[ANALYSIS] != video.layers[ANALYSIS]
+    assert not library.check().deleted
+    assert library.video(file).layers["text"] == layer
+    assert set(library.folder.layers_dir.iterdir()) == {
+        text,
+        library.folder.layer_file(again.layers[ANALYSIS]),
+    }
 
 
 def test_a_resumed_run_gives_the_graph_of_an_unbroken_one(library, tmp_path, analysed, monkeypatch):

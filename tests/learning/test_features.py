@@ -3,9 +3,8 @@ import pytest
 
 from tests.builders import analysis, scene
 from vidkg.core.records import Shot
-from vidkg.learning.events.scanning import events_in, lively_stretches, windows_in
-from vidkg.learning.features.descriptors import describe_second
-from vidkg.learning.features.orientations import cells, integral
+from vidkg.learning.events.model import events_in, lively_stretches, windows_in
+from vidkg.learning.features.descriptors import cells, describe_second, integral
 from vidkg.learning.features.seconds import read_seconds
 from vidkg.media import VideoWriter, probe
 

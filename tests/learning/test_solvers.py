@@ -5,11 +5,10 @@ from sklearn.linear_model import Lasso
 from sklearn.metrics.pairwise import additive_chi2_kernel, rbf_kernel
 
 from vidkg.learning.events import ordinal
-from vidkg.learning.events.kernels import distances
+from vidkg.learning.events.detector import distances
 from vidkg.learning.features.words import FEATURE_COLUMNS
 from vidkg.learning.folds import grouped_folds
-from vidkg.learning.tags.embedding import label_embedding
-from vidkg.learning.tags.lasso import sparse_codes
+from vidkg.learning.tags.sparse_codes import label_embedding, sparse_codes
 from vidkg.models.encoder import unit
 
 

@@ -4,7 +4,7 @@ import pytest
 
 from vidkg.media import VideoWriter, probe, read_frames
 from vidkg.media.colour import EXACT
-from vidkg.media.pieces import encode_piece
+from vidkg.media.writer import encode_piece
 
 
 def test_colours_and_spacing_survive(pictures, tmp_path):

@@ -13,7 +13,7 @@ def test_with_every_token_computed_it_is_the_original_model(family):
     import torch
     import transformers
 
-    from vidkg.models.canvas import EmbedOnCanvas
+    from vidkg.models.networks import EmbedOnCanvas
 
     torch.manual_seed(0)
     vision = TOWER | {"image_size": 64, "patch_size": 16}

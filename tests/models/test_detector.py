@@ -10,7 +10,7 @@ import pytest
 from tests.tracking.footage import picture_at
 from vidkg.core.boxes import iou
 from vidkg.errors import VidkgError
-from vidkg.models import Detector, ModelChoice, load_detector, load_encoder, prepare
+from vidkg.models import ModelChoice, ObjectDetector, load_detector, load_encoder, prepare
 from vidkg.models.runtime import LazyNetwork
 from vidkg.models.store import stored_model
 
@@ -49,7 +49,7 @@ def test_torch_devices_give_the_same_boxes(shared):
         picture_at(shared, "TUD-Campus", 0),
         stored_model(ModelChoice().detector, "detector"),
     )
-    on_torch = sure_people(Detector(model, LazyNetwork(model, "detect", "cpu:0")), picture)
+    on_torch = sure_people(ObjectDetector(model, LazyNetwork(model, "detect", "cpu:0")), picture)
     on_openvino = sure_people(load_detector(ModelChoice()), picture)
     assert len(on_torch) > 2
     assert np.sort(iou(on_torch[:, None], on_openvino).max(axis=1))[1] > 0.85

@@ -12,9 +12,8 @@ from tests.reasoning.worlds import HEADER, both, defined, document, either, some
 from vidkg.errors import VidkgError
 from vidkg.graph.resources import ONTOLOGY_FILE
 from vidkg.reasoning import files
-from vidkg.reasoning.checking import checked_program
+from vidkg.reasoning.checking import checked_program, java_is_installed
 from vidkg.reasoning.files import read_file
-from vidkg.reasoning.hermit import java_is_installed
 from vidkg.reasoning.program import Program
 
 SAMPLES = Path(__file__).with_name("samples")

@@ -20,7 +20,7 @@ from tests.reasoning.worlds import (
 )
 from vidkg.errors import VidkgError
 from vidkg.graph.terms import VK, Namespace
-from vidkg.reasoning.hermit import java_is_installed, run_hermit
+from vidkg.reasoning.checking import java_is_installed, run_hermit
 from vidkg.reasoning.program import Program
 
 pytestmark = pytest.mark.skipif(

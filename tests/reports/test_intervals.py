@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from vidkg import VidkgError
-from vidkg.reports.intervals import clock_edges, parse_every, seconds_within
+from vidkg.reports.counts import clock_edges, parse_every, seconds_within
 
 quick = settings(max_examples=80, deadline=None, derandomize=True)
 BERLIN = ZoneInfo("Europe/Berlin")

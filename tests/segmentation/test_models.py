@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from scipy.stats import multivariate_normal
 
+from vidkg.segmentation.appearance import Mixture
 from vidkg.segmentation.boosting import Stumps
-from vidkg.segmentation.mixtures import Mixture
 
 
 def test_a_mixture_finds_the_density_and_refitting_never_lowers_the_likelihood():

@@ -4,7 +4,7 @@ import pytest
 
 from tests.builders import scene
 from vidkg.media import encode_jpeg, probe, read_frames
-from vidkg.vision.views import same_view, signature_of
+from vidkg.vision.registration import same_view, signature_of
 
 
 def same(first, second):

@@ -9,7 +9,7 @@ import pytest
 
 from tests.web.serving import serving
 from vidkg.errors import VidkgError
-from vidkg.web import accounts
+from vidkg.web import guard
 from vidkg.web.guard import Access
 from vidkg.web.server import Server, access_for
 from vidkg.web.workers import Limits
@@ -138,7 +138,7 @@ def test_the_command_names_a_missing_library_and_a_taken_port(vidkg, site, site_
 @pytest.mark.parametrize("platform", ["darwin", "win32"])
 def test_where_accounts_cannot_be_told_apart_loopback_gets_a_token(monkeypatch, platform):
     monkeypatch.delenv("VIDKG_TOKEN", raising=False)
-    monkeypatch.setattr(accounts, "sys", SimpleNamespace(platform=platform))
+    monkeypatch.setattr(guard, "sys", SimpleNamespace(platform=platform))
     assert access_for("127.0.0.1", []).is_new
 
 
@@ -146,4 +146,4 @@ def test_a_connection_that_is_already_closed_is_nobodys():
     with socket.create_server(("127.0.0.1", 0)) as listener:
         with socket.create_connection(listener.getsockname()) as client:
             ends = client.getsockname(), listener.getsockname()
-        assert not accounts.is_own_account(*ends)
+        assert not guard.is_own_account(*ends)

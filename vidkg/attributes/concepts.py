@@ -1,14 +1,34 @@
-"""The classes that are recognised by their looks: those marked vk:visual in any ontology."""
+"""Classes that are judged by their looks: scenes, finer classes such as van, and the user's."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
+import numpy as np
 from pyoxigraph import Literal, NamedNode, Triple
 
+from vidkg.attributes.zero_shot import PRESENT, ZeroShotClassifier, softmax
+from vidkg.core.records import Flags, Floats
 from vidkg.graph import ontology
+from vidkg.graph.ontology import label
 from vidkg.graph.terms import RDFS, SKOS, VK, XSD, local_name, spelt_out
+from vidkg.models.encoder import unit
 from vidkg.reasoning.documents import documents_of
+
+LEAST_SHARE = 0.55
+LEAST_PX = 40
+PLAIN = ("car", "private car", "truck", "box truck", "bus", "motorcycle", "train")  # nothing finer
+
+SMOOTHING_S = 10.0
+LEAST_PLACE_SHARE = 0.2  # a picture may show several places, such as a street and a junction
+LEAST_FAMILY_SHARE = 0.6  # of scenes that exclude each other; with less, none is stated
+
+# What else it may be, by family. Places have no family.
+OTHERWISE = {
+    "": ("building", "field", "forest", "lake", "footpath", "pavement", "person"),
+    "weather": ("place in dry weather", "place on a sunny day", "street", "road", "pavement"),
+}
+FEATURELESS = "a close-up of a surface"
 
 
 @dataclass(frozen=True)
@@ -74,3 +94,81 @@ class _Statements:
 
 def _is_built_in(term: NamedNode) -> bool:
     return term in VK and local_name(term) in ontology.classes()
+
+
+def kinds_of(
+    classifier: ZeroShotClassifier,
+    embeddings: Floats,
+    sizes_px: Floats,
+    lineages: Sequence[Sequence[str]],
+    concepts: Sequence[VisualConcept],
+) -> list[dict[VisualConcept, float]]:
+    """Scores at most one built-in class under each object's detected one, and any of the user's."""
+    found: list[dict[VisualConcept, float]] = [{} for _ in lineages]
+    finer = [each for each in concepts if each.built_in and each.is_object]
+    logits = classifier.contest(embeddings, [*(each.phrases for each in finer), *zip(PLAIN)])
+    possible = [[each.lineage[1] in lineage for each in finer] for lineage in lineages]
+    logits[:, : len(finer)][~np.array(possible)] = -np.inf
+    shares = softmax(logits)[:, : len(finer)]
+    for index in np.flatnonzero(
+        (shares.max(axis=1) >= LEAST_SHARE) & (sizes_px >= LEAST_PX)
+    ).tolist():
+        found[index][finer[shares[index].argmax()]] = float(shares[index].max())
+    for concept in concepts:
+        if not concept.built_in and (concept.is_object or not concept.lineage):
+            parent = (*concept.lineage, "Object")[0]
+            plain = "" if parent == "Object" else label(parent)
+            chances = classifier.shows(embeddings, sizes_px, concept.phrases, plain)
+            for index in np.flatnonzero(chances >= PRESENT).tolist():
+                own = (name for each in found[index] for name in each.lineage)
+                if parent in (*lineages[index], *own):
+                    found[index][concept] = float(chances[index])
+    return found
+
+
+def scenes_of(
+    classifier: ZeroShotClassifier,
+    embeddings: Floats,
+    times_s: Floats,
+    shots: Floats,
+    concepts: Sequence[VisualConcept],
+) -> list[list[str]]:
+    """For each keyframe, the IRIs of its scenes and of the built-in ones above them."""
+    smooth = _smoothed(embeddings, times_s, shots)
+    shown: dict[VisualConcept, Flags] = {}
+    built_in = [each for each in concepts if each.built_in and each.is_scene]
+    for family in sorted({each.family for each in built_in}):
+        members = [each for each in built_in if each.family == family]
+        others = [(noun,) for noun in (*OTHERWISE.get(family, ()), FEATURELESS)]
+        shares = softmax(
+            classifier.contest(smooth, [*(each.phrases for each in members), *others])
+        ).T
+        least = LEAST_FAMILY_SHARE if family else LEAST_PLACE_SHARE
+        shown |= {each: share >= least for each, share in zip(members, shares, strict=False)}
+    for concept in concepts:
+        if not concept.built_in and (concept.is_scene or not concept.lineage):
+            shown[concept] = (
+                classifier.shows(smooth, np.zeros(len(smooth)), concept.phrases, "") >= PRESENT
+            )
+    return [_stated([c for c in shown if shown[c][index]]) for index in range(len(smooth))]
+
+
+def _smoothed(embeddings: Floats, times_s: Floats, shots: Floats) -> Floats:
+    """Each blended with those near it in its shot, so that one odd frame changes nothing."""
+    firsts = np.searchsorted(times_s, times_s - 3 * SMOOTHING_S)
+    stops = np.searchsorted(times_s, times_s + 3 * SMOOTHING_S)
+    blended = []
+    for index, near in enumerate(map(slice, firsts, stops)):
+        weights = np.exp(-0.5 * ((times_s[near] - times_s[index]) / SMOOTHING_S) ** 2)
+        blended.append((weights * (shots[near] == shots[index])) @ embeddings[near])
+    return unit(np.array(blended))
+
+
+def _stated(concepts: list[VisualConcept]) -> list[str]:
+    names = {name for each in concepts for name in each.lineage} - {"Scene"}
+    if names & {"Outdoor", "Tunnel"}:  # a shop front seen from the street is not indoors
+        concepts = [each for each in concepts if "Indoor" not in each.lineage or not each.built_in]
+    if "Tunnel" in names or ("Indoor" in names and "Outdoor" not in names):  # no sky to judge by
+        concepts = [each for each in concepts if each.family not in ("light", "weather")]
+    above = {VK[name].value for each in concepts for name in each.lineage if name != "Scene"}
+    return sorted(above | {each.iri for each in concepts})

@@ -10,34 +10,19 @@ import sqlite3
 import sys
 from collections import Counter
 from collections.abc import Sequence
+from importlib import import_module
 from typing import Annotated, Any
 
 import typer
 from typer.core import TyperCommand, TyperGroup, TyperOption
 
-from vidkg.cli import (
-    camera,
-    clip,
-    correct,
-    count,
-    demo,
-    export,
-    ingest,
-    merge,
-    ontology,
-    places,
-    push,
-    query,
-    search,
-    segment,
-    serve,
-    train,
-    videos,
-)
 from vidkg.cli.output import tell
 from vidkg.errors import VidkgError
 
 INTERRUPTED = 130
+
+_FILES = """demo ingest videos search query count export segment serve
+    places camera ontology train correct"""
 
 
 class _Root(TyperGroup):
@@ -49,11 +34,10 @@ class _Root(TyperGroup):
         if isinstance(command, TyperCommand):
             own = command.context_class(command, ctx, name, **command.context_settings)
             for option, times in Counter(command.make_parser(own).parse_args(rest[:])[2]).items():
-                if (
-                    times > 1
-                    and isinstance(option, TyperOption)
-                    and not (option.multiple or option.is_flag)
-                ):
+                is_single = isinstance(option, TyperOption) and not (
+                    option.multiple or option.is_flag
+                )
+                if times > 1 and is_single:
                     own.fail(f"{option.opts[0]} takes one value, and was given {times} times.")
         return resolved
 
@@ -65,24 +49,8 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-app.add_typer(demo.app)
-app.add_typer(ingest.app)
-app.add_typer(videos.app)
-app.add_typer(search.app)
-app.add_typer(query.app)
-app.add_typer(count.app)
-app.add_typer(clip.app)
-app.add_typer(export.app)
-app.add_typer(push.app)
-app.add_typer(merge.app)
-app.add_typer(segment.app)
-app.add_typer(serve.app)
-app.add_typer(places.line_app, name="line")
-app.add_typer(places.zone_app, name="zone")
-app.add_typer(camera.app, name="camera")
-app.add_typer(ontology.app, name="ontology")
-app.add_typer(train.app, name="train")
-app.add_typer(correct.app, name="correct")
+for _file in _FILES.split():
+    app.add_typer(import_module(f"vidkg.cli.{_file}").app)
 
 
 @app.callback(invoke_without_command=True)

@@ -18,21 +18,12 @@ from vidkg.cli.output import Format, counted, length, print_rows, say
 from vidkg.cli.places import TAKES_POINTS, format_points, parse_points
 from vidkg.errors import VidkgError
 
-app = typer.Typer(help="List and set up cameras.")
+app = typer.Typer(name="camera", help="List and set up cameras.")
 
 CameraArgument = Annotated[str | None, typer.Argument(metavar="CAMERA", help="As --camera.")]
 
-_COLUMNS = [
-    "name",
-    "videos",
-    "views",
-    "duration",
-    "first",
-    "last",
-    "timezone",
-    "timezone_assumed",
-    "clock_offset_s",
-]
+_COLUMNS = ["name", "videos", "views", "duration", "first", "last"]
+_COLUMNS += ["timezone", "timezone_assumed", "clock_offset_s"]
 
 
 @app.command("list")
@@ -201,10 +192,8 @@ def show(
     """List a camera's thresholds and calibration."""
     from vidkg.events.registry import DEFAULT_THRESHOLDS
 
-    setup, defaults = (
-        open_library(library).camera(_either(name, camera)),
-        DEFAULT_THRESHOLDS.by_name(),
-    )
+    setup = open_library(library).camera(_either(name, camera))
+    defaults = DEFAULT_THRESHOLDS.by_name()
     rows: list[dict[str, object]] = [
         {"setting": key, "value": value, "default": defaults[key]}
         for key, value in setup.thresholds().items()

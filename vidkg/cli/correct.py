@@ -11,7 +11,9 @@ if TYPE_CHECKING:
     from vidkg.editing.corrections import ListedCorrection
     from vidkg.storage.corrections import Correction
 
-app = typer.Typer(help="Correct objects and events. Corrections outrank the models.")
+app = typer.Typer(
+    name="correct", help="Correct objects and events. Corrections outrank the models."
+)
 
 COLUMNS = "id", "action", "what", "video", "start", "end", "subject", "status", "author", "made_at"
 

@@ -17,6 +17,7 @@ _MODEL = "by Hugging Face name or local folder"
 
 @app.command()
 def ingest(
+    context: typer.Context,
     paths: Annotated[
         list[Path], typer.Argument(metavar="PATH", readable=False, help="Files and folders.")
     ],
@@ -72,22 +73,7 @@ def ingest(
     from vidkg.cli.ingest_report import ingest_and_report, print_plan, watch_and_report
     from vidkg.ingest.options import IngestKeywords
 
-    options: IngestKeywords = {
-        "camera": camera,
-        "start": start,
-        "timezone": timezone,
-        "effort": effort and effort.lower(),
-        "name_pattern": name_pattern,
-        "since": since,
-        "fps": fps,
-        "rotate": rotate,
-        "damaged": damaged and damaged.lower().replace("yze", "yse"),
-        "jobs": jobs,
-        "cluster": cluster,
-        "detector": detector,
-        "encoder": encoder,
-        "device": device,
-    }
+    options = {name: context.params[name] for name in IngestKeywords.__annotations__}
     opened = open_library(library)
     if dry_run:
         if not print_plan(opened.plan(*paths, **options), format):

@@ -14,7 +14,7 @@ from vidkg.cli.output import Format, counted, print_rows, print_table, say, tell
 if TYPE_CHECKING:
     from vidkg.reasoning.glossary import Term
 
-app = typer.Typer(help="Define your own concepts, and browse the built-in ones.")
+app = typer.Typer(name="ontology", help="Define your own concepts, and browse the built-in ones.")
 
 _COLUMNS = ["name", "kind", "count", "source", "parents", "labels", "definition", "equivalent_to"]
 _FILE_HELP = "An ontology in Turtle, RDF/XML or OWL/XML, or a CONSTRUCT rule in a .rq file."

@@ -23,6 +23,9 @@ if TYPE_CHECKING:
 
 line_app = typer.Typer(help="Draw lines whose crossings are counted.")
 zone_app = typer.Typer(help="Draw zones, such as a crossing or a no-stopping zone.")
+app = typer.Typer()
+app.add_typer(line_app, name="line")
+app.add_typer(zone_app, name="zone")
 
 # So that a negative coordinate is read as a point, and refused as one.
 TAKES_POINTS = {"ignore_unknown_options": True}

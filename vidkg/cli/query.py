@@ -66,8 +66,6 @@ def query(
         return
     if text is None:
         raise VidkgError("give a query, or see the built-in ones with `vidkg query --list`")
-    from vidkg.cli.query import print_results
-
     source = sys.stdin.read() if text == "-" else text
     asking = open_library(library).results(
         source, endpoint=endpoint, video=video, camera=camera, since=since, until=until

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from vidkg.library import Library
     from vidkg.storage.learned import LearnedModel
 
-app = typer.Typer(help="Learn tags and events from examples.")
+app = typer.Typer(name="train", help="Learn tags and events from examples.")
 
 COLUMNS = "name", "kind", "classes", "examples", "measure", "score", "trained_at"
 MEASURES = {"tags": "micro-F1", "event": "average precision"}
@@ -91,15 +91,17 @@ def event(
 @app.command("list")
 def list_models(format: FormatOption = Format.table, library: LibraryOption = None) -> None:
     """List the learned models."""
+    models = open_library(library).learning.models()
+    most = CLASSES_SHOWN if format == Format.table else None
     rows = (
-        vars(model)
-        | {
-            "classes": _classes(model, CLASSES_SHOWN if format == Format.table else None),
-            "examples": model.facts["examples"],
+        {
+            **vars(model),
+            **model.facts,
+            "classes": _classes(model, most),
             "measure": MEASURES[model.kind],
-            "score": model.facts["score"] and round(model.facts["score"], 3),
         }
-        for model in open_library(library).learning.models()
+        | {"score": model.facts["score"] and round(model.facts["score"], 3)}
+        for model in models
     )
     print_rows(rows, COLUMNS, format)
 

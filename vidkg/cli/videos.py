@@ -1,5 +1,6 @@
-"""`vidkg videos`, `remove`, `retime` and `check`."""
+"""`vidkg videos`, `remove`, `retime`, `check` and `merge`: what a library holds."""
 
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -17,16 +18,8 @@ GAPS_NAMED = 3  # in a line of text; JSON has them all
 
 _VIDEOS = typer.Argument(metavar="VIDEO", help="Path, file name or id.")
 _COLUMNS = ["id", "name", "camera", "started_at", "time_source", "duration", "coverage", "gaps"]
-_MORE_COLUMNS = [
-    "width",
-    "height",
-    "frames",
-    "times_estimated",
-    "time_verified",
-    "sha256",
-    "path",
-    "other_streams",
-]
+_MORE_COLUMNS = ["width", "height", "frames", "times_estimated", "time_verified"]
+_MORE_COLUMNS += ["sha256", "path", "other_streams"]
 
 
 @app.command()
@@ -137,3 +130,26 @@ def _row(video: "Video", format: Format) -> dict[str, object]:
         "time_source": "container (unverified)" if for_people and unverified else video.time_source,
         "time_verified": video.time_trusted,
     }
+
+
+@app.command()
+def merge(
+    other: Annotated[
+        Path, typer.Argument(metavar="OTHER_LIBRARY", help="Its folder. It is only read.")
+    ],
+    library: LibraryOption = None,
+) -> None:
+    """Bring in all that another library holds.
+
+    Nothing is analysed again. Where the two disagree, this library's version stays.
+    """
+    report = open_library(library).merge(other)
+    for conflict in report.conflicts:
+        tell(f"warning: {conflict}")
+    if report.removed_before:
+        videos = counted(report.removed_before, "video")
+        tell(f"Left out {videos} that had been removed here; `ingest` a file to have it back.")
+    say(
+        f"Merged {counted(len(report.videos), 'video')} and "
+        f"{counted(report.corrections, 'correction')}; {report.already_here:,} already here"
+    )

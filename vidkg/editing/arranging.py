@@ -8,8 +8,7 @@ from vidkg.core.times import MAX_AGE_S, Time, parse_shift, parse_time, parse_tim
 from vidkg.errors import VidkgError
 from vidkg.indexing.index import Index
 from vidkg.indexing.views import views_of
-from vidkg.ingest.placing import with_fixed_offset
-from vidkg.ingest.repeated_hour import settle_repeated_hours
+from vidkg.ingest.placing import settle_repeated_hours, with_fixed_offset
 from vidkg.storage import drawings
 from vidkg.storage.catalogue import Catalogue, checked_name
 from vidkg.storage.entries import Camera, Video, VideoName

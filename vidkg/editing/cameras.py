@@ -22,9 +22,14 @@ MAX_PLACES = 100  # on one camera
 
 
 class CameraSetup:
-    """Points are (x, y) fractions of the picture. Where a method takes a `video`, they refer to
-    the view in which that video opens; otherwise to the view with the most footage. With
+    """One camera's lines, zones, calibration and thresholds. A change applies to all its footage.
+
+    Points are (x, y) fractions of the picture. Where a method takes a `video`, they refer to the
+    view in which that video opens; otherwise to the view with the most footage. With
     `replace=False`, a name that is taken raises `NameTaken`.
+
+    Example:
+        library.camera("north-gate").add_line("gate", (0, 0.75), (1, 0.75), ["in", "out"])
     """
 
     def __init__(self, index: Index, name: str | None) -> None:
@@ -41,7 +46,11 @@ class CameraSetup:
         video: VideoName | None = None,
         replace: bool = True,
     ) -> Line:
-        """Adds or replaces a line. The first direction is downwards if it runs left to right."""
+        """Adds or replaces a line from `start` to `end`, whose crossings are counted.
+
+        Args:
+            directions: Names for the two ways across. The first is down if it runs left to right.
+        """
         line = Line.between(name.strip(), start, end, directions).checked()
         self._draw("line", line.name, line, video, replace)
         return line
@@ -56,12 +65,19 @@ class CameraSetup:
         video: VideoName | None = None,
         replace: bool = True,
     ) -> Zone:
-        """Adds or replaces a zone. `type` is the name or label of a class under vk:Zone."""
+        """Adds or replaces a zone with these corners, whose visits are counted.
+
+        Args:
+            type: The name or label of a class under vk:Zone, such as "NoStoppingZone".
+            flow: The tail and head of an arrow: the only way that vehicles may go there.
+            speed_limit_kmh: It needs a calibration.
+        """
         zone = Zone(name.strip(), tuple(points), self._lineage(type), flow, speed_limit_kmh)
         self._draw("zone", zone.name, zone.checked(), video, replace)
         return zone
 
     def remove(self, kind: Kind, name: str) -> None:
+        """Removes the "line" or "zone" of this name, with its events."""
         with self._editing() as (catalogue, camera):
             known = [each for each in drawings.drawings_of(catalogue, camera) if each.kind == kind]
             drawings.delete_drawing(catalogue, camera, drawings.named(known, name, kind))
@@ -73,7 +89,12 @@ class CameraSetup:
         video: VideoName | None = None,
         replace: bool = True,
     ) -> Calibration:
-        """Ties four or more points to flat ground, in place of the view's earlier ones."""
+        """Ties the picture to flat ground, in place of the view's earlier points.
+
+        Args:
+            picture: Four or more points.
+            ground_m: The same points in metres, east and north of any origin.
+        """
         calibration = Calibration(tuple(picture), tuple(ground_m)).checked()
         self._draw("calibration", "", calibration, video, replace)
         return calibration
@@ -95,7 +116,7 @@ class CameraSetup:
                 drawings.delete_drawing(catalogue, camera, drawing)
 
     def set_thresholds(self, values: Mapping[str, float | None]) -> None:
-        """By names such as "stop.min_s". None goes back to the default."""
+        """Sets thresholds by names such as "stop.min_s". None goes back to the default."""
         defaults = DEFAULT_THRESHOLDS.by_name()
         DEFAULT_THRESHOLDS.changed(
             {k: defaults.get(k, 0) if v is None else v for k, v in values.items()}
@@ -105,15 +126,19 @@ class CameraSetup:
                 drawings.put_threshold(catalogue, camera, name, value)
 
     def thresholds(self) -> dict[str, float]:
+        """Returns every threshold by name, changed or not."""
         return self._setup().thresholds.by_name()
 
     def lines(self) -> list[Line]:
+        """Returns the lines of all its views."""
         return [shape for shape in self._shapes() if isinstance(shape, Line)]
 
     def zones(self) -> list[Zone]:
+        """Returns the zones of all its views."""
         return [shape for shape in self._shapes() if isinstance(shape, Zone)]
 
     def calibrations(self) -> list[Calibration]:
+        """Returns the calibrations of all its views."""
         return [shape for shape in self._shapes() if isinstance(shape, Calibration)]
 
     def snapshot(self, path: str | Path, video: VideoName | None = None) -> None:

@@ -54,13 +54,20 @@ class ListedCorrection:
 
 
 class Corrections:
-    """Each method takes IRIs from the graph. `author` is the name of this account by default."""
+    """What people say about objects and events. It outranks the models.
+
+    Each method takes IRIs from the graph, and returns the correction, which `undo` takes.
+    `author` is the name of this account by default.
+
+    Example:
+        library.corrections.relabel(library.search("truck").hits[0].iri, "van")
+    """
 
     def __init__(self, index: Index) -> None:
         self._index = index
 
     def relabel(self, iri: str, concept: str, author: str | None = None) -> Correction:
-        """`concept` is the name or label of a class under vk:Object, which may be the user's."""
+        """Gives an object the class under vk:Object that has `concept` as its name or label."""
         glossary = Glossary.uncounted(Ontologies(self._index).documents())
         lineage = glossary.lineage(VK.Object, concept)
         names = (local_name(term) for term in lineage if term in VK)
@@ -73,11 +80,11 @@ class Corrections:
         return self._correct("reject", iri, {}, author, "object", "event")
 
     def confirm(self, iri: str, author: str | None = None) -> Correction:
-        """The event then stays as it is, even if its detector no longer finds it."""
+        """Says that an event is real. It then stays, even if its detector no longer finds it."""
         return self._correct("confirm", iri, {}, author, "event")
 
     def note(self, iri: str, text: str, author: str | None = None) -> Correction:
-        """On an object or an event. A note on anything else goes to that moment of its video."""
+        """Adds `text` to an object or an event; for anything else, to that moment of its video."""
         if not 0 < len(text.strip()) <= MAX_NOTE_LENGTH:
             raise VidkgError(f"a note has 1 to {MAX_NOTE_LENGTH:,} characters, not {len(text):,}")
         details = {"text": text.strip().encode(errors="replace").decode()}
@@ -119,7 +126,7 @@ class Corrections:
             )
 
     def all(self) -> list[ListedCorrection]:
-        """Oldest first."""
+        """Returns the corrections, oldest first, each with what it now applies to."""
         with self._index.folder.reading() as catalogue:
             corrections = read_corrections(catalogue.db)
             names = dict(map(tuple, catalogue.db.execute("SELECT id, name FROM videos")))
@@ -127,12 +134,8 @@ class Corrections:
         with self._index.facts() as facts:
             for row in facts.select(Attribute, "name = 'correction'") if corrections else ():
                 subjects[row.value.rpartition("/")[2]].add(iris.full(row.iri))
-        return [
-            ListedCorrection(
-                each, names.get(each.anchors[0].video_id), (*sorted(subjects[each.id]),)
-            )
-            for each in corrections
-        ]
+        named = ((each, names.get(each.anchors[0].video_id)) for each in corrections)
+        return [ListedCorrection(each, name, (*sorted(subjects[each.id]),)) for each, name in named]
 
     def undo(self, correction: str | Correction | None = None) -> Correction:
         """Withdraws the correction with this id or IRI, or else the latest."""
@@ -211,18 +214,13 @@ class _Anchorer:
     def of_event(self, thing: Thing) -> tuple[dict[str, Any], list[Anchor]]:
         """What a correction keeps of an event: enough to know it again, and to state it."""
         row, video, facts = thing.row, thing.video, self._things.facts
-        roles = [
-            (name, thing.one(name)) for name in ("agent", "target") if thing.kind == "relation"
-        ]
-        roles += (
-            each[1:3]
-            for each in facts.rows(Role, video.graph, "iri = ? ORDER BY position", row.iri)
-        )
-        here = {}
-        for seen in sorted(
-            facts.rows(Appearance, video.graph), key=lambda a: -_distance_s(a, row.start_s)
-        ):
-            here[seen.object] = seen
+        is_relation = thing.kind == "relation"
+        roles = [(name, thing.one(name)) for name in ("agent", "target") if is_relation]
+        played = facts.rows(Role, video.graph, "iri = ? ORDER BY position", row.iri)
+        roles += (each[1:3] for each in played)
+        tracks = facts.rows(Appearance, video.graph)
+        tracks.sort(key=lambda seen: -_distance_s(seen, row.start_s))
+        here = {seen.object: seen for seen in tracks}  # the nearest of each object's
         own = [(role, here[name]) for role, name in roles if name in here]
         places = {name: thing.one(name) for name in PLACES}
         details = {
@@ -246,13 +244,9 @@ def _target(thing: Thing) -> Target:
 
 def _appearances(things: Things, thing: Thing) -> list[tuple[IndexedVideo, Appearance]]:
     """An object's tracks in every file that shows it, in order."""
-    found = (
-        (things.video(iris.video_id(each.iri)), each) for each in things.appearances(thing.row.iri)
-    )
-    tracks = [(video, seen) for video, seen in found if video]
-    return sorted(
-        tracks, key=lambda each: (each[0].start_posix or math.inf, each[0].name, each[1].start_s)
-    )
+    own = things.appearances(thing.row.iri)
+    tracks = [(video, seen) for seen in own if (video := things.video(iris.video_id(seen.iri)))]
+    return sorted(tracks, key=lambda t: (t[0].start_posix or math.inf, t[0].name, t[1].start_s))
 
 
 def _put(
@@ -264,9 +258,8 @@ def _put(
     author: str | None,
 ) -> Correction:
     by = checked_name(getpass.getuser() if author is None else author)
-    new = Correction(
-        token()[:ID_LENGTH], action, target, details, by, datetime.now(UTC), (*anchors,)
-    )
+    key, now = token()[:ID_LENGTH], datetime.now(UTC)
+    new = Correction(key, action, target, details, by, now, (*anchors,))
     put_correction(catalogue.db, new)
     _mark_stale(catalogue, new)
     return new

@@ -113,11 +113,8 @@ class _Merge:
         self._report = MergeReport(coming, already_here=len(their_videos) - len(coming))
         self._cameras: dict[int, Camera] = {}  # ours, by the id of theirs
         self._corrections: set[str] = set()  # the new ones
-        self._anchored = {
-            row["correction_id"]
-            for row in tables["anchors"]
-            if not self._was_removed("video", row["video_id"])
-        }
+        held = (row for row in tables["anchors"] if not self._was_removed("video", row["video_id"]))
+        self._anchored = {row["correction_id"] for row in held}
         self._models: set[str] = set()  # those that are now the same in both
 
     def run(self) -> MergeReport:

@@ -31,20 +31,29 @@ class Added:
 
 
 class Ontologies:
+    """The user's own concepts, which apply to all footage, present and future.
+
+    Example:
+        added = library.ontology.add("depot.ttl")
+        print({term.name: term.count for term in added.terms})
+    """
+
     def __init__(self, index: Index) -> None:
         self._folder = index.folder
         self._index = index
 
     def documents(self) -> list[Document]:
+        """Returns the user's ontologies, in order of name."""
         if not self._folder.exists():
             return []
         with self._folder.reading() as catalogue:
             return documents_of(catalogue.ontologies())
 
     def add(self, file: str | os.PathLike[str]) -> Added:
-        """Applies an ontology or a rule to all footage, present and future.
+        """Adds an ontology, in place of any with its file name or IRI. A refusal changes nothing.
 
-        It replaces any with the same file name or ontology IRI. A refusal changes nothing.
+        Args:
+            file: Turtle, RDF/XML or OWL/XML, or a CONSTRUCT rule in a .rq file.
         """
         with blaming(printable(os.fspath(file))):
             read = read_file(Path(file))
@@ -53,9 +62,7 @@ class Ontologies:
             if program.users.skipped:  # only HermiT can tell whether those are contradictory
                 ask_hermit(program.documents, HERMIT_WHEN_ADDING_S)
         self._folder.create()
-        self._index.refresh(
-            with_graph=True
-        )  # only an index that is up to date can refuse a new ontology
+        self._index.refresh(with_graph=True)  # only a complete graph can refuse a new ontology
         with blaming(printable(os.fspath(file))), self._index.editing() as catalogue:
             stored = documents_of(catalogue.ontologies())
             if _with(new, stored) != program.documents:  # another process came between
@@ -105,16 +112,16 @@ class Ontologies:
         return Checked(tuple(document.name for document in documents), tuple(skipped), hermit)
 
     def show(self, term: str | None = None) -> list[Term]:
-        """The terms with this name, label or synonym; else all, with their counts."""
+        """Returns the terms with this name, label or synonym; else all, with their counts."""
         with self._glossary() as glossary:
             return glossary.terms() if term is None else glossary.find(term)
 
     def subclass(self, parent: str, word: str) -> str:
-        """The IRI of the class under vk:`parent` that has this name, label or synonym."""
+        """Returns the IRI of the class under vk:`parent` that has this name, label or synonym."""
         return Glossary.uncounted(self.documents()).subclass(VK[parent], word).value
 
     def kinds(self, parent: str) -> dict[str, str]:
-        """The labels of vk:`parent` and of the classes under it, by IRI."""
+        """Returns the labels of vk:`parent` and of the classes under it, by IRI."""
         glossary = Glossary.uncounted(self.documents())
         return {term.value: glossary.label(term) for term in glossary.under(VK[parent])}
 

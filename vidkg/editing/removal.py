@@ -72,11 +72,8 @@ def _ended_before(videos: Sequence[Video], before: str | datetime) -> list[Video
         )
     if undated := sum(video.clock is None for video in videos):
         log.warning(f"Kept {undated} video(s) whose time is not known; remove those by name")
-    return [
-        video
-        for video in videos
-        if (end := video.time_at(video.duration_s)) and end <= in_zone(limit, video.camera.timezone)
-    ]
+    ends = ((video, video.time_at(video.duration_s)) for video in videos)
+    return [video for video, end in ends if end and end <= in_zone(limit, video.camera.timezone)]
 
 
 def _remove(index: Index, videos: Sequence[Video], expired: bool) -> None:

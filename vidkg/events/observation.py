@@ -11,13 +11,12 @@ from vidkg.core.places import Layout, Line, Zone
 from vidkg.core.records import Flags, StillBlob
 from vidkg.core.times import Interval
 from vidkg.events import passages
-from vidkg.events.event import Event, participants
+from vidkg.events.event import Event, Thresholds, participants
 from vidkg.events.flow import Flow, Survey, survey
 from vidkg.events.motion import Motion
 from vidkg.events.paths import Paths, TrackedVideo
 from vidkg.events.riders import Riders
 from vidkg.events.speeds import GroundMotion
-from vidkg.events.thresholds import Thresholds
 
 
 @dataclass(frozen=True, eq=False)

@@ -60,13 +60,8 @@ def find_loitering(motion: Motion, on_foot: Flags, limits: LoiteringThresholds) 
     np.add.at(open_windows, rows[stays], 1)
     np.add.at(open_windows, ends[stays] + 1, -1)
     spells = motion.spells(np.cumsum(open_windows)[:-1] > 0, limits.min_s)
-    return [
-        replace(
-            motion.event("Loitering", spell),
-            points_xy=np.median(motion.view_xy[spell], 0, keepdims=True),
-        )
-        for spell in spells
-    ]
+    middles = ((spell, np.median(motion.view_xy[spell], 0, keepdims=True)) for spell in spells)
+    return [replace(motion.event("Loitering", spell), points_xy=xy) for spell, xy in middles]
 
 
 def walking_paces(motion: Motion, on_foot: Flags) -> Floats:

@@ -18,9 +18,8 @@ from vidkg.events import (
     turns,
     visibility,
 )
-from vidkg.events.event import Event, NotAssessed
+from vidkg.events.event import Event, NotAssessed, Thresholds
 from vidkg.events.observation import Observation
-from vidkg.events.thresholds import Thresholds
 
 
 class Need(Flag):

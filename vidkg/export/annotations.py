@@ -27,11 +27,8 @@ def write_annotations(
     collection = {"@context": CONTEXT, "id": iri, "type": "AnnotationCollection"}
     page = {"id": f"{iri}/page", "type": "AnnotationPage", "startIndex": 0}
     output.write(encoded(collection | {"first": page}).removesuffix(b"}}") + b',"items":')
-    annotations = (
-        _annotation(listing, *entry, portion, links)
-        for portion in portions
-        for entry in listing.both(portion)
-    )
+    entries = ((*entry, portion) for portion in portions for entry in listing.both(portion))
+    annotations = (_annotation(listing, *entry, links) for entry in entries)
     output.write(b'},"total":%d}\n' % write_array(output, annotations))
 
 

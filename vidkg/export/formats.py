@@ -8,7 +8,6 @@ from typing import BinaryIO
 
 from vidkg.errors import VidkgError
 from vidkg.export.annotations import write_annotations, write_webvtt
-from vidkg.export.contents import reading_contents
 from vidkg.export.links import Links
 from vidkg.export.listing import Listing
 from vidkg.export.output import (
@@ -18,7 +17,7 @@ from vidkg.export.output import (
     writing_csv,
     writing_to,
 )
-from vidkg.export.rdf import write_rdf
+from vidkg.export.rdf import reading_contents, write_rdf
 from vidkg.graph import iris
 from vidkg.graph.terms import VK
 from vidkg.indexing.index import Index

@@ -1,6 +1,6 @@
 """The objects and events that an export lists, for the formats that are not RDF."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from typing import TYPE_CHECKING
 
 from vidkg.facts import rows
@@ -19,18 +19,16 @@ class Listing:
     def objects(self, portion: Portion) -> list[tuple[Thing, rows.Appearance]]:
         """Returns those that overlap the portion, in order of start."""
         video = self.things.video(portion.video.id)
-        return [
-            e for e in (self.things.objects_in(video) if video else ()) if self._takes(portion, *e)
-        ]
+        objects = self.things.objects_in(video) if video else []
+        return [each for each in objects if self._takes(portion, *each)]
 
     def tracks(self, portion: Portion) -> "list[tuple[Thing, Track]]":
         """Returns the same objects, each with its track in that video."""
         from vidkg.indexing.stored import tracks_of  # brings numpy
 
         tracks = tracks_of(self.things.folder, portion.video)
-        return [
-            (thing, tracks[seen.key]) for thing, seen in self.objects(portion) if seen.key in tracks
-        ]
+        found = ((thing, tracks.get(seen.key)) for thing, seen in self.objects(portion))
+        return [(thing, track) for thing, track in found if track]
 
     def events(self, portion: Portion) -> list[tuple[Thing, rows.Timed]]:
         video = self.things.video(portion.video.id)
@@ -38,11 +36,9 @@ class Listing:
         events.sort(key=lambda thing: (thing.row.start_s, thing.row.end_s, thing.row.iri))
         return [(each, each.row) for each in events if self._takes(portion, each, each.row)]
 
-    def both(self, portion: Portion) -> Iterator[tuple[Thing, rows.Timed]]:
+    def both(self, portion: Portion) -> list[tuple[Thing, rows.Timed]]:
         entries: list[tuple[Thing, rows.Timed]] = [*self.objects(portion), *self.events(portion)]
-        return iter(
-            sorted(entries, key=lambda each: (each[1].start_s, each[1].end_s, each[0].row.iri))
-        )
+        return sorted(entries, key=lambda each: (each[1].start_s, each[1].end_s, each[0].row.iri))
 
     def summary(self, thing: Thing) -> str:
         """Such as "car, red, going left, 52 km/h"."""

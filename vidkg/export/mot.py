@@ -20,11 +20,8 @@ def write_mot(listing: Listing, portion: Portion, output: BinaryIO) -> None:
     """Frame, object, left and top (all from 1), width and height in pixels, confidence."""
     video, (from_s, until_s) = portion
     layer = video.layers.get(ANALYSIS)
-    frames_s = (
-        read_analysis(listing.things.folder.layer_file(layer)).frame_times_s
-        if layer
-        else np.empty(0)
-    )
+    file = layer and listing.things.folder.layer_file(layer)
+    frames_s = read_analysis(file).frame_times_s if file else np.empty(0)
     frame_numbers = _frame_numbers(frames_s, video)
     size = np.array([video.width, video.height] * 2)
     blocks = [np.empty((0, 7))]

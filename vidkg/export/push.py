@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 
 from pyoxigraph import NamedNode
 
-from vidkg.export.contents import Contents, reading_contents
-from vidkg.export.graph_store import GraphStore
 from vidkg.export.links import Links
+from vidkg.export.rdf import Contents, reading_contents
 from vidkg.export.remote import Remote, checked_url
+from vidkg.export.triple_store import GraphStore
 from vidkg.graph import iris
 from vidkg.indexing.index import Index
 from vidkg.reasoning.documents import graph_name
@@ -125,11 +125,8 @@ class _Push:
 
     def _renamed(self, folder: LibraryFolder, spare_names: Mapping[str, str]) -> dict[str, str]:
         """A camera or an ontology whose name is another library's there goes by its spare name."""
-        same_footage = {
-            iris.camera(video.camera.name).value
-            for video in folder.videos()
-            if self._is_foreign(iris.video(video.id).value)
-        }
+        theirs = (each for each in folder.videos() if self._is_foreign(iris.video(each.id).value))
+        same_footage = {iris.camera(video.camera.name).value for video in theirs}
         return {
             name: spare
             for name, spare in spare_names.items()

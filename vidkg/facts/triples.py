@@ -19,16 +19,16 @@ SLOT_S = 60
 _DECIMAL, _DATE_TIME = str(XSD.decimal), str(XSD.dateTime)
 
 
-class Term(str):
+class Written(str):
     """A value that is written out already."""
 
 
-def seconds(time_s: float) -> Term:
-    return Term(f'"{time_s:.3f}"^^{_DECIMAL}')
+def seconds(time_s: float) -> Written:
+    return Written(f'"{time_s:.3f}"^^{_DECIMAL}')
 
 
-def moment(time: datetime) -> Term:
-    return Term(f'"{time.isoformat(timespec="milliseconds")}"^^{_DATE_TIME}')
+def moment(time: datetime) -> Written:
+    return Written(f'"{time.isoformat(timespec="milliseconds")}"^^{_DATE_TIME}')
 
 
 def points(points_xy: Iterable[Iterable[float]]) -> str:
@@ -39,14 +39,14 @@ def about(subject: str, *said: Statement) -> str:
     """States each with the classes and properties above it, so that queries need no paths."""
     start = f"<{iris.full(subject)}> "
     lines = (
-        [f"{_predicates(name)[0]} {value} .\n"] if type(value) is Term else _endings(name, value)
+        [f"{_predicates(name)[0]} {value} .\n"] if type(value) is Written else _endings(name, value)
         for name, value in said
         if value is not None
     )
     return "".join([start + ending for endings in lines for ending in endings])
 
 
-def lines_of(row: Row, timeline: "Timeline | None") -> str:
+def lines_of(row: Row, timeline: "VideoTerms | None") -> str:
     if isinstance(row, rows.Triples):
         return row.text.decode()
     if isinstance(row, rows.Role | rows.Attribute):
@@ -59,7 +59,7 @@ def lines_of(row: Row, timeline: "Timeline | None") -> str:
     return about(row.iri, *_class_and_time(row, timeline), *statements(row))
 
 
-def _class_and_time(row: Timed, timeline: "Timeline") -> Iterator[Statement]:
+def _class_and_time(row: Timed, timeline: "VideoTerms") -> Iterator[Statement]:
     if isinstance(row, rows.Region):
         link = timeline.link(row.start_s, row.end_s, row.pixels)
         yield from (("type", "Region"), ("class", row.concept), ("link", link))
@@ -74,7 +74,7 @@ def _class_and_time(row: Timed, timeline: "Timeline") -> Iterator[Statement]:
         yield "class", row.concept
 
 
-class Timeline:
+class VideoTerms:
     """States when things happen in one video."""
 
     def __init__(self, video: IndexedVideo) -> None:
@@ -99,8 +99,8 @@ class Timeline:
         start, end = self.video.time_at(start_s), self.video.time_at(end_s)
         return [("startedAt", moment(start)), ("endedAt", moment(end))] if start and end else []
 
-    def link(self, start_s: float, end_s: float = 0.0, pixels: str = "") -> Term:
-        return Term(f"<{self.video.link(start_s, end_s)}{pixels and f'&xywh={pixels}'}>")
+    def link(self, start_s: float, end_s: float = 0.0, pixels: str = "") -> Written:
+        return Written(f"<{self.video.link(start_s, end_s)}{pixels and f'&xywh={pixels}'}>")
 
     def _slots(self, start_s: float, end_s: float) -> Iterator[str]:
         """Minutes of the view by the clock or, where that is not trusted, minutes of this video."""

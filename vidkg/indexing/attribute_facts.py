@@ -9,9 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vidkg.attributes.colours import colour_cast, colours_of, palettes
-from vidkg.attributes.concepts import VisualConcept
-from vidkg.attributes.kinds import kinds_of
-from vidkg.attributes.scenes import scenes_of
+from vidkg.attributes.concepts import VisualConcept, kinds_of, scenes_of
 from vidkg.attributes.zero_shot import NUMBERS, TILE_MARGIN, ZeroShotClassifier, classifier_for
 from vidkg.core.boxes import areas
 from vidkg.core.records import Embedding
@@ -63,14 +61,11 @@ class AttributeFacts:
     def parts(self, footage: Footage) -> dict[str, Part]:
         if (classifier := _classifier_of(footage)) is None:
             return {}
-        return {
-            "attributes": Part(
-                (footage.inputs, self._stamp), partial(self._rows, footage, classifier)
-            ),
-            "embeddings": Part(
-                footage.inputs, partial(self._embeddings, footage, classifier), True
-            ),
-        }
+        found, kept = (
+            partial(make, footage, classifier) for make in (self._rows, self._embeddings)
+        )
+        inputs = footage.inputs, self._stamp
+        return {"attributes": Part(inputs, found), "embeddings": Part(footage.inputs, kept, True)}
 
     def _rows(self, footage: Footage, classifier: ZeroShotClassifier) -> Iterator[Row]:
         pictures = self._pictures(footage.video.id)
@@ -150,11 +145,9 @@ class _Pictures:
         starts_s = [shot.start_s for shot in analysis.shots]
         self._shots_s = [starts_s[_stretch(starts_s, each.time_s)] for each in self.keyframes]
         self.shots = [iris.at(self.video.id, "shot", start_s) for start_s in self._shots_s]
+        rows = zip(self.keyframes, self._shots_s, [None, *self._shots_s], strict=False)
         self._starts_s = [
-            keyframe.time_s if self._shots_s[index - 1 : index] == [start_s] else start_s
-            for index, (keyframe, start_s) in enumerate(
-                zip(self.keyframes, self._shots_s, strict=True)
-            )
+            frame.time_s if shot_s == last_s else shot_s for frame, shot_s, last_s in rows
         ]
 
     @cached_property
@@ -176,11 +169,9 @@ class _Pictures:
             objects[_stretch(self._starts_s, self._best_times_s[key])].append(
                 self.stored[key].swatch
             )
+        rows = zip(self.keyframes, objects, self.scenes[1], strict=True)
         return [
-            colour_cast(self.stored[keyframe.key].swatch, swatches, "Night" in scenes)
-            for keyframe, swatches, scenes in zip(
-                self.keyframes, objects, self.scenes[1], strict=True
-            )
+            colour_cast(self.stored[k.key].swatch, own, "Night" in seen) for k, own, seen in rows
         ]
 
     def cast_at(self, time_s: float) -> str:

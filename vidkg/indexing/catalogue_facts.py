@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping
 
 from vidkg.core.places import Line, Zone, shape_of
 from vidkg.facts.rows import IndexedVideo, Part, Triples, significant
-from vidkg.facts.triples import Statement, Timeline, about, moment, points, seconds
+from vidkg.facts.triples import Statement, VideoTerms, about, moment, points, seconds
 from vidkg.graph import iris
 from vidkg.graph.terms import PROV
 from vidkg.storage.drawings import Drawing
@@ -46,18 +46,18 @@ def _part(lines: list[str], is_inert: bool) -> Part:
 def _of_place(shape: Line | Zone) -> Iterator[Statement]:
     yield from (("label", shape.name), ("points", points(shape.points)))
     if isinstance(shape, Line):
-        yield from (
-            ("type", "Line"),
-            ("forwardName", shape.forward),
-            ("backwardName", shape.backward),
-        )
+        yield "type", "Line"
+        yield from (("forwardName", shape.forward), ("backwardName", shape.backward))
     else:  # the reasoner adds what follows from a user's class
         yield from (("type", shape.lineage[0]), ("type", "Zone"))
         yield "speedLimitKmh", shape.speed_limit_kmh and significant(shape.speed_limit_kmh, 4)
 
 
 def _of_video(video: Video, indexed: IndexedVideo) -> Iterator[str]:
-    timeline, repeated_s = Timeline(indexed), video.duration_s - max(indexed.counted.duration_s, 0)
+    timeline, repeated_s = (
+        VideoTerms(indexed),
+        video.duration_s - max(indexed.counted.duration_s, 0),
+    )
     yield about(
         indexed.graph,
         ("type", "Video"),

@@ -13,8 +13,7 @@ from itertools import compress
 import numpy as np
 
 from vidkg.core.records import Floats, Track
-from vidkg.indexing.alignment import fits, moving
-from vidkg.indexing.overlaps import Dated
+from vidkg.indexing.overlaps import Dated, fits, moving
 from vidkg.indexing.simultaneous import is_analysed, share_much
 from vidkg.indexing.stored import Stored
 from vidkg.storage.entries import Video
@@ -109,12 +108,9 @@ class _Finder:
         return _opening(self._all)
 
     def _landmarks(self, video: Video, owner: int) -> Floats:
-        rows = self._stored.cache.value(
-            video.id,
-            "landmarks",
-            self._stored.stamp(video.id),
-            lambda: _landmarks(self._stored.tracks(video.id)),
-        )
+        stored, key = self._stored, video.id
+        find = lambda: _landmarks(stored.tracks(key))  # noqa: E731
+        rows = stored.cache.value(key, "landmarks", stored.stamp(key), find)
         return np.column_stack([np.reshape(rows, (-1, 4)), np.full(len(rows), owner)])
 
     def _is_copy(self, one: Video, other: Video, offset_s: float) -> bool:

@@ -27,12 +27,8 @@ class Review:
 
     def unjudged(self, events: Sequence[Event]) -> list[Event]:
         """Leaves out what someone rejected, or confirmed, which `confirmed` states instead."""
-        judged = {
-            found
-            for correction, event in self._recalled
-            if correction.action != "note"
-            for found in self._matches(event, events)
-        }
+        verdicts = (event for correction, event in self._recalled if correction.action != "note")
+        judged = {found for event in verdicts for found in self._matches(event, events)}
         return [event for event in events if event not in judged]
 
     @cached_property

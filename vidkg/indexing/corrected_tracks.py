@@ -103,11 +103,9 @@ def _split(shaped: Reshaped, correction: Correction, _: str) -> None:
 
 
 def _merge(shaped: Reshaped, correction: Correction, video_id: str) -> None:
+    own = (anchor for anchor in correction.anchors if anchor.video_id == video_id)
     subjects = {
-        track: anchor.subject
-        for anchor in correction.anchors
-        if anchor.video_id == video_id
-        for track in tracks_at(anchor, shaped.tracks)
+        track: anchor.subject for anchor in own for track in tracks_at(anchor, shaped.tracks)
     }
     pieces = sorted(subjects, key=lambda track: (track.start_s, track.key))
     if not pieces:

@@ -163,11 +163,8 @@ class EventFacts:
     def _rows(self, events: Sequence[Event]) -> Iterator[Row]:
         """A line on a motorway has them by the hundred thousand, so this loop is kept lean."""
         observed, video_id = self._observed, self._footage.video.id
-        corrections, names, sure = (
-            observed.review.about(events),
-            observed.names,
-            observed.confidences,
-        )
+        names, sure = observed.names, observed.confidences
+        corrections = observed.review.about(events)
         for event, zones in zip(events, observed.observation.zones_of(events), strict=True):
             kind, roles, facts, said = event.kind, event.roles, event.facts, corrections.get(event)
             roles = (*roles, *_elsewhere(said, names)) if said else roles

@@ -16,7 +16,7 @@ from pyoxigraph import NamedNode, RdfFormat, Triple, parse
 from vidkg.facts import rows
 from vidkg.facts.rows import Attribute, Role, Row, Triples
 from vidkg.facts.store import INFERRED
-from vidkg.facts.triples import Timeline, about, lines_of
+from vidkg.facts.triples import VideoTerms, about, lines_of
 from vidkg.facts.writer import FactWriter
 from vidkg.graph import iris
 from vidkg.graph.generations import LOAD_BATCH, Draft, Generations
@@ -143,7 +143,7 @@ def _packed(facts: FactWriter, graph: str, parts: list[int]) -> list[int]:
     video = facts.video(iris.video_id(graph))
     for key in parts:
         if not facts.column("SELECT 1 FROM written WHERE part = ? LIMIT 1", key):
-            lines = (lines_of(row, video and Timeline(video)) for row in facts.rows_of(key))
+            lines = (lines_of(row, video and VideoTerms(video)) for row in facts.rows_of(key))
             while block := list(islice(lines, ROWS_PACKED)):
                 facts.db.execute("INSERT INTO written VALUES (?, ?)", [key, *Triples.of(block)])
     return parts
@@ -158,7 +158,7 @@ def _reason(
 ) -> None:
     def timing(node: NamedNode, video_id: str, start_s: float, end_s: float) -> Iterator[Triple]:
         if video := facts.video(video_id):
-            text = about(node.value, *Timeline(video).timed(round(start_s, 3), round(end_s, 3)))
+            text = about(node.value, *VideoTerms(video).timed(round(start_s, 3), round(end_s, 3)))
             yield from (quad.triple for quad in parse(text, RdfFormat.N_TRIPLES))
 
     def nodes(graphs: Iterable[str]) -> set[NamedNode]:

@@ -48,11 +48,8 @@ class Index:
         facts = self._usable()
         if not _shows(facts, revision, with_graph):
             # On a disk that takes no writes they serve on, but not with removed or missing parts.
-            may_serve = (
-                facts
-                and _shows(facts, None, with_graph)
-                and facts.state.last_removal == last_removal
-            )
+            is_clean = facts and facts.state.last_removal == last_removal
+            may_serve = is_clean and _shows(facts, None, with_graph)
             if facts:
                 facts.close()
             facts = self._caught_up(with_graph, bool(may_serve))
@@ -110,9 +107,8 @@ class Index:
                             return
                 cleanup.callback(lambda: self._generations.delete_unused(self._generation()))
                 changes = catalogue.take_changes(since=held.state.revision if held else "")
-                facts = cleanup.enter_context(
-                    closing(self._derive(catalogue, held, changes, with_graph))
-                )
+                facts = self._derive(catalogue, held, changes, with_graph)
+                cleanup.callback(facts.close)
             facts.commit()
 
     def refresh(self, with_graph: bool = False, rebuild: bool = False) -> None:
@@ -228,10 +224,8 @@ def _shows(facts: Facts | None, revision: str | None, with_graph: bool) -> bool:
     """Whether there is nothing to derive or to note. With no revision, any will do."""
     if facts is None or (with_graph and (facts.backlog() or not facts.state.generation)):
         return False
-    return revision is None or (facts.state.revision, facts.state.source) == (
-        revision,
-        source_digest(),
-    )
+    shown = facts.state.revision, facts.state.source
+    return revision is None or shown == (revision, source_digest())
 
 
 def _has_come(encoder: str) -> bool:

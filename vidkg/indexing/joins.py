@@ -116,18 +116,18 @@ def _analysed_until_s(video: Video) -> float:
 
 def _join(stored: Stored, first: Video, second: Video, offset_s: float) -> object:
     """The offset at which two files fit, and the keys of the tracks that go on."""
-    from vidkg.indexing import alignment  # these are slow to import, and seldom needed
+    from vidkg.indexing import overlaps  # these are slow to import, and seldom needed
     from vidkg.tracking.stitching import continuations
 
     before, after = stored.reshaped(first.id), stored.reshaped(second.id)
     end_s = _analysed_until_s(first)
     if offset_s < end_s and _is_coarse(first, second):
-        offset_s = alignment.refined_offset_s(before.tracks, after.tracks, offset_s, end_s)
+        offset_s = overlaps.refined_offset_s(before.tracks, after.tracks, offset_s, end_s)
     earlier = [track for track in before.tracks if track.key not in before.cut_ends]
     later = [track for track in after.tracks if track.key not in after.cut_starts]
     told_s = end_s - offset_s
     later = [track for track in later if track.end_s >= told_s]
-    pairs = alignment.seen_in_both(earlier, [t for t in later if t.start_s < told_s], offset_s)
+    pairs = overlaps.seen_in_both(earlier, [t for t in later if t.start_s < told_s], offset_s)
     paired = {track for pair in pairs for track in pair}
     earlier = [track for track in earlier if track not in paired]
     later = [t for t in later if t not in paired and t.start_s > told_s - HANDOVER_S]

@@ -112,11 +112,8 @@ def _mostly_in_depth(track: Track, aspect: float) -> bool:
     sizes = np.sqrt(np.abs((right - left) * (bottom - top) * aspect)).clip(1e-3)
     aside, away = np.diff([((left + right) / 2 - 0.5) * aspect / sizes, FOCAL_LENGTH / sizes])[:, 0]
     rises_as_it_recedes = away * (bottom[1] - bottom[0]) < 0
-    return bool(
-        rises_as_it_recedes
-        and sizes.max() > MIN_GROWTH * sizes.min()
-        and abs(away) > 2 * abs(aside)
-    )
+    grows = sizes.max() > MIN_GROWTH * sizes.min()
+    return bool(rises_as_it_recedes and grows and abs(away) > 2 * abs(aside))
 
 
 def _path(track: Track) -> bytes:

@@ -11,7 +11,7 @@ from vidkg.core.boxes import travel
 from vidkg.core.places import Layout
 from vidkg.core.records import Floats, Signals, Track
 from vidkg.core.times import Interval
-from vidkg.events.event import Event, participants
+from vidkg.events.event import Event, Thresholds, participants
 from vidkg.events.flow import Flow
 from vidkg.events.motion import Motion
 from vidkg.events.observation import Observation
@@ -19,7 +19,6 @@ from vidkg.events.paths import HISTORY_S, Paths, TrackedVideo
 from vidkg.events.perspective import TRACKS_FITTED, size_samples
 from vidkg.events.registry import Scope, detect
 from vidkg.events.stops import SAME_PLACE_SIZES, CongestionThresholds
-from vidkg.events.thresholds import Thresholds
 from vidkg.events.visibility import CameraThresholds, assess_visibility
 from vidkg.graph.ontology import superclasses
 from vidkg.indexing.corrected_events import Review, some_points

@@ -122,7 +122,7 @@ def _agree(stored: Stored, one: Dated, other: Dated, crop: Floats | None = None)
     The poorer of two streams misses much, so it is enough that one is found in the other.
     `crop` is the scale and the shift from one's picture to the other's.
     """
-    from vidkg.indexing.alignment import agreement
+    from vidkg.indexing.overlaps import agreement
 
     mine, theirs = stored.tracks(one.video.id), stored.tracks(other.video.id)
     if crop is not None:

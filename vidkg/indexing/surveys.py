@@ -87,13 +87,10 @@ class Surveys:
             self._set(video.id, sizes_inputs=inputs, sizes=sizes)
 
     def put_traffic(self, footage: Footage) -> None:
-        if self._row(footage.video.id, "traffic_inputs") != (
-            inputs := self.observer.inputs(footage)
-        ):
+        key, inputs = footage.video.id, self.observer.inputs(footage)
+        if self._row(key, "traffic_inputs") != inputs:
             survey = self.observer.observed(footage).observation.survey(footage.counted)
-            self._set(
-                footage.video.id, traffic_inputs=inputs, traffic=zlib.compress(survey.tobytes(), 1)
-            )
+            self._set(key, traffic_inputs=inputs, traffic=zlib.compress(survey.tobytes(), 1))
 
     def put_reach(self, footage: Footage, reach: Interval) -> None:
         self._set(footage.video.id, reach_from=reach.start_s, reach_until=reach.end_s)
@@ -109,26 +106,20 @@ class Surveys:
                 continue
             drawn = (self._facts.video(each.video_id) for each in self.setup.drawings)
             own_ids = {each.id for each in drawn if each and (each.camera_id, each.view) == key}
-            shapes = find_shapes(
-                self._folder, self.setup, own_ids, self._catalogue.videos_by_id(spread(ids))
-            )
+            samples = self._catalogue.videos_by_id(spread(ids))
+            shapes = find_shapes(self._folder, self.setup, own_ids, samples)
             text = json.dumps([(kind, asdict(shape)) for kind, shape in shapes])
-            if self._facts.column(
-                "SELECT layout FROM views WHERE camera_id = ? AND name = ?", *key
-            ) != [text]:
+            held = "SELECT layout FROM views WHERE camera_id = ? AND name = ?"
+            if self._facts.column(held, *key) != [text]:
                 self._db.execute("REPLACE INTO views VALUES (?, ?, ?)", [*key, text])
                 yield from self._videos(self._facts.column(members, *key), stale)
 
     def settle_horizons(self, stale: Collection[str]) -> Iterator[Video]:
         for day in list(self._days):
-            samples = np.empty((0, 6))
-            for (sizes,) in self._db.execute(
-                f"SELECT sizes {_OF_DAY.format('AND length(sizes)')}", [day]
-            ):
-                if (
-                    len(samples := np.vstack([samples, np.frombuffer(sizes).reshape(-1, 6)]))
-                    >= TRACKS_FITTED
-                ):
+            samples, query = np.empty((0, 6)), f"SELECT sizes {_OF_DAY.format('AND length(sizes)')}"
+            for (sizes,) in self._db.execute(query, [day]):
+                samples = np.vstack([samples, np.frombuffer(sizes).reshape(-1, 6)])
+                if len(samples) >= TRACKS_FITTED:
                     break
             ids = self._facts.column(f"SELECT id {_OF_DAY.format('')}", day)
             if not ids:
@@ -140,9 +131,8 @@ class Surveys:
     def settle_flows(self, stale: Collection[str]) -> Iterator[Video]:
         for day in self._days:
             flow, surveys = self._learned(day)
-            for key in (
-                surveys if self._renew(day, "flow", flow.digest()) else surveys.keys() & stale
-            ):
+            is_new = self._renew(day, "flow", flow.digest())
+            for key in surveys if is_new else surveys.keys() & stale:
                 if self._row(key, "flow") != (digest := self._flow(day, key).digest()):
                     self._set(key, flow=digest)
                     yield from self._videos([key], stale)
@@ -151,19 +141,13 @@ class Surveys:
         """Also returns each video's survey, its start on the day's clock, and its duration."""
         query = f"SELECT id, traffic, start_posix, duration_s, aspect {_OF_DAY.format('')}"
         rows, (_, view, date) = self._db.execute(query, [day]).fetchall(), json.loads(day)
-        found = {
-            key: (
-                np.frombuffer(zlib.decompress(packed), SURVEY),
-                start if date else at * UNDATED_STEP_S,
-                length_s,
-            )
-            for at, (key, packed, start, length_s, _) in enumerate(rows)
-        }
+        found = {}
+        for at, (key, packed, start, length_s, _) in enumerate(rows):
+            survey = np.frombuffer(zlib.decompress(packed), SURVEY)
+            found[key] = survey, start if date else at * UNDATED_STEP_S, length_s
         surveys, starts_s, _ = zip(*found.values(), strict=True)
-        together = (
-            np.frombuffer(b"".join(surveys), SURVEY),
-            np.repeat(starts_s, [*map(len, surveys)]),
-        )
+        origins_s = np.repeat(starts_s, [*map(len, surveys)])
+        together = np.frombuffer(b"".join(surveys), SURVEY), origins_s
         zones, limits = self._layout(view).zones, self.setup.thresholds[FlowThresholds]
         return Flow.learn(*together, zones, rows[0][-1], limits), found
 

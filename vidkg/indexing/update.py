@@ -14,7 +14,6 @@ from vidkg.facts.rows import IndexedVideo, Part
 from vidkg.facts.writer import FactWriter
 from vidkg.graph import iris
 from vidkg.indexing.attribute_facts import AttributeFacts
-from vidkg.indexing.cache import forget_videos
 from vidkg.indexing.catalogue_facts import camera_parts, video_part
 from vidkg.indexing.encoders import is_available
 from vidkg.indexing.event_facts import EventFacts
@@ -22,6 +21,7 @@ from vidkg.indexing.footage import CONTEXT_S, Footage, camera_footage
 from vidkg.indexing.joins import MAX_PAUSE_S
 from vidkg.indexing.object_facts import object_rows
 from vidkg.indexing.observing import Observer
+from vidkg.indexing.stored import forget_videos
 from vidkg.indexing.surveys import Surveys
 from vidkg.indexing.views import Setup
 from vidkg.storage import learned
@@ -51,9 +51,8 @@ class Update:
             changes = dict.fromkeys([*known, *cameras], ALWAYS)
             facts.state.visual_concepts = fingerprint(self._concepts)
         # Each looks first at the videos that it had, before another takes any over.
-        surveys = {
-            key: self._surveys(cameras[key], changes[key]) for key in changes if key in cameras
-        }
+        kept = [key for key in changes if key in cameras]
+        surveys = {key: self._surveys(cameras[key], changes[key]) for key in kept}
         for key in changes.keys() - cameras.keys():
             self._drop(facts.column("SELECT id FROM videos WHERE camera_id = ?", key))
             facts.db.execute("DELETE FROM views WHERE camera_id = ?", [key])
@@ -61,9 +60,8 @@ class Update:
         for key, own in surveys.items():
             self._update(own, changes[key])
         graphs = {iris.of_camera(camera.name) for camera in cameras.values()}
-        for graph in (
-            set(facts.column("SELECT graph FROM parts WHERE graph GLOB 'camera/*'")) - graphs
-        ):
+        held = facts.column("SELECT graph FROM parts WHERE graph GLOB 'camera/*'")
+        for graph in set(held) - graphs:
             facts.drop(graph)
 
     def _surveys(self, camera: Camera, changed: Interval) -> Surveys:
@@ -79,9 +77,8 @@ class Update:
             reaching = surveys.reaching(changed.widened(MARGIN_S))
             needed = needed.hull(changed, *reaching.values())
             # Twice, since what a video counts depends on those that it overlaps.
-            around = self._with_videos(
-                camera, self._with_videos(camera, needed, MARGIN_S), MARGIN_S
-            )
+            around = self._with_videos(camera, needed, MARGIN_S)
+            around = self._with_videos(camera, around, MARGIN_S)
             if around == ALWAYS and changed != ALWAYS:  # a video of unknown time may copy any other
                 changed = ALWAYS
                 continue
@@ -89,10 +86,7 @@ class Update:
             if videos == before:
                 break
             self._drop(reaching.keys() - {video.id for video in videos})
-            stale |= {
-                *reaching,
-                *(video.id for video in videos if changed.overlaps(*video.recorded)),
-            }
+            stale.update(reaching, (v.id for v in videos if changed.overlaps(*v.recorded)))
             with camera_footage(self._folder, videos, surveys.recent(videos)) as run:
                 own = [each for each in run if each.video.id in stale]
                 if more := self._survey(surveys, run, own, changed):
@@ -109,10 +103,8 @@ class Update:
 
     def _with_videos(self, camera: Camera, time: Interval, within_s: float) -> Interval:
         """Returns the time, widened to hold the videos that lie so near it."""
-        near = (
-            [] if time == ALWAYS else self._catalogue.videos_during(time.widened(within_s), camera)
-        )
-        return _hull(time, near)
+        during = self._catalogue.videos_during
+        return time if time == ALWAYS else _hull(time, during(time.widened(within_s), camera))
 
     def _drop(self, video_ids: Collection[str]) -> None:
         for key in video_ids:
@@ -178,6 +170,5 @@ def _indexed(footage: Footage) -> IndexedVideo:
     video, camera = footage.video, footage.video.camera
     where = video.id, video.name, camera.id, camera.name, camera.timezone, footage.view
     when = video.start_posix, video.time_source, video.duration_s, *footage.share
-    return IndexedVideo(
-        *where, *when, video.layers[ANALYSIS].key if ANALYSIS in video.layers else None
-    )
+    layer = video.layers.get(ANALYSIS)
+    return IndexedVideo(*where, *when, layer.key if layer else None)

@@ -20,7 +20,7 @@ _MODULES = {
     "facts": "rows store triples writer",
     "graph": "iris ontology terms",
     "tracking": "assembly assignment continuity parked pruning stitching",
-    "vision": "registration views",
+    "vision": "registration",
     "reasoning": """documents expressions inference marks model owl program reasoner rules
         terminology values""",
     "storage": "entries",
@@ -49,16 +49,14 @@ def source_digest() -> str:
 @cache
 def _meaning_digest() -> str:
     texts = (without_comments(file.read_bytes()) for file in deriving_files())
-    return hashlib.sha256("".join([_STORE_FORMAT, ontology.digest(), *texts]).encode()).hexdigest()[
-        :16
-    ]
+    meaning = "".join([_STORE_FORMAT, ontology.digest(), *texts])
+    return hashlib.sha256(meaning.encode()).hexdigest()[:16]
 
 
 def without_comments(source: bytes) -> str:
     tree = ast.parse(source)
     for node in ast.walk(tree):
-        if isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef) and ast.get_docstring(
-            node
-        ):
+        documentable = ast.Module, ast.ClassDef, ast.FunctionDef
+        if isinstance(node, documentable) and ast.get_docstring(node):
             del node.body[0]
     return ast.unparse(tree)

@@ -13,8 +13,8 @@ import numpy as np
 
 from vidkg.core.places import Calibration, Layout, Shape, shape_of
 from vidkg.core.records import Background
+from vidkg.events.event import Thresholds
 from vidkg.events.registry import DEFAULT_THRESHOLDS
-from vidkg.events.thresholds import Thresholds
 from vidkg.events.visibility import IN_SIGHT
 from vidkg.facts.store import Facts
 from vidkg.indexing.stored import Stored
@@ -24,8 +24,7 @@ from vidkg.storage.catalogue import Catalogue
 from vidkg.storage.drawings import Drawing, drawings_of, pictures_of, thresholds_of
 from vidkg.storage.entries import ANALYSIS, Camera, Video
 from vidkg.storage.folder import LibraryFolder
-from vidkg.vision.registration import informative, register
-from vidkg.vision.views import Signature, same_view, signature_of
+from vidkg.vision.registration import Signature, informative, register, same_view, signature_of
 
 Item = TypeVar("Item")
 
@@ -103,11 +102,8 @@ def _matching(
     signatures: Callable[[str], list[Signature]], video_id: str, candidates: list[str]
 ) -> tuple[bool, str | None]:
     own = signatures(video_id)
-    matches = (
-        other
-        for other in candidates
-        if any(same_view(mine, theirs) for mine in own for theirs in signatures(other))
-    )
+    shown = ((other, theirs) for other in candidates if own for theirs in signatures(other))
+    matches = (other for other, theirs in shown if any(same_view(mine, theirs) for mine in own))
     return bool(own), next(matches, None)
 
 
@@ -118,11 +114,8 @@ def _signatures(stored: Stored, video_id: str) -> list[Signature]:
         signature = signature_of(background.jpeg)
         if signature.informative and (not signatures or same_view(signatures[-1], signature)):
             signatures.append(signature)
-    return (
-        [signatures[at] for at in sorted({0, len(signatures) // 2, len(signatures) - 1})]
-        if signatures
-        else []
-    )
+    chosen = sorted({0, len(signatures) // 2, len(signatures) - 1})
+    return [signatures[at] for at in chosen if signatures]
 
 
 def views_of(facts: Facts, camera: Camera, videos: Sequence[Video]) -> dict[str, list[Video]]:
@@ -183,14 +176,11 @@ def find_shapes(
 
 def _registered(folder: LibraryFolder, setup: Setup, drawing: Drawing, video: Video) -> Any:
     def find() -> object:
-        picture, background = (
-            setup.pictures.get(drawing.picture_id or ""),
-            opening_background(folder, video),
-        )
+        picture = setup.pictures.get(drawing.picture_id or "")
+        background = opening_background(folder, video)
         homography = register(picture, background.jpeg) if picture and background else None
         return None if homography is None else homography.tolist()
 
     with closing(Stored(folder, [video])) as stored:
-        return stored.cache.value(
-            video.id, f"place of {drawing.picture_id}", stored.stamp(video.id), find
-        )
+        kind = f"place of {drawing.picture_id}"
+        return stored.cache.value(video.id, kind, stored.stamp(video.id), find)

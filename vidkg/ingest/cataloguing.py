@@ -9,8 +9,13 @@ from typing import NamedTuple
 from vidkg.indexing.index import Index
 from vidkg.ingest.cameras import CameraNames, choose_camera, name_by_site, note_source
 from vidkg.ingest.options import IngestOptions
-from vidkg.ingest.placing import UNSAVED, given_camera, place
-from vidkg.ingest.repeated_hour import near_repeated_hour, settle_repeated_hours
+from vidkg.ingest.placing import (
+    UNSAVED,
+    given_camera,
+    near_repeated_hour,
+    place,
+    settle_repeated_hours,
+)
 from vidkg.ingest.report import IngestReport
 from vidkg.media import VideoInfo
 from vidkg.storage.analysis import read_gaps

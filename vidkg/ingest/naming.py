@@ -131,10 +131,6 @@ def time_in(path: Path) -> datetime | None:
     return None
 
 
-def camera_in(path: Path) -> str:
-    return source_of(path).name
-
-
 def source_of(path: Path, channel: int | None = None) -> PathSource:
     stem = _stem(path)
     whole = f"{path.parent.as_posix()}/{stem}"

@@ -54,18 +54,22 @@ class IngestOptions:
     cluster: str | None = None  # the address of a Dask scheduler
 
     def checked(self) -> Self:
-        if self.effort not in (None, *EFFORTS):
+        effort = self.effort and self.effort.lower()
+        damaged = self.damaged and self.damaged.lower().replace("yze", "yse")
+        if effort not in (None, *EFFORTS):
             raise VidkgError(f"{self.effort!r} is not an effort; use {', '.join(EFFORTS)}")
         if self.jobs is not None and self.jobs < 1:
             raise VidkgError("--jobs must be 1 or more")
         if self.fps and not FPS_RANGE[0] <= self.fps <= FPS_RANGE[1]:
             raise VidkgError("--fps must lie between {:g} and {:g}".format(*FPS_RANGE))
-        if self.damaged not in (None, *DAMAGED):
+        if damaged not in (None, *DAMAGED):
             raise VidkgError(f"--damaged cannot be {self.damaged!r}; give {' or '.join(DAMAGED)}")
         if self.name_pattern is not None:
             name_pattern(self.name_pattern)
         return replace(
             self,
+            effort=effort,
+            damaged=damaged,
             rotate=None if self.rotate is None else _rotation(self.rotate),
             since=parse_time_or_age(self.since) if isinstance(self.since, str) else self.since,
             camera=None if self.camera is None else checked_name(self.camera),

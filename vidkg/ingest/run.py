@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from importlib import import_module
 from pathlib import Path
 
@@ -38,35 +38,26 @@ def ingest(
         folder.create()
         if not folder.ingest_is_idle():
             log.warning("Waiting for another ingest into this library to finish")
-        pool = (
-            cluster_workers(options.cluster, options.jobs)
-            if options.cluster
-            else local_workers(options.jobs)
-        )
+        cluster, jobs = options.cluster, options.jobs
+        pool = cluster_workers(cluster, jobs) if cluster else local_workers(jobs)
         with noticing_full_disk(folder.path), folder.ingest_lock, pool as workers:
             _Ingest(index, options, workers, progress, report, found).run()
     return report
 
 
+@dataclass
 class _Ingest:
-    def __init__(
-        self,
-        index: Index,
-        options: IngestOptions,
-        workers: Workers,
-        progress: Progress,
-        report: IngestReport,
-        found: FoundFiles,
-    ) -> None:
-        self._folder = index.folder
-        self._options = options
-        self._workers = workers
-        self._progress = progress
-        self._report = report
-        self._found = found
-        self._names = CameraNames(found.files)
-        self._recipes = Recipes(index.folder, options)
-        self._recorder = Cataloguer(index, options, self._names, report)
+    _index: Index
+    _options: IngestOptions
+    _workers: Workers
+    _progress: Progress
+    _report: IngestReport
+    _found: FoundFiles
+
+    def __post_init__(self) -> None:
+        self._folder, self._names = self._index.folder, CameraNames(self._found.files)
+        self._recipes = Recipes(self._folder, self._options)
+        self._cataloguer = Cataloguer(self._index, self._options, self._names, self._report)
         self._copies: dict[str, list[SourceFile]] = {}  # of the videos being analysed, by hash
 
     def run(self) -> None:
@@ -81,7 +72,7 @@ class _Ingest:
                 if self._report.worker_cpu_s > LONG_RUN_CPU_S:
                     self._workers.release()
         finally:  # after Ctrl-C too, finished videos become visible
-            self._recorder.publish()
+            self._cataloguer.publish()
 
     def _not_yet_indexed(self, files: dict[Path, FileState]) -> dict[Path, FileState]:
         unread, since = {}, self._options.since
@@ -93,7 +84,7 @@ class _Ingest:
         for path, video in known.items():
             is_named = path in self._found.named
             if video and self._recipes.is_current(video):
-                self._recorder.add(SourceFile(path, files[path], video.sha256, is_named))
+                self._cataloguer.add(SourceFile(path, files[path], video.sha256, is_named))
             elif path in too_old:
                 self._report.too_old.append(path)
             elif path in removed and not is_named:
@@ -134,8 +125,8 @@ class _Ingest:
             earlier = catalogue.video_last_in(path)
             is_removed = not file.is_named and is_buried(catalogue.db, "video", video_id)
         recipe, is_current = self._recipes.for_video(known or earlier), self._recipes.is_current
-        if is_removed or self._recorder.has_waiting(file.sha256) or (known and is_current(known)):
-            self._recorder.add(file)
+        if is_removed or self._cataloguer.has_waiting(file.sha256) or (known and is_current(known)):
+            self._cataloguer.add(file)
             return None
         with self._report.timing("probe"):
             try:
@@ -158,7 +149,7 @@ class _Ingest:
             self._end(job, *self._copies.pop(job.sha256))
         else:  # slow to import, and this process is only waiting
             import_module("vidkg.indexing.update")
-        self._recorder.publish_if_due()
+        self._cataloguer.publish_if_due()
 
     def _end(self, job: Job, seen: SourceFile, *copies: SourceFile) -> None:
         path, recipe = job.info.path, job.recipe
@@ -170,7 +161,7 @@ class _Ingest:
         identity = video_id_of(job.sha256), ANALYSIS, recipe.key
         layer = Layer(*identity, recipe.choices, recipe.provenance, file_sha256(job.layer_file))
         for file in (replace(seen, analysed=(job.info, layer)), *copies):
-            self._recorder.add(file)
+            self._cataloguer.add(file)
 
     def _fail(self, path: Path, message: str) -> None:
         self._report.failed[path] = message

@@ -6,10 +6,9 @@ from itertools import compress
 from typing import TYPE_CHECKING
 
 from vidkg.learning.arrays import packed, unpacked
-from vidkg.learning.origins import Origin, origins_of
 from vidkg.storage import learned
 from vidkg.storage.catalogue import Catalogue
-from vidkg.storage.learned import LearnedModel
+from vidkg.storage.learned import LearnedModel, Origin, origins_of
 from vidkg.storage.tombstones import is_buried
 
 if TYPE_CHECKING:  # they bring scikit-learn, which most removals do without

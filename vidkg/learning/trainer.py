@@ -15,14 +15,13 @@ from vidkg.learning import concepts
 from vidkg.learning.arrays import packed, unpacked, within
 from vidkg.learning.examples import Example, Labelled, read_examples, read_labelled
 from vidkg.learning.forgetting import forget_removed_examples, loaded, store_refitted
-from vidkg.learning.origins import Origin, origins_of
 from vidkg.learning.progress import Steps
 from vidkg.storage import learned
 from vidkg.storage.catalogue import checked_name
 from vidkg.storage.corrections import read_corrections
 from vidkg.storage.entries import ANALYSIS, Video
 from vidkg.storage.files import fingerprint, printable
-from vidkg.storage.learned import Findings, Kind, LearnedModel
+from vidkg.storage.learned import Findings, Kind, LearnedModel, Origin, origins_of
 from vidkg.storage.tombstones import is_buried
 
 if TYPE_CHECKING:  # they bring scikit-learn and the decoder, which a listing does without
@@ -61,7 +60,13 @@ class HasLearning(Protocol):
 
 
 class Learning:
-    """A model applies at once to all footage, and `Library.ingest` applies it to what comes."""
+    """Learned tags and events. A model applies at once to all footage, and to what comes later.
+
+    With `replace=False`, a name that is taken raises `NameTaken`. `progress` is told each step.
+
+    Example:
+        print(library.learning.train_event("Fight", "examples.csv").model.facts["score"])
+    """
 
     def __init__(self, index: Index) -> None:
         self._index = index
@@ -75,10 +80,16 @@ class Learning:
         progress: Steps | None = None,
         replace: bool = True,
     ) -> Training:
-        """The model is named after the CSV by default, and may `replace` one of its name."""
+        """Learns tags from labelled pictures, and puts them on every keyframe.
+
+        Args:
+            examples: A CSV file with the columns file, labels and time, or the same as records.
+            name: By default the file's.
+            features: "embedding", "supervector" or "both".
+        """
         from vidkg.learning.features.pictures import Looker
         from vidkg.learning.locating import Locator
-        from vidkg.learning.tags import training as tags
+        from vidkg.learning.tags import model as tags
 
         if features not in tags.FEATURES:
             raise VidkgError(
@@ -113,7 +124,11 @@ class Learning:
         progress: Steps | None = None,
         replace: bool = True,
     ) -> Training:
-        """Events of this name that someone has confirmed or rejected are examples too."""
+        """Learns the event `name`, and looks for it. Confirmed and rejected ones are examples too.
+
+        Args:
+            examples: A CSV file with the columns file, start, end and relevance, or such records.
+        """
         from vidkg.learning.events import training as events
         from vidkg.learning.features.extraction import Extractor
         from vidkg.learning.locating import Locator
@@ -155,11 +170,12 @@ class Learning:
         return self._add(name, "event", [name], facts, arrays, steps, levels=levels)
 
     def models(self) -> list[LearnedModel]:
+        """Returns the learned models."""
         with self._folder.reading() as catalogue:
             return learned.models(catalogue.db)
 
     def load(self, name: str) -> "EventModel | TagModel":
-        """Its `estimator` is the fitted scikit-learn estimator."""
+        """Returns the model of this name. Its `estimator` is a fitted scikit-learn estimator."""
         model = self._model(name)
         try:
             found = loaded(model, self._arrays(model))
@@ -170,7 +186,7 @@ class Learning:
         return found
 
     def remove(self, name: str) -> LearnedModel:
-        """With its classes and all that it found."""
+        """Removes the model of this name, with its classes and all that it found."""
         model = self._model(name)
         with self._index.editing() as catalogue:
             learned.delete_model(catalogue.db, model.name)
@@ -199,12 +215,8 @@ class Learning:
         with self._folder.reading() as catalogue:
             finished = learned.finished(catalogue.db)
         for model in self.models():
-            videos = [
-                video
-                for video in self._videos()
-                if ANALYSIS in video.layers
-                and finished.get((video.id, model.name)) != _inputs(model, video)
-            ]
+            analysed = (video for video in self._videos() if ANALYSIS in video.layers)
+            videos = [v for v in analysed if finished.get((v.id, model.name)) != _inputs(model, v)]
             if videos:
                 steps.begin(f"Applying {model.name}", sum(video.duration_s for video in videos))
                 failures += self._apply(model, videos, steps)
@@ -345,11 +357,8 @@ class Learning:
         videos = {video.id: video for video in self._videos() if video.path.exists()}
         for each in reversed(corrections):
             moment = each.anchors[0]
-            if (
-                each.details.get("kind") in kinds
-                and each.action != "note"
-                and moment.video_id in videos
-            ):
+            is_verdict = each.details.get("kind") in kinds and each.action != "note"
+            if is_verdict and moment.video_id in videos:
                 yield judged_clip(each, videos[moment.video_id])
 
 

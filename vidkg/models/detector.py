@@ -24,7 +24,7 @@ class Detections:
     scores: Floats  # (n, labels)
 
 
-class Detector:
+class ObjectDetector:
     def __init__(self, model: StoredModel, network: LazyNetwork) -> None:
         self.labels: list[str] = [label.lower() for label in model.facts["labels"]]
         self._fixed_size = model.facts["fixed_size"]
@@ -83,9 +83,9 @@ def _sigmoid(logits: Floats) -> Floats:
     return 0.5 + 0.5 * np.tanh(logits / 2)
 
 
-def load_detector(choice: ModelChoice) -> Detector:
-    def load() -> Detector:
+def load_detector(choice: ModelChoice) -> ObjectDetector:
+    def load() -> ObjectDetector:
         model = stored_model(choice.detector, "detector")
-        return Detector(model, LazyNetwork(model, "detect", choice.device))
+        return ObjectDetector(model, LazyNetwork(model, "detect", choice.device))
 
-    return in_memory((Detector, choice.detector, choice.device), load)
+    return in_memory((ObjectDetector, choice.detector, choice.device), load)

@@ -10,7 +10,6 @@ from vidkg.core.records import Image
 from vidkg.media import frames_between, probe
 from vidkg.media.images import resized
 from vidkg.media.sample import sample_clip
-from vidkg.models.privacy import refuse_telemetry
 
 FAST_ON = ("x86_64", "AMD64")  # elsewhere OpenVINO may only simulate integers
 SAMPLE_STEP = 16  # frames
@@ -44,15 +43,13 @@ def weights(model: Any) -> Any:
     """For a vision transformer. A few of its values are huge, so no fixed range suits them all;
     OpenVINO scales them in small groups as it runs."""
     nncf = _import_nncf()
+    tables = nncf.IgnoredScope(types=["Gather"], validate=False)
     return nncf.compress_weights(
-        model,
-        mode=nncf.CompressWeightsMode.INT8_SYM,
-        ignored_scope=nncf.IgnoredScope(types=["Gather"], validate=False),
+        model, mode=nncf.CompressWeightsMode.INT8_SYM, ignored_scope=tables
     )
 
 
 def _import_nncf() -> Any:
-    refuse_telemetry()
     logging.getLogger("torch.utils.cpp_extension").setLevel(logging.ERROR)  # it misses CUDA
     import nncf
 

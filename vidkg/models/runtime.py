@@ -10,7 +10,6 @@ import numpy as np
 from cachetools import LRUCache, cached
 from numpy.typing import NDArray
 
-from vidkg.models.privacy import refuse_telemetry
 from vidkg.models.store import StoredModel
 
 Model = TypeVar("Model")
@@ -45,7 +44,6 @@ def network_time_s() -> float:
 
 
 def import_openvino() -> Any:
-    refuse_telemetry()
     import openvino
 
     # Its bindings look numpy up on first use, and deadlock if two threads do so at once.
@@ -75,23 +73,16 @@ def _on_openvino(model: StoredModel, part: str, _device: str) -> Run:
     """One single-threaded stream a core: more work a second than all cores on one picture."""
     cores = core_count()
     precision = {"INFERENCE_PRECISION_HINT": "f32"} if os.environ.get(FLOAT32) == "1" else {}
-    compiled = (
-        import_openvino()
-        .Core()
-        .compile_model(
-            model.folder / f"{part}.xml",
-            "CPU",
-            {
-                "CACHE_DIR": str(model.folder / "compiled"),
-                "NUM_STREAMS": cores,
-                "INFERENCE_NUM_THREADS": cores,
-                "ENABLE_CPU_PINNING": False,
-                "CPU_RUNTIME_CACHE_CAPACITY": KERNELS_KEPT,
-                "DYNAMIC_QUANTIZATION_GROUP_SIZE": SCALED_TOGETHER,
-                **precision,
-            },
-        )
-    )
+    settings = {
+        "CACHE_DIR": str(model.folder / "compiled"),
+        "NUM_STREAMS": cores,
+        "INFERENCE_NUM_THREADS": cores,
+        "ENABLE_CPU_PINNING": False,
+        "CPU_RUNTIME_CACHE_CAPACITY": KERNELS_KEPT,
+        "DYNAMIC_QUANTIZATION_GROUP_SIZE": SCALED_TOGETHER,
+    }
+    core = import_openvino().Core()
+    compiled = core.compile_model(model.folder / f"{part}.xml", "CPU", settings | precision)
     idle: LifoQueue[Any] = LifoQueue()
     for _ in range(cores):
         idle.put(compiled.create_infer_request())

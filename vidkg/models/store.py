@@ -31,11 +31,8 @@ class StoredModel:
 
     @property
     def provenance(self) -> str:
-        name = (
-            Path(self.name).resolve().name
-            if Path(self.name).is_dir()
-            else self.name.partition("@")[0]
-        )
+        folder = Path(self.name)
+        name = folder.resolve().name if folder.is_dir() else self.name.partition("@")[0]
         return f"{name}@{self.facts['revision']}"
 
 

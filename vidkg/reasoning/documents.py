@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from hashlib import sha256
+from typing import Any
 from urllib.parse import quote
 
 from pyoxigraph import BlankNode, Literal, NamedNode, RdfFormat, Triple, parse, serialize
@@ -66,14 +67,8 @@ def with_stable_blanks(name: str, triples: Iterable[Triple]) -> list[Triple]:
     def stable(node: BlankNode) -> BlankNode:
         return labels.setdefault(node, BlankNode(f"{prefix}n{len(labels)}"))
 
-    return [
-        Triple(
-            stable(triple.subject) if isinstance(triple.subject, BlankNode) else triple.subject,
-            triple.predicate,
-            stable(triple.object) if isinstance(triple.object, BlankNode) else triple.object,
-        )
-        for triple in triples
-    ]
+    terms: Any = ([stable(t) if isinstance(t, BlankNode) else t for t in each] for each in triples)
+    return [Triple(*each) for each in terms]
 
 
 def documents_of(ntriples_by_name: Mapping[str, str]) -> list[Document]:

@@ -68,11 +68,8 @@ class Glossary:
         return cls(store, Program(documents))
 
     def terms(self, kind: str | None = None, source: str | None = None) -> list[Term]:
-        chosen = (
-            term
-            for term in self._listed()
-            if kind in (None, self._kinds[term]) and source in (None, self._sources[term])
-        )
+        of_kind = (term for term in self._listed() if kind in (None, self._kinds[term]))
+        chosen = (term for term in of_kind if source in (None, self._sources[term]))
         return sorted(map(self._term, chosen), key=lambda term: (term.kind, term.name.casefold()))
 
     def find(self, word: str) -> list[Term]:

@@ -84,11 +84,8 @@ class _Reader:
                 self._axioms.skipped.add(_summary(triple) + uses.format(describe(construct)))
             except ValueError as error:
                 raise VidkgError(f"{_summary(triple)}: {error}") from error
-        self._axioms.classes |= {
-            part
-            for part in self._axioms.expressions()
-            if isinstance(part, NamedNode) and part not in OWL
-        }
+        named = (part for part in self._axioms.expressions() if isinstance(part, NamedNode))
+        self._axioms.classes |= {part for part in named if part not in OWL}
         return self._axioms
 
     def _statement(self, subject: object, predicate: NamedNode, value: object) -> None:
@@ -208,12 +205,8 @@ class _Reader:
         return some(self._link(role), _one(value))
 
     def _is_data_range(self, node: object) -> bool:
-        return (
-            values.is_datatype(node)
-            or node in self._typed[RDFS.Datatype]
-            or OWL.onDatatype in self._about[node]
-            or self._lists_data(node)
-        )
+        is_declared = node in self._typed[RDFS.Datatype] or OWL.onDatatype in self._about[node]
+        return values.is_datatype(node) or is_declared or self._lists_data(node)
 
     def _lists_data(self, node: object) -> bool:
         """owlready2 calls a union or an intersection of data ranges a class."""

@@ -28,18 +28,10 @@ def built_in_terminology() -> Terminology:
 class Program:
     def __init__(self, documents: Sequence[Document]) -> None:
         self.documents = documents
-        self.axioms_by_name = {
-            document.name: read_axioms(
-                document.triples,
-                [
-                    triple
-                    for other in documents
-                    if other is not document
-                    for triple in other.triples
-                ],
-            )
-            for document in documents
-        }
+        self.axioms_by_name = {}
+        for document in documents:
+            others = [t for other in documents if other is not document for t in other.triples]
+            self.axioms_by_name[document.name] = read_axioms(document.triples, others)
         self.users = Axioms()
         for axioms in self.axioms_by_name.values():
             self.users |= axioms
@@ -94,11 +86,8 @@ class Program:
 
 
 def _built_in_definitions() -> set[tuple[Expression, Expression]]:
-    return {
-        inclusion
-        for inclusion in built_in_axioms().inclusions
-        if not all(isinstance(side, NamedNode | One) for side in inclusion)
-    }
+    inclusions = built_in_axioms().inclusions
+    return {each for each in inclusions if not all(isinstance(s, NamedNode | One) for s in each)}
 
 
 def _classes_read(active: Axioms) -> set[NamedNode]:

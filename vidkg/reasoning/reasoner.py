@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
@@ -23,21 +24,17 @@ WRITE_BATCH = 50_000
 _NO_CLASSES: frozenset[NamedNode] = frozenset()
 
 
+@dataclass(eq=False)
 class Reasoner:
     """Works on `graphs`, or on all when that is None. They must hold nothing inferred."""
 
-    def __init__(
-        self,
-        store: Store,
-        program: Program,
-        graphs: Collection[NamedNode] | None,
-        timed: Timing,
-    ) -> None:
-        self._store = store
-        self._program = program
-        self._graphs = graphs
-        self._timed = timed
-        self._model = Interpretation(program.terminology)
+    _store: Store
+    _program: Program
+    _graphs: Collection[NamedNode] | None
+    _timed: Timing
+
+    def __post_init__(self) -> None:
+        self._model = Interpretation(self._program.terminology)
         self._stated: dict[NamedNode, frozenset[NamedNode]] = {}  # classes known to be in the store
         self._homes: dict[NamedNode, NamedNode | None] = {}  # of those whose classes were all read
         self._new_nodes: set[NamedNode] = set()

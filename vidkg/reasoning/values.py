@@ -36,35 +36,22 @@ class Values:
         kinds, texts = {self.kind, other.kind} - {None}, {self.text, other.text} - {None}
         if len(kinds) > 1 or len(texts) > 1:
             return Values(low=(inf, 0), high=(-inf, 0))
-        return Values(
-            next(iter(kinds), None),
-            max(self.low, other.low),
-            min(self.high, other.high),
-            next(iter(texts), None),
-            self.only or other.only,
-        )
+        low, high = max(self.low, other.low), min(self.high, other.high)
+        kind, text = next(iter(kinds), None), next(iter(texts), None)
+        return Values(kind, low, high, text, self.only or other.only)
 
     def __le__(self, other: "Values") -> bool:
-        return (
-            other.kind in (None, self.kind)
-            and other.text in (None, self.text)
-            and other.low <= self.low
-            and self.high <= other.high
-        )
+        is_alike = other.kind in (None, self.kind) and other.text in (None, self.text)
+        return is_alike and other.low <= self.low and self.high <= other.high
 
     def __str__(self) -> str:
         if self.only is not None:
             return repr(self.only.value) if self.kind == TEXT else self.only.value
-        bounds = [
-            f"{sign}{'' if side else '='} "
-            + (
-                datetime.fromtimestamp(value, UTC).isoformat()
-                if self.kind == TIME
-                else f"{value:g}"
-            )
-            for sign, (value, side) in ((">", self.low), ("<", self.high))
-            if abs(value) < inf
-        ]
+        bounds = []
+        for sign, (value, side) in (">", self.low), ("<", self.high):
+            if abs(value) < inf:
+                time = self.kind == TIME and datetime.fromtimestamp(value, UTC).isoformat()
+                bounds.append(f"{sign}{'' if side else '='} {time or format(value, 'g')}")
         return " and ".join(bounds) or self.kind or "a value"
 
 

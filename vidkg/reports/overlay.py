@@ -78,14 +78,8 @@ class Canvas:
 
     def _line(self, line: Line) -> None:
         start, end = np.array(line.points)
-        cv2.line(
-            self.picture,
-            self._pixel(start),
-            self._pixel(end),
-            LINE_COLOUR,
-            self._pen_px,
-            cv2.LINE_AA,
-        )
+        ends = self._pixel(start), self._pixel(end)
+        cv2.line(self.picture, *ends, LINE_COLOUR, self._pen_px, cv2.LINE_AA)
         along = unit((end - start) * self._size)
         across = np.array([-along[1], along[0]]) * 3 * self._text_px / self._size
         for name, side in ((line.forward, 1), (line.backward, -1)):

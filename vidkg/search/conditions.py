@@ -66,7 +66,7 @@ def meeting(table: Table, ids: Ids, conditions: Sequence[Condition]) -> Flags:
 
 
 @dataclass(frozen=True)
-class Has:
+class HasValue:
     """It has one of these values of a property; with None, any value."""
 
     name: str
@@ -252,7 +252,7 @@ class Unassessed:
     def write(self, pattern: Pattern, node: str) -> None:
         lapse, seen = pattern.variable("unassessed"), pattern.variable("seen")
         timed = f"vk:video {lapse}Video ; vk:start {{0}}Start ; vk:end {{0}}End"
-        pattern.add(lapse, [Has("eventClass", self.classes)])
+        pattern.add(lapse, [HasValue("eventClass", self.classes)])
         pattern.joins += [
             f"{lapse} {timed.format(lapse)} .",
             f"{{ {node} {timed.format(seen)} MINUS {{ {node} vk:appearance [] }} }}",

@@ -45,17 +45,11 @@ def narrowed(
     for name, (values, holders, held) in facets.items():
         others = np.all([ids >= 0, *(each for by, each in allowed.items() if by != name)], axis=0)
         numbers = np.bincount(held[np.isin(holders, ids[others])], minlength=len(values)).tolist()
-        listed = [
-            FacetValue(
-                value,
-                name_of(iris.short(value))
-                if name in _OF_TERMS
-                else value + ":00" * (name == "hour"),
-                number,
-            )
-            for value, number in zip(values, numbers, strict=True)
-            if number or value in narrowing.get(name, ())
-        ]
+        labels = (name_of(iris.short(each)) if name in _OF_TERMS else each for each in values)
+        named = map(
+            FacetValue, values, (each + ":00" * (name == "hour") for each in labels), numbers
+        )
+        listed = [each for each in named if each.count or each.value in narrowing.get(name, ())]
         counts[name] = sorted(listed, key=lambda each: 0 if name in _IN_ORDER else -each.count)
     return np.asarray(np.all([ids >= 0, *allowed.values()], axis=0)), counts
 
@@ -71,14 +65,10 @@ def _read(table: Table) -> Iterator[tuple[str, _Facet]]:
     ]
     is_event = np.isin(events, table.having("type", ["Event"]))
     lineages = table.ids(kind for kind, _ in above), table.ids(up for _, up in above)
-    own = (
-        (objects, classes),
-        table.pairs("colour"),
-        joined((events[is_event], kinds[is_event]), lineages),
-    )
-    for name, pairs, link in zip(
-        _OF_TERMS, own, ("participant", "participant", "^participant"), strict=True
-    ):
+    happenings = joined((events[is_event], kinds[is_event]), lineages)
+    own = (objects, classes), table.pairs("colour"), happenings
+    links = "participant", "participant", "^participant"
+    for name, pairs, link in zip(_OF_TERMS, own, links, strict=True):
         holders, terms = _distinct_pairs(pairs, joined(table.pairs(link), pairs))
         yield name, _facet(holders, terms, lambda ids: [*map(iris.full, table.names(ids))])
     times, local = table.times, table.local_starts
@@ -86,10 +76,7 @@ def _read(table: Table) -> Iterator[tuple[str, _Facet]]:
     cameras = lambda homes: [table.videos[home].camera for home in homes]  # noqa: E731
     yield "camera", _facet(times.ids[known], times.homes[known], cameras)
     days, hours = (each.astype(np.intp) for each in divmod(local[dated] // 3600, DAY_S // 3600))
-    yield (
-        "day",
-        _facet(times.ids[dated], days, lambda days: days.astype("M8[D]").astype(str).tolist()),
-    )
+    yield "day", _facet(times.ids[dated], days, lambda days: [*map(str, days.astype("M8[D]"))])
     yield "hour", _facet(times.ids[dated], hours, lambda hours: [f"{hour:02}" for hour in hours])
 
 

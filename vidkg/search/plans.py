@@ -18,7 +18,7 @@ from vidkg.search.conditions import (
     AnyOf,
     Condition,
     During,
-    Has,
+    HasValue,
     Linked,
     Measures,
     Not,
@@ -48,7 +48,7 @@ class Plan:
     """One way to find hits. A search is the union of its plans."""
 
     kind: OneOf["object", "event", "shot"]
-    classes: Has
+    classes: HasValue
     conditions: tuple[Condition, ...] = ()
 
     @property
@@ -94,7 +94,7 @@ class Plan:
         return "\n".join([*lines, f"BIND ({fit} AS ?fit)"])
 
 
-EVERY_OBJECT = Plan("object", Has("type", ("Object",)))
+EVERY_OBJECT = Plan("object", HasValue("type", ("Object",)))
 
 
 def plans_for(request: Request, now: datetime, zones: Sequence[str]) -> list[Plan]:
@@ -108,7 +108,7 @@ def plans_for(request: Request, now: datetime, zones: Sequence[str]) -> list[Pla
     def plan(kind: OneOf["object", "event", "shot"], own: Iterable[Condition]) -> Plan:
         settings = (c for choice in request.settings for c in _setting(kind, choice))
         classes, *others = own
-        assert isinstance(classes, Has)
+        assert isinstance(classes, HasValue)
         return Plan(kind, classes, (*others, *settings, *times))
 
     def objects(asked: Request) -> Plan:
@@ -181,7 +181,7 @@ def _events(request: Request) -> Iterator[Condition]:
 
 
 def _shots(request: Request, by_look: bool) -> Iterator[Condition]:
-    yield Has("type", ("Shot",))
+    yield HasValue("type", ("Shot",))
     yield from _bounded("duration", request.durations_s)
     if by_look:
         plain = request.whole_plain if request.subject.must_resemble else ""
@@ -202,14 +202,14 @@ def _subject(request: Request) -> Iterator[Condition]:
         above = (name for sense in event.kinds.senses for name in sense.lineage if name != "Event")
         yield Not((Unassessed(tuple(dict.fromkeys(above))),))
         for _, choice in event.places:
-            yield Has(
+            yield HasValue(
                 "camera", tuple(name.partition("/place/")[0] for name in _names(choice.terms))
             )
 
 
 def _described(thing: Description) -> Iterator[Condition]:
     """The first is a class."""
-    yield from () if thing.kinds else [Has("type", ("Object",))]
+    yield from () if thing.kinds else [HasValue("type", ("Object",))]
     for choice in sorted(thing.classes, key=lambda choice: choice.negated):
         unknown = [VK.UnknownObject] if choice.negated else []  # it may be anything
         yield _among("type", _names([*choice.terms, *unknown]), choice.negated)
@@ -219,7 +219,7 @@ def _described(thing: Description) -> Iterator[Condition]:
         if "any" not in (names := tuple(sense.name for sense in choice.senses)):
             yield from _known("direction", names, choice.negated)
         else:  # only a fixed camera gives a speed in the picture, and so tells that a thing stands
-            yield from [Has("imageSpeed")] * choice.negated
+            yield from [HasValue("imageSpeed")] * choice.negated
             yield _among("direction", None, choice.negated)
     yield from _bounded("speedKmh", thing.speeds_kmh)
     if thing.must_resemble:
@@ -248,7 +248,9 @@ def _related(subject: Description, link: RelationPhrase) -> Condition:
         "Nearness",
     )
     lasting = (
-        [Has("type", kinds), *_bounded("duration", link.durations_s)] if link.durations_s else []
+        [HasValue("type", kinds), *_bounded("duration", link.durations_s)]
+        if link.durations_s
+        else []
     )
     # Any such neighbour rules a hit out, whatever it looks like.
     other = (c for c in _described(link.other) if not (link.negated and isinstance(c, Resembles)))
@@ -257,7 +259,7 @@ def _related(subject: Description, link: RelationPhrase) -> Condition:
 
 
 def _event(event: EventPhrase) -> Iterator[Condition]:
-    yield Has("type", _names(event.kinds.terms))
+    yield HasValue("type", _names(event.kinds.terms))
     for predicate, choice in event.places:
         yield _among(local_name(predicate), _names(choice.terms), choice.negated)
     for choice in event.crossing_directions:
@@ -268,10 +270,10 @@ def _event(event: EventPhrase) -> Iterator[Condition]:
 def _setting(kind: str, choice: Choice) -> Iterator[Condition]:
     options: list[Condition] = []
     for role in (roles := dict.fromkeys(sense.role for sense in choice.senses)):
-        has = Has(role, _names(Choice([s for s in choice.senses if s.role == role]).terms))
+        has = HasValue(role, _names(Choice([s for s in choice.senses if s.role == role]).terms))
         options.append(Linked((_TO_KEYFRAMES[kind],), (has,)) if role == "tag" else has)
     if choice.negated:
-        yield from [Has("scene")] * ("scene" in roles)
+        yield from [HasValue("scene")] * ("scene" in roles)
         yield from (Not((each,)) for each in options)
     else:
         yield options[0] if len(options) == 1 else AnyOf(tuple(options))
@@ -283,11 +285,11 @@ def _bounded(name: str, bounds: Sequence[Bounds]) -> list[Condition]:
 
 def _known(name: str, values: tuple[str, ...], negated: bool) -> list[Condition]:
     """A negation needs a known value."""
-    return [*[Has(name)] * negated, _among(name, values, negated)]
+    return [*[HasValue(name)] * negated, _among(name, values, negated)]
 
 
 def _among(name: str, values: tuple[str, ...] | None, negated: bool) -> Condition:
-    return Not((Has(name, values),)) if negated else Has(name, values)
+    return Not((HasValue(name, values),)) if negated else HasValue(name, values)
 
 
 def _names(terms: Iterable[NamedNode]) -> tuple[str, ...]:

@@ -20,12 +20,11 @@ from vidkg.facts.things import Things
 from vidkg.graph import iris
 from vidkg.indexing.index import Index
 from vidkg.search.caveats import caveats_of
-from vidkg.search.examples import Example, alike, rows_of
 from vidkg.search.facets import facets_of, narrowed
 from vidkg.search.hits import hit_of, pictures
 from vidkg.search.language.lexicon import Lexicon
 from vidkg.search.language.parser import parse
-from vidkg.search.likeness import EmbeddingTable, Matches, chances_of
+from vidkg.search.likeness import EmbeddingTable, Example, Matches, alike, chances_of, rows_of
 from vidkg.search.plans import EVERY_OBJECT, Plan, plans_for, to_sparql
 from vidkg.search.results import FacetValue, Hit, Narrowing, Results
 from vidkg.search.table import Memory, Table, looked_up

@@ -13,10 +13,9 @@ from numpy.typing import NDArray
 
 from vidkg.core import boxes
 from vidkg.core.records import Flags, Floats, Image
-from vidkg.segmentation.appearance import Appearance
+from vidkg.segmentation.appearance import ConceptModel
 from vidkg.segmentation.candidates import Candidate
-from vidkg.segmentation.scene import Backdrop
-from vidkg.segmentation.shadows import Shadows
+from vidkg.segmentation.scene import Backdrop, Shadows
 from vidkg.vision.crf import Energy, Transition, contrast_weights, costs_of, expand, robust_cliques
 from vidkg.vision.masks.cues import box_odds, colour_bins, colour_density, scene_density, slopes
 from vidkg.vision.masks.mask import Window, box_window, corner_px, overlap
@@ -52,7 +51,7 @@ class ConceptTerms:
 class Learned:
     """What MPE found. Left empty, each object is judged by its own colours alone."""
 
-    appearances: Mapping[str, Appearance] = field(default_factory=dict)
+    appearances: Mapping[str, ConceptModel] = field(default_factory=dict)
     transition: Transition = field(default_factory=Transition)
     shadows: Shadows | None = None
 
@@ -144,7 +143,7 @@ class ConceptFilter:
         self,
         crop: Image,
         colour: Field,
-        appearance: Appearance | None,
+        appearance: ConceptModel | None,
         box_px: Floats,
         scene: Backdrop,
     ) -> Field:

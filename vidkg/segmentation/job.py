@@ -9,10 +9,9 @@ from vidkg.errors import VidkgError
 from vidkg.graph import ontology
 from vidkg.media import Frame, VideoInfo, plan_spans, probe, read_frames
 from vidkg.models import ModelChoice, prepare
-from vidkg.segmentation.labelled import LabelledFrame
 from vidkg.segmentation.labelling import label_taught, label_tracked, work_size
-from vidkg.segmentation.output import Segmentation, replaceable_files, write_frames
-from vidkg.segmentation.propagation import MAIN_OBJECT, label_main_object
+from vidkg.segmentation.output import LabelledFrame, Segmentation, replaceable_files, write_frames
+from vidkg.segmentation.primary import MAIN_OBJECT, label_main_object
 from vidkg.segmentation.teaching import read_lessons
 from vidkg.storage.files import absolute
 from vidkg.tracking.merge import merge_spans

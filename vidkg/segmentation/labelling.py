@@ -21,9 +21,8 @@ from vidkg.segmentation.candidates import (
     really_moves,
 )
 from vidkg.segmentation.concepts import ConceptFilter, ConceptTerms, Learned, Owners
-from vidkg.segmentation.labelled import LabelledFrame, stretches
-from vidkg.segmentation.scene import Scene
-from vidkg.segmentation.shadows import Shadows, ground_beside
+from vidkg.segmentation.output import LabelledFrame, stretches
+from vidkg.segmentation.scene import Scene, Shadows, ground_beside
 from vidkg.segmentation.teaching import ExampleFrame, Taught
 from vidkg.vision.crf import Transition
 from vidkg.vision.optical_flow import Field, dense_flow, resampled_flow, warped
@@ -119,11 +118,7 @@ class _Labeller:
         for frame in frames_between(info, stretch.start_s, stretch.end_s):
             owners, candidates = self.label(frame.bgr(work_size(info)), frame.time_s)
             numbers = np.array([0, *(0 if c.waiting else c.number for c in candidates)], np.uint32)
-            concepts = {
-                candidate.number: candidate.concept
-                for candidate in candidates
-                if not candidate.waiting
-            }
+            concepts = {each.number: each.concept for each in candidates if not each.waiting}
             yield LabelledFrame(frame, numbers[_enlarged(owners, frame.size)], concepts)
 
     def label(self, picture: Image, time_s: float) -> tuple[Owners, list[Candidate]]:

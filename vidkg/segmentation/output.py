@@ -1,29 +1,51 @@
-"""The files that `segment` writes."""
+"""What both methods give for a frame, and the files that `segment` writes of it."""
 
 import json
 import re
 import zlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import pairwise
 from pathlib import Path
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from vidkg.core.records import Image
+from vidkg.core.records import Image, Shot
 from vidkg.core.times import Gap
 from vidkg.errors import VidkgError
-from vidkg.media import VideoInfo, VideoWriter
-from vidkg.segmentation.labelled import BACKGROUND, LEGEND_FILE, LabelledFrame
+from vidkg.media import Frame, VideoInfo, VideoWriter
 from vidkg.vision.masks.mask import bounds_px
+
+BACKGROUND = "Background"
+LEGEND_FILE = "legend.json"
+Numbers = NDArray[np.uint32]
 
 RECORD_FILE = "segment.json"  # written last, so a newer file beside it has been edited
 OBJECTS_FOLDER = "objects"
 OBJECT_NUMBERS = 65535  # a 16-bit picture's; later objects begin again at 1
 
 TINT = 0.45
+
+
+@dataclass(frozen=True, eq=False)
+class LabelledFrame:
+    frame: Frame
+    objects: Numbers  # at full size: 0 for background, else the number of the pixel's object
+    concepts: Mapping[int, str]  # by object number
+
+
+def stretches(info: VideoInfo, shots: Sequence[Shot], most_frames: int) -> Iterator[Shot]:
+    """Each shot in near-equal pieces. Together they hold every frame of the video."""
+    times_s = info.timeline.frame_times_s
+    ends_s = [*(shot.start_s for shot in shots[1:]), info.duration_s]
+    for shot, start_s, end_s in zip(shots, [0.0, *ends_s], ends_s, strict=False):
+        own_s = times_s[slice(*np.searchsorted(times_s, [start_s, end_s]))]
+        pieces = np.array_split(own_s, max(-(-len(own_s) // most_frames), 1))
+        for from_s, to_s in pairwise([start_s, *(float(p[0]) for p in pieces[1:]), end_s]):
+            yield replace(shot, start_s=from_s, end_s=to_s)
 
 
 @dataclass(frozen=True)

@@ -80,7 +80,7 @@ class Superpixels:
         return cast(Field, averaging @ field.reshape(len(ids), *field.shape[2:]))
 
 
-def saliency(
+def saliency_maps(
     views: Sequence[SmallFrame],
     superpixels: Sequence[Superpixels],
     cues: Sequence[NeuralCues],

@@ -1,6 +1,6 @@
 """The empty scene before a fixed camera, kept in register with a picture that may shake."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, fields
 from typing import Any, Self, cast
 
@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from vidkg.core import boxes
 from vidkg.core.records import Flags, Floats, Image
 from vidkg.media.images import resized
+from vidkg.segmentation.appearance import Mixture, sample
 from vidkg.vision import texture
 from vidkg.vision.background import FOREGROUND, BackgroundModel
 from vidkg.vision.masks.mask import Window
@@ -21,6 +22,12 @@ MOST_SHAKE = 0.1  # of the picture
 STILL_PX = 0.3  # a smaller shift is not worth the blur of undoing it
 DRIFT = 0.015  # a lasting shift of this share of the picture is a pan
 HELD_SHARE = 0.7  # of the examples must be in register for the camera to count as fixed
+
+SCALE = 100.0  # of log ratios, so that the mixture's least variance is a 3 % spread
+OFFSET = 12.0  # grey levels that keep noise in the dark from deciding a ratio
+DARKER = -0.25 * SCALE  # in every channel; fainter shadows need no learning
+CHANGED = 9.0  # squared distance from the background, in variances
+LEAST_PIXELS = 200
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,12 +118,9 @@ class Scene:
         # Doubtful pixels borrow from other pictures, so the median sees no object or shadow.
         clear_first = np.argsort(unseen, 0, kind="stable").astype(np.uint8)
         clear_count = (~unseen).sum(0)
-        filled = [
-            np.take_along_axis(
-                stack, np.take_along_axis(clear_first, (turn % clear_count)[None], 0)[..., None], 0
-            )[0]
-            for turn in range(len(stack))
-        ]
+        turns = ((turn % clear_count)[None] for turn in range(len(stack)))
+        picks = (np.take_along_axis(clear_first, turn, 0)[..., None] for turn in turns)
+        filled = [np.take_along_axis(stack, pick, 0)[0] for pick in picks]
         self._model = BackgroundModel(filled)
         self._register = _Register(self._model.picture, ~self._known)
 
@@ -191,3 +195,39 @@ def _steadied(doubt: Image, matrix: Floats) -> Image:
 def _moved_flags(flags: Flags, matrix: Floats) -> Flags:
     """False where it comes from outside the picture."""
     return _moved(_bytes(flags), matrix, False, cv2.BORDER_CONSTANT).view(bool)
+
+
+class Shadows:
+    def __init__(self) -> None:
+        self._dimming = Mixture(3)
+
+    @classmethod
+    def learn(cls, frames: Iterable[tuple[Image, Backdrop, Flags]]) -> "Shadows | None":
+        """From the darkened pixels among those flagged. None if the scene has too few."""
+        rows = [np.empty((0, 3), np.float32)]
+        for picture, backdrop, ground in frames:
+            where = ground & backdrop.known & (backdrop.distance > CHANGED)
+            dimming = _dimming(picture[where], backdrop.picture[where])
+            rows.append(sample(dimming[dimming.max(1, initial=-np.inf) < DARKER], 1000))
+        if sum(map(len, rows)) < LEAST_PIXELS:
+            return None
+        shadows = cls()
+        shadows._dimming.fit(sample(np.concatenate(rows), 5000))
+        return shadows
+
+    def log_density(self, picture: Image, background: Image) -> Field:
+        """Of each pixel's colour, were it the background in shadow."""
+        stretch = np.log(SCALE / (picture + np.float32(OFFSET))) @ np.ones(3, np.float32)
+        density: Field = self._dimming.log_density(_dimming(picture, background)) + stretch
+        return density
+
+
+def ground_beside(boxes_xyxy: Floats, shape: tuple[int, ...]) -> Flags:
+    """Around the objects' feet, but in no object's box."""
+    ground = covered(shadow_grounds(boxes_xyxy, shape), shape, margin=0)
+    return ground & ~covered(boxes_xyxy, shape, margin=0.02)
+
+
+def _dimming(picture: Image, background: Image) -> Field:
+    ratios = (picture + np.float32(OFFSET)) / (background + np.float32(OFFSET))
+    return np.asarray(SCALE * np.log(ratios), np.float32)

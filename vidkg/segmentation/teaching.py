@@ -17,7 +17,7 @@ from vidkg.core.records import Flags, Floats, Image
 from vidkg.errors import VidkgError
 from vidkg.media import Size, VideoInfo, frames_between
 from vidkg.segmentation.candidates import Candidate
-from vidkg.segmentation.labelled import BACKGROUND, LEGEND_FILE
+from vidkg.segmentation.output import BACKGROUND, LEGEND_FILE
 from vidkg.segmentation.scene import covered
 from vidkg.vision import blobs
 

@@ -73,16 +73,8 @@ def read_corrections(
         anchors[owner].append(Anchor(subject, video_id, start_s, end_s, key, json.loads(samples)))
     query = f"SELECT * FROM corrections WHERE id IN ({chosen}) ORDER BY made_at, id"
     return [
-        Correction(
-            key,
-            action,
-            target,
-            json.loads(details),
-            by,
-            datetime.fromisoformat(at),
-            (*anchors[key],),
-        )
-        for key, action, target, details, by, at in db.execute(query, values)
+        Correction(key, act, on, json.loads(said), by, datetime.fromisoformat(at), (*anchors[key],))
+        for key, act, on, said, by, at in db.execute(query, values)
     ]
 
 

@@ -26,11 +26,8 @@ class Drawing:
 
 
 def drawings_of(catalogue: Catalogue, camera: Camera) -> list[Drawing]:
-    rows = catalogue.db.execute(
-        "SELECT kind, name, shape, video_id, picture_id FROM drawings WHERE camera_id = ? "
-        "ORDER BY kind, name",
-        [camera.id],
-    )
+    query = "SELECT kind, name, shape, video_id, picture_id FROM drawings WHERE camera_id = ?"
+    rows = catalogue.db.execute(f"{query} ORDER BY kind, name", [camera.id])
     return [Drawing(**dict(row) | {"shape": json.loads(row["shape"])}) for row in rows]
 
 

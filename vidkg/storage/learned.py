@@ -5,7 +5,7 @@ import sqlite3
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from vidkg.storage.tombstones import bury
 
@@ -83,3 +83,23 @@ def put_findings(db: sqlite3.Connection, video_id: str, model: LearnedModel, new
         "WHERE videos.id = ? AND models.name = ? AND models.stamp = ?",
         [new.inputs, json.dumps(new.found), video_id, model.name, model.stamp],
     )
+
+
+class Origin(NamedTuple):
+    """The footage behind one row of a model's examples."""
+
+    content_id: str  # a video's id, whether or not a library holds it
+    start_s: float
+    end_s: float
+    group: str
+    relevance: str = ""  # of an event's example
+    is_sampled: bool = False  # a negative that vidkg drew from the library
+
+    def unless_in(self, content_ids: set[str]) -> "Origin":
+        """Returns it without its id if that is among these, so that no removal touches it."""
+        return self._replace(content_id="") if self.content_id in content_ids else self
+
+
+def origins_of(model: LearnedModel) -> list[Origin]:
+    """In the order of its examples. A model from a format-1 library has none."""
+    return [Origin(*each) for each in model.facts.get("origins", ())]

@@ -10,7 +10,7 @@ import numpy as np
 from vidkg.core import boxes
 from vidkg.core.records import UNKNOWN, Floats, Vocabulary
 from vidkg.media.images import resized
-from vidkg.models import Detector
+from vidkg.models import ObjectDetector
 from vidkg.tracking import detections, propagation
 from vidkg.vision import blobs
 from vidkg.vision.masks import main_mover
@@ -52,7 +52,7 @@ class Detection:
 
 
 class DetectorPass:
-    def __init__(self, detector: Detector, vocabulary: Vocabulary, pixels: int) -> None:
+    def __init__(self, detector: ObjectDetector, vocabulary: Vocabulary, pixels: int) -> None:
         self._detector, self._pixels = detector, pixels
         known = [vocabulary.by_label.get(label, UNKNOWN) for label in detector.labels]
         self._concepts = sorted(set(known) - {UNKNOWN})

@@ -1,23 +1,33 @@
 """What moves in front of a fixed camera."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from itertools import pairwise
 
 import cv2
 import numpy as np
 
 from vidkg.core import boxes
-from vidkg.core.records import Background, Flags, Floats, Image
+from vidkg.core.records import Background, Flags, Floats, Image, StillBlob
 from vidkg.media import encode_jpeg
-from vidkg.vision import blobs, steadiness, texture
+from vidkg.vision import blobs, motion, texture
 from vidkg.vision.background import FOREGROUND, BackgroundModel
 from vidkg.vision.samples import Sample
-from vidkg.vision.still import StillWatcher
 
 STIRRED_LEVELS = 8  # a pixel that changed by more since half a second ago is in motion
 STIRRED_S = 0.5
 FIRST_PICTURES = 9
 SWAMPED = 0.6  # with this share of foreground throughout a window, the light has changed
+
+PROBES = 7
+SAME_VIEW = 0.5  # likeness
+STEADY = 0.25  # share of the textured picture
+SHAKE = 0.04  # of the picture
+KNOCK = 0.012  # a lasting shift beyond this makes a new view
+
+SHORTEST_S = 5.0
+HIDDEN_S = 10.0  # passers-by may cover it for this long
+GHOST_EDGES = 0.8
 
 
 class MotionStage:
@@ -41,7 +51,7 @@ class MotionStage:
         shifts = self._shifts_from_background(window)
         if shifts is None:
             self.end_background(window[0].time_s)
-            shifts = steadiness.shake_within(window)
+            shifts = motion.shake_within(window)
             if shifts is None:
                 for before, sample in pairwise(window):
                     sample.shift_xy = texture.align(before.detail, sample.detail)[0]
@@ -82,9 +92,7 @@ class MotionStage:
     def _shifts_from_background(self, window: Sequence[Sample]) -> Floats | None:
         if self._model is None:
             return None
-        return steadiness.shake_against(
-            texture.detail(texture.small_grey(self._model.picture)), window
-        )
+        return motion.shake_against(texture.detail(texture.small_grey(self._model.picture)), window)
 
     def _begin_background(self, window: Sequence[Sample], shifts: Floats) -> None:
         lit = [index for index, sample in enumerate(window) if not sample.blank] or [0]
@@ -127,3 +135,112 @@ def _steadied(picture: Image, shift_xy: Floats) -> Image:
 
 def _grey(picture: Image) -> Image:
     return np.asarray(cv2.cvtColor(picture, cv2.COLOR_BGR2GRAY), np.uint8)
+
+
+def shake_against(reference: Floats, window: Sequence[Sample]) -> Floats | None:
+    """Each sample's shift from a background's detail, or None if that is no longer the view."""
+    aligned = [texture.align(reference, p.detail) for p in _probes(window) if not p.blank]
+    if not aligned:
+        return np.zeros((len(window), 2))
+    held = np.array([shift for shift, alike in aligned if alike > SAME_VIEW])
+    # A passing lorry may hide the view in the other probes.
+    if len(held) < 0.25 * len(aligned) or np.hypot(*np.median(held, axis=0)) > KNOCK or _pans(held):
+        return None
+    return _shifts(reference, window) if held.any() else np.zeros((len(window), 2))
+
+
+def shake_within(window: Sequence[Sample]) -> Floats | None:
+    """Each sample's shift from the window's usual position, or None if the camera moves."""
+    probes = _probes(window)
+    reference = probes[len(probes) // 2].detail
+    shifts = np.array([texture.align(reference, probe.detail)[0] for probe in probes])
+    if _pans(shifts) or np.abs(shifts).max() > 2 * SHAKE:
+        return None
+    details = [
+        texture.shifted_back(p.detail, shift) for p, shift in zip(probes, shifts, strict=True)
+    ]
+    if texture.steadiness(np.stack(details)) < STEADY:
+        return None
+    if not shifts.any():
+        return np.zeros((len(window), 2))
+    centred: Floats = _shifts(reference, window) - np.median(shifts, axis=0)
+    return centred
+
+
+def _probes(window: Sequence[Sample]) -> list[Sample]:
+    return [
+        window[i] for i in np.unique(np.linspace(0, len(window) - 1, PROBES).round().astype(int))
+    ]
+
+
+def _shifts(reference: Floats, window: Sequence[Sample]) -> Floats:
+    shifts = np.array([texture.align(reference, sample.detail)[0] for sample in window])
+    return np.where(np.abs(shifts).max(axis=1, keepdims=True) < 2 * SHAKE, shifts, 0.0)
+
+
+def _pans(shifts: Floats) -> bool:
+    """A pan or a knock goes one way, where shake goes to and fro."""
+    net, walked = np.hypot(*(shifts[-1] - shifts[0])), np.hypot(*np.diff(shifts, axis=0).T).sum()
+    return bool(net > KNOCK and net > 0.7 * walked)
+
+
+@dataclass(eq=False)
+class _Watched:
+    box: Floats
+    added: bool
+    look: Image
+    before: Image
+    start_s: float
+    end_s: float
+
+
+class StillWatcher:
+    """Follows each blob by its look, so that it lasts after the background has learned it."""
+
+    def __init__(self) -> None:
+        self.finished: list[StillBlob] = []
+        self._watched: list[_Watched] = []
+
+    def watch(
+        self,
+        window: Sequence[Sample],
+        picture: Image,
+        background: Image,
+        standing: Flags,
+        tracked: Flags,
+    ) -> Flags:
+        """Of the pixels that stood through a window, those that are a ghost or only relit."""
+        now_s = window[-1].time_s
+        for blob in self._watched:
+            crop = picture[boxes.pixel_slices(blob.box, picture.shape)]
+            if cv2.norm(crop, blob.look, cv2.NORM_L1) < 0.6 * cv2.norm(
+                crop, blob.before, cv2.NORM_L1
+            ):
+                blob.end_s = now_s
+        self.close(now_s - HIDDEN_S)
+
+        mask = blobs.cleaned(standing)
+        ghosts = np.zeros_like(standing)
+        for box, where in blobs.components(mask):
+            around = boxes.pixel_slices(boxes.grown(box, 0.3), mask.shape)
+            if tracked[where].mean() > 0.8:
+                continue
+            relit = blobs.only_relit(picture[where], background[where])
+            edges = blobs.edge_ratio(picture[around], background[around], mask[around])
+            if relit or edges < GHOST_EDGES:
+                ghosts[around] |= cv2.dilate(mask[around], np.ones((3, 3), np.uint8)) > 0
+            if not relit and not any(boxes.share_inside(box, b.box) > 0.3 for b in self._watched):
+                look, before = picture[where].copy(), background[where].copy()
+                self._watched.append(
+                    _Watched(box, edges > 1, look, before, window[0].time_s, now_s)
+                )
+        return ghosts
+
+    def close(self, unseen_since_s: float = np.inf) -> None:
+        for blob in self._watched:
+            if blob.end_s < unseen_since_s and blob.end_s - blob.start_s >= SHORTEST_S:
+                x0, y0, x1, y1 = blob.box.tolist()
+                self.finished.append(
+                    StillBlob(blob.start_s, blob.end_s, (x0, y0, x1, y1), blob.added)
+                )
+        self._watched = [blob for blob in self._watched if blob.end_s >= unseen_since_s]

@@ -7,6 +7,7 @@ from urllib.parse import parse_qs
 from fastapi import APIRouter, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import RedirectResponse
+from mimeparse import best_match
 from pyoxigraph import BlankNode, NamedNode, QueryResultsFormat, RdfFormat, Triple, serialize
 
 from vidkg.graph.terms import RDF, VK, Namespace
@@ -73,22 +74,10 @@ async def post(request: Request, site: TheSite) -> Response:
 
 
 def preferred(accept: str, offered: Sequence[str]) -> str | None:
-    """The offered media type that an Accept header likes best."""
-    weights: dict[str, float] = {}
-    for entry in (accept.strip() or "*/*").lower().split(","):
-        pattern, *parameters = map(str.strip, entry.split(";"))
-        weights[pattern] = 1.0
-        for name, _, value in (each.partition("=") for each in parameters):
-            with suppress(ValueError):
-                weights[pattern] = float(value) if name.strip() == "q" else weights[pattern]
-
-    def liking(media_type: str) -> tuple[float, int]:
-        patterns = media_type, f"{media_type.partition('/')[0]}/*", "*/*"
-        matched = ((weights[each], -rank) for rank, each in enumerate(patterns) if each in weights)
-        return next(matched, (0.0, 0))
-
-    best = max(offered, key=liking)
-    return best if liking(best)[0] > 0 else None
+    """Returns the offered media type that an Accept header likes best, if it can be read."""
+    with suppress(ValueError):  # of equals, the last wins
+        return best_match(offered[::-1], accept.strip().lower() or "*/*") or None
+    return None
 
 
 async def _answer(request: Request, site: Site, form: bytes, direct: bytes | None) -> Answer:

@@ -13,7 +13,7 @@ from vidkg.graph import iris
 from vidkg.library import Library
 from vidkg.storage.entries import Video
 from vidkg.web.views.playback import Playback
-from vidkg.web.workers import Limits, Workers
+from vidkg.web.workers import Limits, QueryWorkers
 
 P = ParamSpec("P")
 Value = TypeVar("Value")
@@ -25,7 +25,7 @@ ANSWERS_KEPT = 64
 class Site:
     def __init__(self, library: Library, limits: Limits) -> None:
         self.library = library
-        self.workers = Workers(library.folder.path, limits)
+        self.workers = QueryWorkers(library.folder.path, limits)
         self.playback = Playback()
         once = cached(LRUCache(ANSWERS_KEPT), condition=Condition())
         self._answer = once(lambda _, call, *args, **kwargs: call(*args, **kwargs))

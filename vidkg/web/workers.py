@@ -52,7 +52,7 @@ class Stopped(VidkgError):
     """A query that was given up before it had an answer."""
 
 
-class Workers:
+class QueryWorkers:
     def __init__(self, library_path: Path, limits: Limits) -> None:
         self.limits, self._library_path = limits, library_path
         self._turns = asyncio.Semaphore(limits.at_once)

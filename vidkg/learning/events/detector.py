@@ -1,6 +1,6 @@
 """The estimator for events."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -11,9 +11,19 @@ from sklearn.metrics import average_precision_score
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from vidkg.core.records import Floats
-from vidkg.learning.events.fusion import FUSIONS, TREATMENTS, Fused, fuse
-from vidkg.learning.events.kernels import distances, kernels, widths
-from vidkg.learning.events.ordinal import NEGATIVE, POSITIVE, RELATED, Costs, Relevance
+from vidkg.jit import compiled
+from vidkg.learning.events.ordinal import (
+    FUSIONS,
+    NEGATIVE,
+    POSITIVE,
+    RELATED,
+    TREATMENTS,
+    Costs,
+    Fused,
+    Relevance,
+    fuse,
+)
+from vidkg.learning.features.words import FEATURE_COLUMNS
 from vidkg.learning.folds import Rows, grouped_folds
 
 FEATURE_SHARES = {"trajectories": 0.4, "mosift": 0.15, "colour-sift": 0.05, "embedding": 0.4}
@@ -130,3 +140,37 @@ def _threshold(scores: Floats, positive: NDArray[np.bool_]) -> float:
         (positive[order].cumsum() / (np.arange(1, len(order) + 1) + positive.sum())).argmax()
     )
     return float(scores[order[best : best + 2]].mean())
+
+
+def distances(first: Floats, second: Floats, features: Sequence[str]) -> Floats:
+    """(features, len(first), len(second)): chi-squared for bags, else squared Euclidean."""
+    found = np.empty((len(features), len(first), len(second)), np.float32)
+    for name, into in zip(features, found, strict=True):
+        a, b = (np.ascontiguousarray(x[:, FEATURE_COLUMNS[name]], "f") for x in (first, second))
+        if name == "embedding":
+            into[:] = ((a**2).sum(1)[:, None] + (b**2).sum(1) - 2 * a @ b.T).clip(0)
+        else:
+            _chi_squared(a, b, into)
+    return found
+
+
+def widths(among_examples: Floats) -> Floats:
+    """Each feature's mean distance."""
+    return np.asarray(among_examples.mean(axis=(1, 2)).clip(1e-6))
+
+
+def kernels(distances: Floats, widths: Floats) -> Floats:
+    """Used as they are, which is the same as a linear model on their full kernel PCA."""
+    return np.exp(-distances / widths[:, None, None], dtype=float)
+
+
+@compiled
+def _chi_squared(first: Floats, second: Floats, found: Floats) -> None:
+    for block in range(0, len(first), 8):  # so that each row of `second` is fetched once for eight
+        for j in range(len(second)):
+            for i in range(block, min(block + 8, len(first))):
+                total = np.float32(0)
+                for k in range(first.shape[1]):
+                    difference = first[i, k] - second[j, k]
+                    total += difference**2 / (first[i, k] + second[j, k] + np.float32(1e-12))
+                found[i, j] = total

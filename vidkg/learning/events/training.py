@@ -13,17 +13,23 @@ import numpy as np
 from vidkg.core.records import Flags, Floats
 from vidkg.errors import UnreadableVideo, VidkgError, blaming
 from vidkg.learning.events.detector import EventDetector
-from vidkg.learning.events.model import MIN_NEGATIVES, MIN_POSITIVES, EventModel, detector_of
-from vidkg.learning.events.scanning import lively_stretches, windows_in
+from vidkg.learning.events.model import (
+    MIN_NEGATIVES,
+    MIN_POSITIVES,
+    EventModel,
+    detector_of,
+    lively_stretches,
+    windows_in,
+)
 from vidkg.learning.examples import RELEVANCES, Example
 from vidkg.learning.features.extraction import Extractor
 from vidkg.learning.features.sources import Source
 from vidkg.learning.locating import Locator
-from vidkg.learning.origins import Origin
 from vidkg.storage.analysis import read_analysis
 from vidkg.storage.corrections import Correction
 from vidkg.storage.entries import ANALYSIS, Video
 from vidkg.storage.folder import LibraryFolder
+from vidkg.storage.learned import Origin
 
 MAX_EXAMPLES = 2000
 LONGEST_EXAMPLE_S = 300

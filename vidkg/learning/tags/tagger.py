@@ -14,8 +14,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from vidkg.core.records import Flags, Floats
 from vidkg.learning.folds import Rows, grouped_folds
-from vidkg.learning.tags.embedding import label_embedding
-from vidkg.learning.tags.lasso import sparse_codes
+from vidkg.learning.tags.sparse_codes import label_embedding, sparse_codes
 from vidkg.models.encoder import unit
 
 VARIANTS = "none", "huang", "wang"  # of the label embedding

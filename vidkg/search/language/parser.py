@@ -9,7 +9,6 @@ from pyoxigraph import NamedNode
 
 from vidkg.graph.terms import VK
 from vidkg.search.language.lexicon import Lexicon
-from vidkg.search.language.phrases import give_phrases, joined_text
 from vidkg.search.language.request import (
     Choice,
     Description,
@@ -19,7 +18,7 @@ from vidkg.search.language.request import (
     Request,
 )
 from vidkg.search.language.senses import GLUE, Sense, built_in
-from vidkg.search.language.tokens import Token, tokenise
+from vidkg.search.language.tokens import Token, give_phrases, joined_text, tokenise
 
 MAX_LINKS = 3  # each one multiplies the work of the query
 

@@ -1,14 +1,15 @@
 """Cuts a search text into the longest phrases that are known, and settles what each one means."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from vidkg.errors import VidkgError
-from vidkg.search.language.lexicon import NAMED_ROLES, WORD, Lexicon, folded
+from vidkg.search.language.lexicon import NAMED_ROLES, WORD, Lexicon, folded, is_chinese
 from vidkg.search.language.periods import TimePhrase, read_period
 from vidkg.search.language.quantities import Bounds, read_quantity
-from vidkg.search.language.senses import POSTPOSITIONS, Sense
+from vidkg.search.language.request import Description, Request
+from vidkg.search.language.senses import GLUE, POSTPOSITIONS, Sense
 
 MAX_CHARACTERS = 500
 APPEARANCE = Sense("appearance")
@@ -17,6 +18,8 @@ _QUOTED = re.compile('["“「]([^"”」]+)["”」]')
 _YIELD_TO_NAMES = {"scene", "zone class", "compass", "appearance", "manner", "tag", *NAMED_ROLES}
 _NOUNS = ("class", "someone", "garment")
 _AFTER_A_RELATION = (*_NOUNS, *NAMED_ROLES, "filler", "colour", "shade", "manner", "appearance")
+
+FIXTURES = ("Furnishing", "StreetFurniture")  # seldom tracked, but seen beside whoever is near them
 
 
 @dataclass(eq=False)
@@ -156,3 +159,50 @@ def _head_first(tokens: list[Token]) -> list[Token]:
         if ends_a_clause and any(token.role in _NOUNS for token in tokens[index:]):
             return tokens[index + 1 :] + tokens[: index + 1]
     return tokens
+
+
+def give_phrases(
+    request: Request, tokens: Sequence[Token], described: Sequence[tuple[Description, Token]]
+) -> None:
+    """`described` pairs each word with the thing that it describes or, for a relation, leads to."""
+    in_order = sorted(tokens, key=lambda token: token.start)
+
+    def words_of(*things: Description) -> set[Token]:
+        own = (token for thing, token in described if any(thing is each for each in things))
+        return {token for token in own if not token.negated}
+
+    def known(words: Iterable[Token]) -> str:
+        return _phrase(in_order, {word for word in words if _role(word) != "appearance"})
+
+    for link in request.links:
+        words = {word for word in words_of(link.other) if _role(word) != "relation"}
+        link.other.phrase, link.other.plain = _phrase(in_order, words), known(words)
+        fixture = link.relation == "near" and any(map(link.other.is_a, FIXTURES))
+        link.visible = (link.visible or fixture) and not link.negated and bool(link.other.kinds)
+    subject = request.subject
+    carried = words_of(*(link.other for link in request.links if link.visible))
+    subject.phrase = _phrase(in_order, words_of(subject) | carried)
+    subject.plain = known(words_of(subject))
+    scenes = {token for token in tokens if token.role == "scene" and not token.negated}
+    request.whole_phrase = _phrase(in_order, words_of(subject) | scenes)
+    request.whole_plain = known(words_of(subject) | scenes)
+
+
+def joined_text(tokens: Iterable[Token]) -> str:
+    """Only letters and digits get through. Chinese is written without spaces."""
+    words = [word for token in tokens for word in WORD.findall(token.text.lower())]
+    return " ".join("".join(word if is_chinese(word) else f" {word} " for word in words).split())
+
+
+def _role(token: Token) -> str:
+    return token.said[0] if token.said else "filler"
+
+
+def _phrase(tokens: Sequence[Token], words: set[Token]) -> str:
+    kept: list[Token] = []
+    glue: list[Token] = []
+    for token in tokens:
+        if token in words:
+            kept += [*(glue if kept else []), token]
+        glue = [*glue, token] if token.role in GLUE and not token.said else []
+    return joined_text(kept)

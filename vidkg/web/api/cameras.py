@@ -13,6 +13,7 @@ from fastapi import APIRouter, Depends, HTTPException, Query, Response
 from vidkg.core.places import Point
 from vidkg.export.csv_text import write_csv
 from vidkg.reports.count_request import COLUMNS, Count
+from vidkg.storage.entries import Video
 from vidkg.web.api.videos import Listed
 from vidkg.web.site import TheSite
 from vidkg.web.views import traffic
@@ -22,13 +23,19 @@ router = APIRouter(tags=["Cameras"])
 
 
 @dataclass(frozen=True)
-class Camera:
+class CameraSummary:
     name: str
     timezone: str
     videos: int
     duration_s: float
     first: Listed
     last: Listed
+
+    @classmethod
+    def of(cls, videos: list[Video]) -> "CameraSummary":
+        camera, duration_s = videos[0].camera, sum(each.duration_s for each in videos)
+        ends = Listed.of(videos[0]), Listed.of(videos[-1])
+        return cls(camera.name, camera.timezone, len(videos), duration_s, *ends)
 
 
 @dataclass(frozen=True)
@@ -55,22 +62,12 @@ class NewCalibration:
 
 
 @router.get("/cameras")
-def cameras(site: TheSite) -> list[Camera]:
+def cameras(site: TheSite) -> list[CameraSummary]:
     """The cameras that have footage."""
     by_camera = defaultdict(list)
     for video in site.videos():
         by_camera[video.camera].append(video)
-    return [
-        Camera(
-            camera.name,
-            camera.timezone,
-            len(videos),
-            sum(each.duration_s for each in videos),
-            Listed.of(videos[0]),
-            Listed.of(videos[-1]),
-        )
-        for camera, videos in by_camera.items()
-    ]
+    return [CameraSummary.of(videos) for videos in by_camera.values()]
 
 
 @router.get("/camera/views")

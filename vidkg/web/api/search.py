@@ -1,8 +1,7 @@
 """Searching: by words, by an example, and by facets."""
 
 import re
-from dataclasses import dataclass, fields
-from datetime import datetime
+from dataclasses import dataclass
 from typing import Annotated, Literal
 
 from fastapi import APIRouter, Query, Request, Response
@@ -10,8 +9,7 @@ from fastapi.concurrency import run_in_threadpool
 
 from vidkg.media import encode_jpeg, fit_area
 from vidkg.media.images import decode_picture, resized
-from vidkg.search.language.request import Reading
-from vidkg.search.results import FacetValue
+from vidkg.search.results import Results
 from vidkg.web.site import TheSite, graph_iri
 
 router = APIRouter(tags=["Search"])
@@ -24,40 +22,13 @@ SUGGESTIONS = 8
 
 
 @dataclass(frozen=True)
-class Hit:
-    iri: str
-    kind: str
-    label: str
-    video: str
-    video_id: str
-    camera: str
-    start_s: float
-    end_s: float
-    time_s: float
-    started_at: datetime | None
-    link: str
-    score: float
-
-
-@dataclass(frozen=True)
-class Found:
-    hits: list[Hit]
-    total: int
-    counting: bool
-    readings: list[Reading]
-    caveats: list[str]
-    sparql: str
-    facets: dict[str, list[FacetValue]]
-
-
-@dataclass(frozen=True)
 class Suggestion:
     text: str
     phrase: str
     role: str
 
 
-@router.get("/search")
+@router.get("/search", response_model_exclude={"hits": {"__all__": {"thumbnail"}}})
 def search(
     site: TheSite,
     concept: Annotated[list[str], Query(alias="class", default_factory=list)],
@@ -72,7 +43,7 @@ def search(
     order: Literal["score", "time"] = "score",
     offset: Annotated[int, Query(ge=0)] = 0,
     limit: Annotated[int, Query(ge=0, le=1000)] = 40,
-) -> Found:
+) -> Results:
     """As `vidkg search`; with no words or example, every object, newest first.
 
     `like` is a hit's IRI and `picture` a key from /api/pictures. A facet's parameter takes the
@@ -81,11 +52,7 @@ def search(
     example = site.picture(picture) if picture else graph_iri(like) if like else None
     narrow = {"class": concept, "colour": colour, "event": event, "camera": camera}
     narrow |= {"day": day, "hour": hour}
-    results = site.library.search(
-        q, example, order=order, limit=limit, offset=offset, narrow=narrow
-    )
-    hits = [Hit(*(getattr(hit, each.name) for each in fields(Hit))) for hit in results.hits]
-    return Found(hits, *(getattr(results, each.name) for each in fields(Found)[1:]))
+    return site.library.search(q, example, order=order, limit=limit, offset=offset, narrow=narrow)
 
 
 @router.get("/suggestions")

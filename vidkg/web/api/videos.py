@@ -54,7 +54,7 @@ class Listed:
 
 
 @dataclass(frozen=True)
-class Listing:
+class VideoPage:
     total: int
     videos: list[Listed]
     failed: dict[str, str]
@@ -85,15 +85,12 @@ def videos(
     name: str = "",
     offset: Annotated[int, Query(ge=0)] = 0,
     limit: Annotated[int, Query(ge=0, le=10_000)] = 60,
-) -> Listing:
+) -> VideoPage:
     """The videos, by camera and time. `name` is a part of theirs. `failed` has reasons by file."""
-    found = [
-        video
-        for video in site.videos()
-        if camera in (None, video.camera.name) and name.casefold() in video.name.casefold()
-    ]
+    own = (video for video in site.videos() if camera in (None, video.camera.name))
+    found = [video for video in own if name.casefold() in video.name.casefold()]
     failed = {printable(path): reason for path, reason in site.library.failures().items()}
-    return Listing(len(found), list(map(Listed.of, found[offset : offset + limit])), failed)
+    return VideoPage(len(found), list(map(Listed.of, found[offset : offset + limit])), failed)
 
 
 @router.get("/videos/{id}")

@@ -1,8 +1,8 @@
 """A video for a browser: the file itself where that plays, else pieces converted on demand."""
 
 import math
-import threading
 from collections.abc import Hashable, Iterator
+from threading import Condition, Lock
 
 from cachetools import LRUCache, cached
 
@@ -10,7 +10,7 @@ from vidkg.core.records import Image
 from vidkg.errors import VidkgError
 from vidkg.ingest.sources import open_source, source_path
 from vidkg.media import Frame, VideoInfo, fit_area, frames_between
-from vidkg.media.pieces import encode_piece, plays_as_it_is
+from vidkg.media.writer import encode_piece, plays_as_it_is
 from vidkg.storage.entries import Video
 
 PIECE_S = 1.0
@@ -27,17 +27,11 @@ def plays_directly(video: Video) -> bool:
 
 class Playback:
     def __init__(self) -> None:
-        self._info = cached(LRUCache(VIDEOS_KEPT), _identity, condition=threading.Condition())(
-            open_source
-        )
-        once = cached(
-            LRUCache(PIECES_KEPT), lambda v, n: (_identity(v), n), condition=threading.Condition()
-        )
+        self._info = cached(LRUCache(VIDEOS_KEPT), _identity, condition=Condition())(open_source)
+        once = cached(LRUCache(PIECES_KEPT), lambda v, n: (_identity(v), n), condition=Condition())
         self._piece = once(self._convert)
-        self._readers: LRUCache[object, _Reader] = LRUCache(
-            VIDEOS_KEPT
-        )  # by the piece that is next
-        self._lock = threading.Lock()
+        self._readers: LRUCache[object, _Reader] = LRUCache(VIDEOS_KEPT)  # by their next piece
+        self._lock = Lock()
 
     def piece(self, video: Video, number: int) -> bytes:
         """The video from `number` times PIECE_S, for that long."""

@@ -67,14 +67,9 @@ def layer(library: Library, camera: str, view: str, layer: Layer, concept: str) 
     """A transparent PNG of all the paths of that class, coloured by heading or by number."""
     videos, concepts = _chosen(library, camera, view), subclasses(concept)
     with library.index.facts() as facts:
-        rows = (
-            row
-            for video in videos
-            for row in facts.rows(Appearance, f"video/{video.id}", "length(path)")
-        )
-        paths = [
-            np.frombuffer(r.path, np.uint16).reshape(-1, 2) for r in rows if r.concept in concepts
-        ]
+        graphs = (f"video/{video.id}" for video in videos)
+        rows = (row for graph in graphs for row in facts.rows(Appearance, graph, "length(path)"))
+        paths = [np.frombuffer(row.path, "2u2") for row in rows if row.concept in concepts]
     draw, pixels = (_by_heading, PICTURE_PIXELS) if layer == "paths" else (_heat, HEAT_CELLS)
     size = fit_area((videos[0].width * GRID, videos[0].height * GRID), pixels)
     return cv2.imencode(".png", draw(paths, size))[1].tobytes()
