@@ -5,8 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from vidkg.core.records import Floats, Image
-from vidkg.media import Size
-from vidkg.media.images import resized
 from vidkg.models.choice import ModelChoice
 from vidkg.models.runtime import LazyNetwork, in_memory
 from vidkg.models.store import StoredModel, stored_model
@@ -35,7 +33,7 @@ class ObjectDetector:
         self._network = network
         self.load = network.load  # a head start; the first call would load it too
 
-    def input_size(self, width: float, height: float) -> Size:
+    def input_size(self, width: float, height: float) -> tuple[int, int]:
         """The nearest size that the model takes."""
         across, down = self._fixed_size or (
             max(round(side / STRIDE_PX), 2) * STRIDE_PX for side in (width, height)
@@ -43,6 +41,8 @@ class ObjectDetector:
         return across, down
 
     def __call__(self, image: Image) -> Detections:
+        from vidkg.media.images import resized  # brings OpenCV and PyAV, which search does without
+
         picture = resized(image, self.input_size(image.shape[1], image.shape[0]))
         logits, boxes = (output[0] for output in self._network(picture[None]))
         scores = self._scores(logits.astype(np.float32))

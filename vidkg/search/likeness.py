@@ -69,11 +69,8 @@ class EmbeddingTable:
     def of(cls, table: Table) -> "EmbeddingTable":
         def read() -> EmbeddingTable:
             query = "SELECT part, owners, numbers, vectors FROM embeddings WHERE encoder = {}"
-            encoders = table.facts.column("SELECT DISTINCT encoder FROM embeddings ORDER BY 1")
-            convert = partial(_columns, table)
-            return cls(
-                {name: table.converted(query.format(quoted(name)), convert) for name in encoders}
-            )
+            names, convert = encoders_of(table), partial(_columns, table)
+            return cls({n: table.converted(query.format(quoted(n)), convert) for n in names})
 
         return table.once("embeddings", read)
 
@@ -129,6 +126,11 @@ class Scores(NamedTuple):
             own = self.values[rows[index] :][: counts[index]]
             rows[index] += np.nan_to_num(own, nan=-1).argmax()
         return np.append(self.values, np.float32("nan"))[rows], rows
+
+
+def encoders_of(table: Table) -> list[str]:
+    query = "SELECT DISTINCT encoder FROM embeddings ORDER BY 1"
+    return table.once("encoders", lambda: table.facts.column(query))
 
 
 def _columns(table: Table, rows: Iterable[tuple[int, str, bytes, bytes]]) -> Columns:

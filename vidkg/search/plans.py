@@ -1,6 +1,7 @@
 """From a request to the conditions on its hits, and from those to the hits or to SPARQL."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from datetime import datetime
 from textwrap import indent
@@ -9,6 +10,7 @@ from typing import Literal as OneOf
 import numpy as np
 from pyoxigraph import NamedNode
 
+from vidkg.attributes.zero_shot import classifier_for
 from vidkg.core.times import zone_named
 from vidkg.events.event import RELATIONS
 from vidkg.graph import iris
@@ -31,7 +33,7 @@ from vidkg.search.conditions import (
 from vidkg.search.language.quantities import Bounds
 from vidkg.search.language.request import Choice, Description, EventPhrase, RelationPhrase, Request
 from vidkg.search.language.senses import built_in
-from vidkg.search.likeness import Matches, chances_of
+from vidkg.search.likeness import EmbeddingTable, Matches, chances_of, encoders_of
 from vidkg.search.table import Table
 
 HIT, OBJECT = "?hit", "?object"  # the second takes part in the first, if that is an event
@@ -75,9 +77,14 @@ class Plan:
         return {each.use for each in pending if isinstance(each, Resembles)}
 
     def run(self, table: Table) -> Matches:
-        ids = table.having(self.classes.name, self.classes.values)
-        ids = ids[meeting(table, ids, self.conditions)]
-        if not len(ids) or (check := self.scored_by) is None:
+        with ThreadPoolExecutor(1) as thread:  # the encoder loads while the columns are read
+            if check := self.scored_by:
+                for name in encoders_of(table):
+                    thread.submit(classifier_for(name).ask, check.phrase, check.plain)
+                EmbeddingTable.of(table)
+            ids = table.having(self.classes.name, self.classes.values)
+            ids = ids[meeting(table, ids, self.conditions)]
+        if not len(ids) or check is None:
             return Matches(ids, np.ones(len(ids), np.float32), np.full(len(ids), -1))
         ids, pictured = self.participant.pairs(table, ids) if self.participant else (ids, ids)
         chances, rows = chances_of(table, check.phrase, check.plain).best(pictured)
