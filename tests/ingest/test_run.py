@@ -140,10 +140,14 @@ def test_a_resumed_run_gives_the_graph_of_an_unbroken_one(library, tmp_path, ana
     assert quads(library) == quads(unbroken)
 
 
+@pytest.mark.parametrize("was_removed", [False, True])
 def test_check_after_a_kill_keeps_the_work_of_an_unrecorded_video(
-    library, tmp_path, analysed, monkeypatch
+    library, tmp_path, analysed, monkeypatch, was_removed
 ):
     file = write_quiet_video(tmp_path / "a.mp4")
+    if was_removed:
+        library.remove(*library.ingest(file).indexed)
+        analysed.clear()
     with monkeypatch.context() as killed:
         killed.setattr(cataloguing.Cataloguer, "publish", lambda _: None)
         library.ingest(file)

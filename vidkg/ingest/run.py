@@ -20,7 +20,7 @@ from vidkg.ingest.spans import UNSTEADY, Job, SpanRunner, Workers, is_unchanged,
 from vidkg.storage.catalogue import Catalogue
 from vidkg.storage.entries import ANALYSIS, OVERRIDES, Layer
 from vidkg.storage.files import FileState, file_sha256, noticing_full_disk
-from vidkg.storage.tombstones import is_buried, is_file_buried
+from vidkg.storage.tombstones import is_buried, is_file_buried, restore_video
 
 log = logging.getLogger(__name__)
 
@@ -123,7 +123,11 @@ class _Ingest:
         with self._folder.reading() as catalogue:
             known = catalogue.video_by_id(video_id)
             earlier = catalogue.video_last_in(path)
-            is_removed = not file.is_named and is_buried(catalogue.db, "video", video_id)
+            is_removed = is_buried(catalogue.db, "video", video_id)
+        if is_removed and file.is_named:  # at once, or `check` would clear its finished spans away
+            with self._folder.writing() as catalogue:
+                restore_video(catalogue.db, video_id)
+            is_removed = False
         recipe, is_current = self._recipes.for_video(known or earlier), self._recipes.is_current
         if is_removed or self._cataloguer.has_waiting(file.sha256) or (known and is_current(known)):
             self._cataloguer.add(file)
