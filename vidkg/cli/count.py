@@ -69,8 +69,7 @@ def count(
         seen = [row.count for row in counts if row.count is not None]
         say(f"Wrote {output}: {f'{sum(seen):,} counted' if seen else 'no footage shows the place'}")
         return
-    columns = [
-        c for c in COLUMNS if c != "video" or format != Format.table or any(r.video for r in counts)
-    ]
+    has_video = format != Format.table or any(row.video for row in counts)
+    columns = [name for name in COLUMNS if name != "video" or has_video]
     rows = ({c: getattr(row, COLUMNS[c]) for c in columns} for row in counts)
     print_rows(rows, columns, format)

@@ -59,9 +59,8 @@ def print_table(header: Sequence[str], rows: Iterable[Iterable[object]]) -> None
     for line in chain([header, ["-" * width for width in widths]], measured, lines):
         gaps = (" " * (width - cell_len(cell)) for cell, width in zip(line, widths, strict=True))
         padded = zip(line, gaps, numeric, strict=True)
-        print(
-            "  ".join(gap + cell if right else cell + gap for cell, gap, right in padded).rstrip()
-        )
+        cells = (gap + cell if right else cell + gap for cell, gap, right in padded)
+        print("  ".join(cells).rstrip())
 
 
 def counted(number: int, noun: str) -> str:

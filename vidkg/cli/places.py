@@ -161,6 +161,5 @@ def remove_zone(name: Name, camera: OneCameraOption = None, library: LibraryOpti
 
 def _setups(library: Path | None, camera: str | None) -> "list[CameraSetup]":
     opened = open_library(library)
-    return [
-        opened.camera(name) for name in ([camera] if camera else (c.name for c in opened.cameras()))
-    ]
+    names = [camera] if camera else [each.name for each in opened.cameras()]
+    return list(map(opened.camera, names))

@@ -73,9 +73,8 @@ def event(
     with StepsBar() as steps:
         training = opened.learning.train_event(name, examples or (), steps)
     facts = training.model.facts
-    given = ", ".join(
-        f"{facts.get(each, 0)} {each}" for each in ("positive", "related", "negative")
-    )
+    relevances = "positive", "related", "negative"
+    given = ", ".join(f"{facts.get(each, 0)} {each}" for each in relevances)
     origins = {
         "sampled from the library": facts["sampled"],
         "from corrections": facts["corrections"],

@@ -143,9 +143,8 @@ class Signals:
     def joined(cls, parts: Sequence["Signals"]) -> "Signals":
         """Where two parts share a second, the earlier one speaks for it."""
         _, first = np.unique(np.concatenate([part.times_s for part in parts]), return_index=True)
-        return cls(
-            *(np.concatenate([vars(p)[name] for p in parts])[first] for name in vars(parts[0]))
-        )
+        columns = (np.concatenate([vars(part)[name] for part in parts]) for name in vars(parts[0]))
+        return cls(*(column[first] for column in columns))
 
 
 @dataclass(frozen=True, eq=False)

@@ -67,9 +67,8 @@ def merge_cameras(catalogue: Catalogue, camera: Camera, into: Camera) -> None:
     _move_drawings(catalogue, drawings.drawings_of(catalogue, camera), camera, into)
     catalogue.pass_names(camera, into)
     if into.timezone_assumed and not camera.timezone_assumed:
-        into = catalogue.save_camera(
-            replace(into, timezone=camera.timezone, timezone_assumed=False)
-        )
+        zoned = replace(into, timezone=camera.timezone, timezone_assumed=False)
+        into = catalogue.save_camera(zoned)
     _move_videos(catalogue, catalogue.videos(camera), into)
     catalogue.leave(camera)
 
@@ -117,9 +116,8 @@ def videos_to_split(
         with index.facts() as facts:
             own = folder.videos(camera)
             views = views_of(facts, own[0].camera, own).values() if own else []
-        videos += [
-            each for view in views if any(video in view for video in videos) for each in view
-        ]
+        shared = [view for view in views if any(video in view for video in videos)]
+        videos += [each for view in shared for each in view]
     return _distinct(videos)
 
 

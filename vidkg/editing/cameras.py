@@ -118,9 +118,8 @@ class CameraSetup:
     def set_thresholds(self, values: Mapping[str, float | None]) -> None:
         """Sets thresholds by names such as "stop.min_s". None goes back to the default."""
         defaults = DEFAULT_THRESHOLDS.by_name()
-        DEFAULT_THRESHOLDS.changed(
-            {k: defaults.get(k, 0) if v is None else v for k, v in values.items()}
-        )
+        wanted = {name: defaults.get(name, 0) if at is None else at for name, at in values.items()}
+        DEFAULT_THRESHOLDS.changed(wanted)  # it refuses what cannot be set
         with self._editing() as (catalogue, camera):
             for name, value in values.items():
                 drawings.put_threshold(catalogue, camera, name, value)

@@ -321,9 +321,8 @@ def match_cameras(
 
     Two are one if they have been before, or if they share a name and a video or a scene.
     """
-    by_uid = {
-        uid: camera for camera in catalogue.cameras() for uid in catalogue.camera_uids(camera)
-    }
+    cameras = catalogue.cameras()
+    by_uid = {uid: camera for camera in cameras for uid in catalogue.camera_uids(camera)}
     same = {row["camera_id"]: by_uid[row["uid"]] for row in their_uids if row["uid"] in by_uid}
     by_camera = defaultdict(list)
     for video in their_videos:

@@ -158,9 +158,8 @@ class Flow:
         )
 
     def digest(self) -> str:
-        return sha256(
-            b"".join(np.asarray(each).tobytes() for each in vars(self).values())
-        ).hexdigest()
+        content = b"".join(np.asarray(each).tobytes() for each in vars(self).values())
+        return sha256(content).hexdigest()
 
 
 def driving(motion: Motion, vehicle_class: str) -> Flags:

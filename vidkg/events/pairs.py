@@ -40,9 +40,8 @@ class Pairs:
         seeker, rank = np.nonzero(found < len(b))
         a, b = a[seeker], b[found[seeker, rank]]
         a, b = a[a != b], b[a != b]
-        order = np.argsort(
-            motion.track[a] * len(motion.video.tracks) + motion.track[b], stable=True
-        )
+        pairs = motion.track[a] * len(motion.video.tracks) + motion.track[b]
+        order = np.argsort(pairs, stable=True)
         return cls(motion, a[order], b[order])
 
     def where(self, keep: Flags) -> "Pairs":

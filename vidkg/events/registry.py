@@ -58,9 +58,8 @@ class Detector:
 
 
 def _meetings(seen: Observation, limits: people.MeetingThresholds) -> list[Event]:
-    crowds = people.find_gatherings(
-        seen.motion, seen.on_foot, seen.limits[people.GatheringThresholds]
-    )
+    of_crowds = seen.limits[people.GatheringThresholds]
+    crowds = people.find_gatherings(seen.motion, seen.on_foot, of_crowds)
     return people.find_meetings(seen.motion, seen.on_foot, crowds, limits)
 
 

@@ -35,9 +35,8 @@ def find_wrong_way(
     declared = declared_flow(zones, motion.view_xy, motion.video.aspect)
     is_declared = declared.any(1) & driving(motion, "Vehicle")
     learned = flow.one_way[cells] & driving(motion, "MotorVehicle")
-    agreement = dot(
-        motion.heading, np.where(is_declared[:, None], declared, flow.heading_xy[cells])
-    )
+    lawful = np.where(is_declared[:, None], declared, flow.heading_xy[cells])
+    agreement = dot(motion.heading, lawful)
     against = (is_declared | learned) & (agreement < -ALONG)
     # Where others go its way too, or both ways, a vehicle is in its right.
     lawful = flow.carriageway[cells] & ~against & (np.abs(agreement) > ALONG)
@@ -103,9 +102,8 @@ def _leg(motion: Motion, rows: slice) -> slice:
 
 def _in_reversal(flow: Flow, cells: Rows, event: Event) -> bool:
     cell, start_s, end_s = flow.reversals.T
-    during = (start_s - REVERSAL_SLACK_S <= event.end_s) & (
-        event.start_s <= end_s + REVERSAL_SLACK_S
-    )
+    during = start_s - REVERSAL_SLACK_S <= event.end_s
+    during &= event.start_s <= end_s + REVERSAL_SLACK_S
     return bool(np.isin(cells, cell[during]).any())
 
 

@@ -88,9 +88,8 @@ class GroundMotion:
         rows = rows[np.lexsort([self.speed_kmh[rows], motion.track[rows]])]
         first, last = blocks(motion.track[rows])
         middle = rows[(first + last) // 2]
-        return speeds | dict(
-            zip(motion.track[middle].tolist(), self.speed_kmh[middle].tolist(), strict=True)
-        )
+        tracks, speeds_kmh = motion.track[middle].tolist(), self.speed_kmh[middle].tolist()
+        return speeds | dict(zip(tracks, speeds_kmh, strict=True))
 
 
 def find_speeding(

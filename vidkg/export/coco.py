@@ -48,9 +48,8 @@ def write_coco(
         shutil.copyfileobj(annotations, output)
     output.write(b'\n],"categories":')
     categories = writer.categories.items()
-    write_array(
-        output, ({"id": key, "name": name, "iri": iris.full(name)} for name, key in categories)
-    )
+    named = ({"id": key, "name": name, "iri": iris.full(name)} for name, key in categories)
+    write_array(output, named)
     output.write(b"}\n")
 
 
@@ -74,9 +73,8 @@ class _Writer:
         for time_s in sorted(filter(portion.interval.holds, best_views)):
             image_id, name = next(self._image_ids), f"{video.id}/{round(time_s * 1000)}.jpg"
             for index in np.flatnonzero((starts_s <= time_s) & (time_s <= ends_s)).tolist():
-                self._annotate(
-                    image_id, video, *objects[index], time_s, index in best_views[time_s]
-                )
+                is_best = index in best_views[time_s]
+                self._annotate(image_id, video, *objects[index], time_s, is_best)
             if self._images_dir:
                 _save_frame(video, time_s, self._images_dir / name)
             yield {

@@ -86,9 +86,8 @@ class _Push:
         remembered = [media_base, ledger.media_base()]
         for other, entries in others.items():
             if self._is_same_store(entries):
-                self._adopt(
-                    {n: e for n, e in entries.items() if not self._held.get(spare_names.get(n, ""))}
-                )
+                spare = {name for name in entries if self._held.get(spare_names.get(name, ""))}
+                self._adopt({name: each for name, each in entries.items() if name not in spare})
                 remembered.append(other.media_base())
         self._media_base = next((each for each in remembered if each is not None), "")
         self._links = Links(self._media_base, folder)
@@ -188,9 +187,8 @@ class _Push:
                 self._report.shared += [name] if held and not entry and iris.video_id(name) else []
                 if not self._dry_run:
                     self._ledger.put(name, Pushed(now.ours))
-                    now = now._replace(
-                        triples=self._store.replace(name, self._pieces(graph), sizes)
-                    )
+                    triples = self._store.replace(name, self._pieces(graph), sizes)
+                    now = now._replace(triples=triples)
         if not self._dry_run and (now is not entry or now != self._recorded.get(name)):
             self._ledger.put(name, now)
 

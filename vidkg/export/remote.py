@@ -113,9 +113,8 @@ def _refusal(url: httpx.URL, response: httpx.Response) -> str:
         cure = "check the credentials and their rights in" if given else "set"
         return f"{said}; {cure} {USER} and {PASSWORD}, or {TOKEN}"
     if response.is_redirect:  # following it could hand the credentials to another host
-        return (
-            f"{said}; give the URL that it leads to, {_safe(response.headers.get('Location', ''))}"
-        )
+        target = _safe(response.headers.get("Location", ""))
+        return f"{said}; give the URL that it leads to, {target}"
     is_page = "html" in response.headers.get("Content-Type", "")
     detail = "" if is_page else _safe(response.text)
     misdirected = not detail or response.status_code in (404, 405, 415)

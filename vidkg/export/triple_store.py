@@ -125,9 +125,8 @@ class Endpoint:
             at = next(token.start() for token in tokens(text) if token[0].upper() == "SELECT")
             with suppress(Refused):  # a query with FROM cannot be nested
                 counting = f"{text[:at]} SELECT (COUNT(*) AS ?rows) {{ {{ {text[at:]}\n}} }}"
-                rows: Any = parse_query_results(
-                    self._ask(counting).content, QueryResultsFormat.JSON
-                )
+                answer = self._ask(counting).content
+                rows: Any = parse_query_results(answer, QueryResultsFormat.JSON)
                 if next(rows)[0].value == cap:
                     return
             raise self._cut(f"{cap} rows")

@@ -103,9 +103,8 @@ class Things:
     def objects_in(self, video: IndexedVideo) -> list[tuple[Thing, rows.Appearance]]:
         """Returns the objects that a video shows, with each of their tracks, in order of start."""
         own = {thing.row.iri: thing for thing in self.within(video, rows.Object)}
-        seen = sorted(
-            self.facts.rows(rows.Appearance, video.graph), key=lambda a: (a[2:4], a.object)
-        )
+        seen = self.facts.rows(rows.Appearance, video.graph)
+        seen.sort(key=lambda each: (each.start_s, each.end_s, each.object))
         return [(thing, a) for a in seen if (thing := own.get(a.object) or self.get(a.object))]
 
     def appearances(self, name: str) -> list[rows.Appearance]:
@@ -166,9 +165,8 @@ class Things:
         nodes = {NamedNode(iris.full(name)): name for name in classes}
         links = (q for n in nodes for q in self.terms.quads_for_pattern(n, RDFS.subClassOf, None))
         broader = {quad.object for quad in links if quad.object != quad.subject}
-        return sorted(
-            [nodes[each] for each in nodes if each not in broader] or classes, key=iris.full
-        )
+        narrowest = [nodes[each] for each in nodes if each not in broader]
+        return sorted(narrowest or classes, key=iris.full)
 
 
 def _by_property(said: list[tuple[str, Any]]) -> dict[str, list[Any]]:

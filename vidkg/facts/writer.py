@@ -101,9 +101,8 @@ class FactWriter(Facts):
 
     def put_inferred(self, graph: str, rows: list[Row]) -> None:
         """Notes what reasoning has put into the graph itself. The first row is all its triples."""
-        for key in self.column(
-            "SELECT id FROM parts WHERE graph = ? AND name = ?", graph, INFERRED
-        ):
+        query = "SELECT id FROM parts WHERE graph = ? AND name = ?"
+        for key in self.column(query, graph, INFERRED):
             if self._holds(key, rows):
                 return
             self._retire(key)

@@ -61,17 +61,15 @@ class AttributeFacts:
     def parts(self, footage: Footage) -> dict[str, Part]:
         if (classifier := _classifier_of(footage)) is None:
             return {}
-        found, kept = (
-            partial(make, footage, classifier) for make in (self._rows, self._embeddings)
-        )
+        found = partial(self._rows, footage, classifier)
+        kept = partial(self._embeddings, footage, classifier)
         inputs = footage.inputs, self._stamp
         return {"attributes": Part(inputs, found), "embeddings": Part(footage.inputs, kept, True)}
 
     def _rows(self, footage: Footage, classifier: ZeroShotClassifier) -> Iterator[Row]:
         pictures = self._pictures(footage.video.id)
-        for shot, scenes, cast in zip(
-            pictures.shots, pictures.scenes[1], pictures.casts, strict=True
-        ):
+        keyframes = zip(pictures.shots, pictures.scenes[1], pictures.casts, strict=True)
+        for shot, scenes, cast in keyframes:
             yield from (Attribute(shot, "scene", scene) for scene in scenes)
             yield from [Attribute(shot, "colourCast", cast)] if cast else ()
         for views in _batches(self._best_views(footage)):
@@ -122,9 +120,8 @@ class AttributeFacts:
                 pictures = self._pictures(video_id)
                 video = pictures.video
                 if part.key in pictures.stored and video.encoder == footage.video.encoder:
-                    size_px = float(
-                        np.sqrt(areas(part.box_at(part.best_time_s)) * video.width * video.height)
-                    )
+                    area_px = areas(part.box_at(part.best_time_s)) * video.width * video.height
+                    size_px = float(np.sqrt(area_px))
                     cast = pictures.cast_at(part.best_time_s)
                     views.append(_BestView(seen, pictures.stored[part.key], size_px, cast))
                     break
@@ -146,9 +143,7 @@ class _Pictures:
         self._shots_s = [starts_s[_stretch(starts_s, each.time_s)] for each in self.keyframes]
         self.shots = [iris.at(self.video.id, "shot", start_s) for start_s in self._shots_s]
         rows = zip(self.keyframes, self._shots_s, [None, *self._shots_s], strict=False)
-        self._starts_s = [
-            frame.time_s if shot_s == last_s else shot_s for frame, shot_s, last_s in rows
-        ]
+        self._starts_s = [key.time_s if at_s == last_s else at_s for key, at_s, last_s in rows]
 
     @cached_property
     def scenes(self) -> tuple[list[float], list[list[str]]]:
@@ -157,18 +152,16 @@ class _Pictures:
             return [], []
         vectors = unit(np.stack([self.stored[each.key].embedding for each in self.keyframes]))
         times_s, shots = np.array([each.time_s for each in self.keyframes]), np.array(self._shots_s)
-        found = scenes_of(
-            classifier_for(self.video.encoder), vectors, times_s, shots, self._concepts
-        )
+        classifier = classifier_for(self.video.encoder)
+        found = scenes_of(classifier, vectors, times_s, shots, self._concepts)
         return self._starts_s, [list(map(iris.short, each)) for each in found]
 
     @cached_property
     def casts(self) -> list[str]:
         objects: list[list[Any]] = [[] for _ in self.keyframes]
         for key in self.stored.keys() & self._best_times_s.keys() if objects else ():
-            objects[_stretch(self._starts_s, self._best_times_s[key])].append(
-                self.stored[key].swatch
-            )
+            stretch = _stretch(self._starts_s, self._best_times_s[key])
+            objects[stretch].append(self.stored[key].swatch)
         rows = zip(self.keyframes, objects, self.scenes[1], strict=True)
         return [
             colour_cast(self.stored[k.key].swatch, own, "Night" in seen) for k, own, seen in rows
@@ -179,9 +172,8 @@ class _Pictures:
 
 
 def _batches(views: Sequence[_BestView]) -> Iterator[Sequence[_BestView]]:
-    return (
-        views[first : first + OBJECTS_AT_ONCE] for first in range(0, len(views), OBJECTS_AT_ONCE)
-    )
+    firsts = range(0, len(views), OBJECTS_AT_ONCE)
+    return (views[first : first + OBJECTS_AT_ONCE] for first in firsts)
 
 
 def _numbers(

@@ -34,9 +34,8 @@ def camera_parts(
 
 
 def video_part(video: Video, indexed: IndexedVideo) -> Part:
-    return Part(
-        (video, video.corrections, indexed), lambda: [Triples.of(_of_video(video, indexed))]
-    )
+    inputs = video, video.corrections, indexed
+    return Part(inputs, lambda: [Triples.of(_of_video(video, indexed))])
 
 
 def _part(lines: list[str], is_inert: bool) -> Part:

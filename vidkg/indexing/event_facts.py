@@ -199,9 +199,8 @@ class EventFacts:
         return json.dumps(dict(sorted(places))), list(map(named.get, rows.PLACES))
 
     def _not_scanned(self, kind: str) -> rows.Coverage:
-        return self._not_assessed(
-            NotAssessed((kind,), 0, self._footage.video.duration_s, NOT_SCANNED)
-        )
+        whole = NotAssessed((kind,), 0, self._footage.video.duration_s, NOT_SCANNED)
+        return self._not_assessed(whole)
 
     def _not_assessed(self, stretch: NotAssessed, **place: Any) -> rows.Coverage:
         where = [(f"<{iris.full(role)}>", f"<{iris.full(at)}>") for role, at in place.items()]

@@ -216,9 +216,8 @@ class _Recording:
         self.stored = stored
         self.views = assign_views(videos, recent, stored)
         blank = {key for key, (_, recent) in self.views.items() if key not in recent}
-        self.joins = find_joins(
-            videos, {key: v for key, (v, _) in self.views.items()}, blank, stored
-        )
+        views = {key: view for key, (view, _) in self.views.items()}
+        self.joins = find_joins(videos, views, blank, stored)
         self.verdicts = find_verdicts(videos, self.joins.chains, stored)
         self.objects = lru_cache(stored.videos_in_memory + 2)(Footage._objects)
         self.crossings: defaultdict[str, dict[str, _Crossing]] = defaultdict(dict)

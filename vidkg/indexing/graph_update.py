@@ -133,9 +133,8 @@ def _write(facts: FactWriter, draft: Draft, graph: str, is_changed: bool) -> Non
     facts.state.triples += written - len(deleted)
     facts.state.loose_triples += written + len(deleted)
     facts.forget(dead)
-    facts.db.execute(
-        "UPDATE parts SET state = 'written' WHERE graph = ? AND state = 'new'", [graph]
-    )
+    done = "UPDATE parts SET state = 'written' WHERE graph = ? AND state = 'new'"
+    facts.db.execute(done, [graph])
 
 
 def _packed(facts: FactWriter, graph: str, parts: list[int]) -> list[int]:
@@ -164,9 +163,8 @@ def _reason(
     def nodes(graphs: Iterable[str]) -> set[NamedNode]:
         return {NamedNode(iris.full(graph)) for graph in graphs}
 
-    (videos,) = facts.column(
-        "SELECT count(*) FROM (SELECT 1 FROM videos LIMIT ?)", 4 * len(changed)
-    )
+    counting = "SELECT count(*) FROM (SELECT 1 FROM videos LIMIT ?)"
+    (videos,) = facts.column(counting, 4 * len(changed))
     are_few = within is not None or videos == 4 * len(changed)  # else one pass over all is quicker
     limits = None if within is None else nodes(within)
     reasoned = infer(draft.store, program, nodes(changed), timing, are_few, limits)
@@ -174,9 +172,8 @@ def _reason(
     had = _with_inferred(facts) if reasoned is None else ()
     for graph in {*had, *found, *(iris.short(each.value) for each in reasoned or ())}:
         triples = sorted(found.get(graph, ()), key=str)
-        facts.put_inferred(
-            graph, [Triples.of(f"{t} .\n" for t in triples), *_rows(triples)] if triples else []
-        )
+        lines = (f"{triple} .\n" for triple in triples)
+        facts.put_inferred(graph, [Triples.of(lines), *_rows(triples)] if triples else [])
 
 
 def _rows(triples: Iterable[Triple]) -> Iterator[Row]:

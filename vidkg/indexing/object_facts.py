@@ -39,9 +39,8 @@ def object_rows(observed: Observed, scenes_at: ScenesAt) -> Iterator[Row]:
         name, times_s = iris.at(video.id, "shot", shot.start_s), rounded(shot.start_s, shot.end_s)
         yield rows.Shot(name, "Shot", *times_s, bool(shot.camera_moves), shot.opening)
     for start_s, end_s, reason in analysis.gaps:
-        yield rows.Coverage(
-            iris.at(video.id, "gap", start_s), "Gap", *rounded(start_s, end_s), reason
-        )
+        name = iris.at(video.id, "gap", start_s)
+        yield rows.Coverage(name, "Gap", *rounded(start_s, end_s), reason)
     keyframes = [(each.time_s, str(each.reason)) for each in analysis.keyframes]
     keyframes += [(seen.track.best.best_time_s, "object") for seen in observed.objects]
     named = {

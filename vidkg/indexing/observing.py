@@ -148,24 +148,18 @@ class Observer:
         objects, met = list(own), {seen.first_place for seen in own if seen.spans_files}
         for other, offset_s, shares_view in footage.around:
             window = near.shifted(-offset_s)
-            for seen in (
-                _during(other.objects(), window) if shares_view and other != footage else ()
-            ):
+            is_beside = shares_view and other != footage
+            for seen in _during(other.objects(), window) if is_beside else ():
                 if seen.first_place not in met:
                     met.add(seen.first_place)
                     objects.append(seen)
                     track = seen.part(window)
                     tracks.append(replace(track, times_s=track.times_s + offset_s))
-        observation = Observation(
-            replace(
-                self._tracked(footage, objects, tracks), horizon_y=self.view.horizon_y(footage)
-            ),
-            self.limits,
-            self.view.layout(footage),
-            footage.analysis().still_blobs,
-            partial(self.view.flow, footage),
-            partial(self._queues, footage),
-        )
+        video = self._tracked(footage, objects, tracks)
+        video = replace(video, horizon_y=self.view.horizon_y(footage))
+        layout, blobs = self.view.layout(footage), footage.analysis().still_blobs
+        flow, queues = partial(self.view.flow, footage), partial(self._queues, footage)
+        observation = Observation(video, self.limits, layout, blobs, flow, queues)
         names, confidences = [seen.name for seen in objects], [t.confidence for t in tracks]
         return Observed(footage, own, observation, names, confidences)
 
@@ -178,10 +172,8 @@ class Observer:
     ) -> TrackedVideo:
         video, around = footage.video, footage.around
         own = footage.analysis()
-        signals = [
-            own.signals,
-            *(_beside(footage, each) for each in around if each.footage != footage),
-        ]
+        beside = (_beside(footage, each) for each in around if each.footage != footage)
+        signals = [own.signals, *beside]
         analysis = replace(own, signals=Signals.joined(signals))
         return TrackedVideo(
             tracks,
@@ -241,9 +233,8 @@ class Observer:
         files, offset_s = [footage], 0.0
         self._join(events, footage, offset_s)
         while seam := files[-1].next:
-            goes_on = any(
-                e.latest and not e.began_earlier and e.start_s < own_end_s for e in events
-            )
+            own = (each for each in events if not each.began_earlier and each.start_s < own_end_s)
+            goes_on = any(each.latest for each in own)
             if (offset_s := offset_s + seam.offset_s) >= needed_s and not goes_on:
                 break
             files.append(seam.footage)
@@ -279,6 +270,5 @@ def _beside(footage: Footage, other: Neighbour) -> Signals:
     times_s = signals.times_s + other.offset_s
     away_s = np.maximum(own.start_s - times_s, times_s - own.end_s)
     kept = ((times_s < own.start_s) | (times_s >= own.end_s)) & (away_s <= CONTEXT_S)
-    return Signals(
-        **{name: each[kept] for name, each in (vars(signals) | {"times_s": times_s}).items()}
-    )
+    columns = vars(signals) | {"times_s": times_s}
+    return Signals(**{name: each[kept] for name, each in columns.items()})

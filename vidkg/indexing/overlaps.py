@@ -111,9 +111,8 @@ def _uncovered(dated: Dated, covered: list[Interval]) -> list[Interval]:
         from_s = min(from_s, dated.end_s)
         if to_s > from_s:
             if from_s - reached_s > slack_s:
-                holes.append(
-                    Interval(*(round(at_s - dated.start_s, 3) for at_s in (reached_s, from_s)))
-                )
+                ends_s = (round(at_s - dated.start_s, 3) for at_s in (reached_s, from_s))
+                holes.append(Interval(*ends_s))
             reached_s = max(reached_s, to_s)
     return holes
 

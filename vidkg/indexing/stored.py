@@ -117,9 +117,8 @@ def tracks_of(folder: LibraryFolder, video: Video) -> dict[str, Track]:
 def _thinned(track: Track) -> Track:
     kept = _worth_keeping(track.times_s, track.boxes_xyxy)
     parts = tuple(map(_thinned_part, track.parts))
-    return replace(
-        track, parts=parts, times_s=track.times_s[kept], boxes_xyxy=track.boxes_xyxy[kept]
-    )
+    times_s, boxes_xyxy = track.times_s[kept], track.boxes_xyxy[kept]
+    return replace(track, parts=parts, times_s=times_s, boxes_xyxy=boxes_xyxy)
 
 
 def _thinned_part(part: Tracklet) -> Tracklet:

@@ -156,9 +156,7 @@ class Update:
         observed = {"objects": Part((), lambda: object_rows(observer.observed(footage), scenes_at))}
         observed |= events.parts(setup.drawings) | events.learned_parts(self._models, findings)
         inputs = fingerprint(observer.inputs(footage), scenes)
-        parts = {
-            name: part._replace(inputs=(inputs, part.inputs)) for name, part in observed.items()
-        }
+        parts = {key: part._replace(inputs=(inputs, part.inputs)) for key, part in observed.items()}
         return {"video": video_part(video, _indexed(footage))} | parts | attributes.parts(footage)
 
 

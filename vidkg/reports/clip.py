@@ -118,9 +118,8 @@ def _pieces(
     for video, offset_s in timed:
         if shown_until_s is not None and abs(offset_s - shown_until_s) < NAME_RESOLUTION_S:
             offset_s = shown_until_s  # names hold whole seconds only
-        from_s = (
-            max(start_s, offset_s, start_s if shown_until_s is None else shown_until_s) - offset_s
-        )
+        free_s = start_s if shown_until_s is None else shown_until_s
+        from_s = max(start_s, offset_s, free_s) - offset_s
         to_s = min(end_s - offset_s, video.duration_s)
         if to_s > from_s:
             times_s = round(from_s, 3), round(to_s, 3), round(clip_s, 3)

@@ -87,9 +87,8 @@ class _Classes:
         return self._by_video[video_id].get(name)
 
     def _in(self, graph: str) -> dict[str, str]:
-        own = dict(
-            self._facts.db.execute(f"SELECT iri, concept FROM objects WHERE {_IN_GRAPH}", [graph])
-        )
+        query = f"SELECT iri, concept FROM objects WHERE {_IN_GRAPH}"
+        own = dict(self._facts.db.execute(query, [graph]))
         if not self._wanted:
             return own
         found: dict[str, str] = {}
@@ -165,9 +164,7 @@ class _Counter:
 
     def _edges_by_clock(self, videos: list[IndexedVideo]) -> Floats:
         recorded = Interval.hull(*map(_recorded, videos)) if videos else self._time
-        start, end = (
-            at if np.isfinite(at) else own for at, own in zip(self._time, recorded, strict=True)
-        )
+        start, end = np.where(np.isfinite(self._time), self._time, recorded).tolist()
         if end <= start:
             return np.empty(0)
         if self._every_s is None:
@@ -187,9 +184,8 @@ class _Counter:
         seen = np.reshape(timeline.seen, (-1, 2)).clip(*self._time)
         coverage = seconds_within(seen, edges) / np.diff(edges)
         numbers = np.searchsorted(edges[:-1], [each[0] for each in timeline.passages], "right") - 1
-        counts = Counter(
-            (n, *each[1:]) for n, each in zip(numbers.tolist(), timeline.passages, strict=True)
-        )
+        numbered = zip(numbers.tolist(), timeline.passages, strict=True)
+        counts = Counter((number, *passage[1:]) for number, passage in numbered)
         rounded = (round(at, 3) for at in edges.tolist())
         times = [at if video else local_time(at, self._camera.timezone) for at in rounded]
         for number, (start, end) in enumerate(pairwise(times)):

@@ -26,9 +26,8 @@ def write_snapshot(folder: LibraryFolder, path: Path, video: Video, layout: Layo
     refuse_to_overwrite(folder, path)
     scale = max(MIN_WIDTH_PX / video.width, 1)
     size = round(video.width * scale), round(video.height * scale)
-    canvas = Canvas(
-        cv2.resize(_picture(folder, video), size, interpolation=cv2.INTER_CUBIC).astype("uint8")
-    )
+    picture = cv2.resize(_picture(folder, video), size, interpolation=cv2.INTER_CUBIC)
+    canvas = Canvas(picture.astype("uint8"))
     canvas.grid()
     canvas.layout(layout)
     if layout.calibration:

@@ -87,9 +87,8 @@ class HasValue:
         if value is None:
             value = pattern.variable("any")
             pattern.joins.append(f"VALUES {value} {{ {' '.join(terms)} }}")
-        pattern.joins.append(
-            f"{node} {'a' if self.name == 'type' else f'vk:{self.name}'} {value} ."
-        )
+        predicate = "a" if self.name == "type" else f"vk:{self.name}"
+        pattern.joins.append(f"{node} {predicate} {value} .")
 
 
 @dataclass(frozen=True)
@@ -186,9 +185,8 @@ class During:
         fits, lengths_s = np.ones(len(times.ids), bool), (times.ends_s - times.starts_s).round(3)
         zones = np.array([video.timezone for video in table.videos] + [""])
         for zone, first, stop in self.windows:
-            within = (times.starts < stop.timestamp()) & (
-                (times.starts + lengths_s).round(3) >= first.timestamp()
-            )
+            ends = (times.starts + lengths_s).round(3)
+            within = (times.starts < stop.timestamp()) & (ends >= first.timestamp())
             fits &= within | (zones != zone)[times.homes]
         if self.minutes:
             minute = np.nan_to_num(table.local_starts, posinf=0) % (60 * DAY_MIN) / 60
@@ -197,9 +195,8 @@ class During:
                 for first, stop in self._daily()
             ]
             fits &= np.any(daily, axis=0)
-        return np.append((fits != self.negated) & np.isfinite(times.starts), False)[
-            looked_up(times.places, ids)
-        ]
+        holds = (fits != self.negated) & np.isfinite(times.starts)
+        return np.append(holds, False)[looked_up(times.places, ids)]
 
     def write(self, pattern: Pattern, node: str) -> None:
         start, lines, tests = pattern.variable("start"), pattern.joins, []
@@ -219,9 +216,8 @@ class During:
             minute, seconds = pattern.variable("minute"), pattern.variable("seconds")
             of_day = f"60e0 * HOURS({start}) + MINUTES({start}) + SECONDS({start}) / 60e0"
             lines += [f"{node} vk:duration {seconds} .", f"BIND ({of_day} AS {minute})"]
-            overlaps = (
-                f"{minute} < {b} && {minute} + {seconds} / 60e0 >= {a}" for a, b in self._daily()
-            )
+            last = f"{minute} + {seconds} / 60e0"
+            overlaps = (f"{minute} < {b} && {last} >= {a}" for a, b in self._daily())
             tests.append(f"({' || '.join(overlaps)})")
         test = " && ".join(tests) or "true"
         pattern.filters.append(f"FILTER (!({test}))" if self.negated else f"FILTER ({test})")

@@ -46,9 +46,8 @@ def narrowed(
         others = np.all([ids >= 0, *(each for by, each in allowed.items() if by != name)], axis=0)
         numbers = np.bincount(held[np.isin(holders, ids[others])], minlength=len(values)).tolist()
         labels = (name_of(iris.short(each)) if name in _OF_TERMS else each for each in values)
-        named = map(
-            FacetValue, values, (each + ":00" * (name == "hour") for each in labels), numbers
-        )
+        labels = (each + ":00" * (name == "hour") for each in labels)
+        named = map(FacetValue, values, labels, numbers)
         listed = [each for each in named if each.count or each.value in narrowing.get(name, ())]
         counts[name] = sorted(listed, key=lambda each: 0 if name in _IN_ORDER else -each.count)
     return np.asarray(np.all([ids >= 0, *allowed.values()], axis=0)), counts

@@ -62,9 +62,8 @@ def hit_of(
 
 def pictures(things: Things, thing: Thing, time_s: float | None = None) -> Iterator[Picture]:
     """Yields the regions and scene keyframes that have a thumbnail, the most telling first."""
-    names = (
-        a.region for name in thing.objects[:OBJECTS_PICTURED] for a in things.appearances(name)
-    )
+    pictured = thing.objects[:OBJECTS_PICTURED]
+    names = (seen.region for name in pictured for seen in things.appearances(name))
     regions = [thing] if thing.kind == "region" else list(filter(None, map(things.get, names)))
     for region in sorted(regions, key=lambda region: -(region.one("area") or 0)):
         if jpeg := _jpeg(things, region.video, region.key):

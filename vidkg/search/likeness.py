@@ -185,9 +185,8 @@ def rows_of(name: str, table: Table, things: Things) -> Rows:
     embeddings = EmbeddingTable.of(table)
     thing = None if "/object/" in name else things.get(name)
     shot = thing and thing.one("shot")
-    firsts, counts = embeddings.spans(
-        table.ids([shot] if shot else thing.objects if thing else [name])
-    )
+    owners = [shot] if shot else thing.objects if thing else [name]
+    firsts, counts = embeddings.spans(table.ids(owners))
     rows = ranges(firsts, firsts + counts)[1]
     away_s = np.abs(embeddings.times_s[rows] - thing.row.start_s) if thing and shot else 0 * rows
     return np.compress(away_s == away_s.min(initial=10**9), rows)
@@ -198,9 +197,7 @@ def _to_stored(iri: str, table: Table, things: Things) -> tuple[Floats, Palette]
     if not len(rows):
         raise VidkgError(f"no picture of {iri} is stored; give an object, an event or a shot")
     encoder, vector = embeddings.stored(rows[0])
-    cosines = embeddings.cosines(
-        lambda classifier: unit(vector) if classifier.name == encoder else None
-    )
+    cosines = embeddings.cosines(lambda each: unit(vector) if each.name == encoder else None)
     cosines[embeddings.is_scene != embeddings.is_scene[rows[0]]] = np.nan
     cosines[rows] = np.nan  # it is no find
     return cosines, embeddings.palettes[rows[0]]

@@ -88,9 +88,8 @@ class Plan:
             return Matches(ids, np.ones(len(ids), np.float32), np.full(len(ids), -1))
         ids, pictured = self.participant.pairs(table, ids) if self.participant else (ids, ids)
         chances, rows = chances_of(table, check.phrase, check.plain).best(pictured)
-        return Matches(
-            ids, chances if check.use == "require" else (1 + np.nan_to_num(chances)) / 2, rows
-        )
+        scores = chances if check.use == "require" else (1 + np.nan_to_num(chances)) / 2
+        return Matches(ids, scores, rows)
 
     def sparql(self) -> str:
         fit = "1"
@@ -123,9 +122,8 @@ def plans_for(request: Request, now: datetime, zones: Sequence[str]) -> list[Pla
 
     if request.events:
         return [plan("event", _events(request))]
-    plans = [objects(request)] * bool(
-        request.names_an_object or subject.must_resemble or subject.phrase
-    )
+    is_about_objects = request.names_an_object or subject.must_resemble or subject.phrase
+    plans = [objects(request)] if is_about_objects else []
     if not request.counting:  # a count is of what the facts state
         plans += map(objects, _by_look(request))
     if not plans and not request.settings:  # only a time, or a duration
@@ -209,9 +207,8 @@ def _subject(request: Request) -> Iterator[Condition]:
         above = (name for sense in event.kinds.senses for name in sense.lineage if name != "Event")
         yield Not((Unassessed(tuple(dict.fromkeys(above))),))
         for _, choice in event.places:
-            yield HasValue(
-                "camera", tuple(name.partition("/place/")[0] for name in _names(choice.terms))
-            )
+            cameras = (name.partition("/place/")[0] for name in _names(choice.terms))
+            yield HasValue("camera", tuple(cameras))
 
 
 def _described(thing: Description) -> Iterator[Condition]:
@@ -232,9 +229,8 @@ def _described(thing: Description) -> Iterator[Condition]:
     if thing.must_resemble:
         yield Resembles(thing.phrase, "require", thing.plain)
     for words in thing.unlike:
-        yield Resembles(
-            f"{thing.phrase} with {words}" if thing.phrase else words, "forbid", thing.phrase
-        )
+        phrase = f"{thing.phrase} with {words}" if thing.phrase else words
+        yield Resembles(phrase, "forbid", thing.phrase)
 
 
 def _related(subject: Description, link: RelationPhrase) -> Condition:

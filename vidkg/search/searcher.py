@@ -52,9 +52,8 @@ class Searcher:
             zones = table.once(
                 "zones", lambda: [*dict.fromkeys(v.timezone for v in things.facts.videos())]
             )
-            request = parse(
-                text, _lexicon(table, things), now, zone_named(zones[0]) if zones else UTC
-            )
+            lexicon, zone = _lexicon(table, things), zone_named(zones[0]) if zones else UTC
+            request = parse(text, lexicon, now, zone)
             has_words = any(each.role not in ("filler", "unused") for each in request.readings)
             if not has_words and like is None and (narrowing is None or text.strip()):
                 raise VidkgError("say what to look for, as in 'red car', or give --like a picture")
@@ -84,9 +83,7 @@ class Searcher:
                 total=len(matches.ids),
                 counting=request.counting,
                 readings=request.readings,
-                caveats=caveats_of(
-                    table, request, plans, _lexicon(table, things), like is not None
-                ),
+                caveats=caveats_of(table, request, plans, lexicon, like is not None),
                 sparql=to_sparql(answered, request.counting) if answered else "",
                 facets=facets,
             )
@@ -177,9 +174,8 @@ def _hits(
 ) -> Iterator[Hit]:
     links = (plan.partner.pairs(table, shown.ids) for plan in plans if plan.partner)
     partners = {a: b for pairs in links for a, b in zip(*map(table.names, pairs), strict=True)}
-    for name, score, row in zip(
-        table.names(shown.ids), shown.scores.tolist(), shown.rows, strict=True
-    ):
+    columns = table.names(shown.ids), shown.scores.tolist(), shown.rows
+    for name, score, row in zip(*columns, strict=True):
         if thing := things.get(name):  # what a rule made may lie in no video
             time_s = float(EmbeddingTable.of(table).times_s[row]) if row >= 0 else None
             yield hit_of(things, thing, score, time_s, partners.get(name), tags, saving)

@@ -114,9 +114,8 @@ class Table:
 
         def find() -> Pairs:
             numbers = {video.graph: number for number, video in enumerate(self.videos)}
-            graphs = self.facts.column(
-                "SELECT graph FROM parts WHERE name NOT NULL AND size ORDER BY id"
-            )
+            query = "SELECT graph FROM parts WHERE name NOT NULL AND size ORDER BY id"
+            graphs = self.facts.column(query)
             return self._parts, np.array([numbers.get(graph, -1) for graph in graphs], np.intp)
 
         known, homes = self.once("homes", find)
@@ -243,7 +242,6 @@ def joined(first: Pairs, second: Pairs) -> Pairs:
     """Returns (a, c) for each (a, b) of the first and (b, c) of the second."""
     order = np.argsort(second[0], stable=True)
     keys = second[0][order]
-    owners, found = ranges(
-        np.searchsorted(keys, first[1]), np.searchsorted(keys, first[1], "right")
-    )
+    firsts, stops = keys.searchsorted(first[1]), keys.searchsorted(first[1], "right")
+    owners, found = ranges(firsts, stops)
     return first[0][owners], second[1][order[found]]

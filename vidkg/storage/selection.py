@@ -35,9 +35,8 @@ class Selection:
     def portions(self, catalogue: Catalogue) -> list[Portion]:
         """By camera, in order of recording. A choice that leaves nothing is refused."""
         camera = None if self.camera is None else catalogue.camera(self.camera)
-        videos = (
-            [catalogue.video(self.video)] if self.video is not None else catalogue.videos(camera)
-        )
+        named = None if self.video is None else catalogue.video(self.video)
+        videos = [named] if named else catalogue.videos(camera)
         videos = [video for video in videos if camera in (None, video.camera)]
         if self.since or self.until:
             if undated := sum(video.clock is None for video in videos):

@@ -90,9 +90,8 @@ async def _given_once(request: Request) -> None:
     given = request.query_params
     if repeated := {name for name in given if len(set(given.getlist(name))) > 1}:
         paths = request.app.openapi()["paths"]
-        operation = paths[f"/api{request.scope['route'].path.removeprefix('/api')}"][
-            request.method.lower()
-        ]
+        path = f"/api{request.scope['route'].path.removeprefix('/api')}"
+        operation = paths[path][request.method.lower()]
         for each in operation.get("parameters", ()):
             kinds = {kind.get("type") for kind in each["schema"].get("anyOf", [each["schema"]])}
             if each["name"] in repeated and "array" not in kinds:
@@ -148,9 +147,8 @@ class Server:
         self._searcher = library.searcher
         self._socket = _listen(host, port)
         shown = socket.gethostname() if host in ("0.0.0.0", "::") else host
-        self.url = (
-            f"http://{f'[{shown}]' if ':' in shown else shown}:{self._socket.getsockname()[1]}"
-        )
+        shown = f"[{shown}]" if ":" in shown else shown
+        self.url = f"http://{shown}:{self._socket.getsockname()[1]}"
         config = uvicorn.Config(
             create_app(library, access, limits),
             log_level="error",  # an access log would hold tokens and searches

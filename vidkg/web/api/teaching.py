@@ -119,9 +119,8 @@ def train(site: TheSite, lesson: Lesson, replace: bool = False) -> Model:
 def _example(site: Site, marked: Marked) -> Example:
     """Pages do not number their marks, so a message names the thing."""
     thing = describe(site.library, graph_iri(marked.iri))
-    return Example(
-        marked.iri, marked.relevance, row=f"the {thing.label} at {thing.start_s or 0:.0f} s"
-    )
+    name = f"the {thing.label} at {thing.start_s or 0:.0f} s"
+    return Example(marked.iri, marked.relevance, row=name)
 
 
 @router.delete("/models", status_code=204)

@@ -53,9 +53,8 @@ def tracks_between(library: Library, video: Video, start_s: float, end_s: float)
                 first, stop = track.times_s.searchsorted([start_s, end_s])
                 shown = slice(max(first - 1, 0), stop + 1)
                 path = _listed(track.times_s[shown]), _listed(track.boxes_xyxy[shown])
-                drawn.append(
-                    Drawn(thing.iri, things.label(thing), thing.row.concept, *path, _outline(track))
-                )
+                named = thing.iri, things.label(thing), thing.row.concept
+                drawn.append(Drawn(*named, *path, _outline(track)))
     return drawn
 
 
