@@ -20,9 +20,8 @@ from vidkg.core.boxes import grown
 from vidkg.graph.ontology import superclasses
 from vidkg.media import VideoWriter, frames_between, probe
 
-CLIPS = sorted(
-    path.parent.name for path in DATA.glob("*/*/video.*") if path.parts[-3] != "segmentation"
-)
+LABELLED = "clips/*", "tracking/*", "foreground/highway", "foreground/fall"
+CLIPS = sorted(path.parent.name for at in LABELLED for path in DATA.glob(f"{at}/video.*"))
 RELATIONS = ("Riding", "Carrying", "Overtaking")
 COMPOSITES = {"DropOff", "Boarding"}  # classes that the reasoner adds to a stop, scored apart
 SPLICED = "highway-spliced"
