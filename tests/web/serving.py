@@ -7,9 +7,9 @@ from contextlib import contextmanager
 from playwright.sync_api import sync_playwright
 
 from vidkg import Library
+from vidkg.web.answering import Limits
 from vidkg.web.guard import Access
 from vidkg.web.server import Server
-from vidkg.web.workers import Limits
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 OFFLINE = [

@@ -10,9 +10,9 @@ import pytest
 from tests.web.serving import serving
 from vidkg.errors import VidkgError
 from vidkg.web import guard
+from vidkg.web.answering import Limits
 from vidkg.web.guard import Access
 from vidkg.web.server import Server, access_for
-from vidkg.web.workers import Limits
 
 TOKEN = "a-token-of-some-length"
 EVERY_KIND = ["/", "/static/app.js", "/openapi.json", "/api/videos", "/sparql"]

@@ -11,6 +11,7 @@ from pyoxigraph import (
     NamedNode,
     QueryBoolean,
     QueryResultsFormat,
+    QuerySolutions,
     QueryTriples,
     RdfFormat,
     serialize,
@@ -29,7 +30,6 @@ from vidkg.cli.output import Format, print_rows, print_table
 from vidkg.errors import VidkgError
 from vidkg.export.csv_text import term_text, write_terms
 from vidkg.graph.resources import named_queries, query_description
-from vidkg.graph.sparql import Results
 from vidkg.graph.terms import PREFIXES
 
 app = typer.Typer()
@@ -84,7 +84,7 @@ def _killed_by_ctrl_c() -> Iterator[None]:
         signal.signal(signal.SIGINT, handler)
 
 
-def print_results(results: Results, format: Format) -> None:
+def print_results(results: QuerySolutions | QueryBoolean | QueryTriples, format: Format) -> None:
     """JSON and CSV are the W3C result formats. Triples are Turtle, JSON-LD or three columns."""
     sys.stdout.flush()
     if isinstance(results, QueryTriples):

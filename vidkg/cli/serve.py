@@ -36,9 +36,9 @@ def serve(
 
     Where a token is needed it is $VIDKG_TOKEN, or else a new one that is printed.
     """
+    from vidkg.web.answering import Limits
     from vidkg.web.guard import is_loopback
     from vidkg.web.server import TOKEN_VARIABLE, Server, access_for
-    from vidkg.web.workers import Limits
 
     access, opened = access_for(host, allow_host or ()), open_library(library)
     server = Server(opened, host, port, access, Limits(query_timeout, query_size))

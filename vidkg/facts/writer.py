@@ -28,6 +28,7 @@ CREATE INDEX parts_waiting ON parts (graph) WHERE state != 'written';
 CREATE TABLE written (part INTEGER, packed BLOB);  -- each part's N-Triples, some at a time
 CREATE INDEX written_by_part ON written (part);
 CREATE INDEX appearances_by_object ON appearances (object) WHERE is_one_of_several;
+CREATE INDEX corrected ON attributes (name) WHERE name = 'correction';
 CREATE INDEX videos_in_order ON videos (camera_id, start_posix);
 CREATE INDEX videos_by_view ON videos (camera_id, view, start_posix);
 CREATE TABLE views (camera_id INTEGER, name TEXT, layout TEXT, PRIMARY KEY (camera_id, name));

@@ -13,7 +13,7 @@ from pyoxigraph import Store
 
 from vidkg.core.times import Interval
 from vidkg.errors import DamagedIndex, VidkgError, noticing_damage
-from vidkg.facts.store import Facts
+from vidkg.facts.store import Facts, State
 from vidkg.facts.things import Things
 from vidkg.facts.writer import FactWriter
 from vidkg.graph.generations import Generations
@@ -39,6 +39,8 @@ class Index:
     def keep_open(self) -> None:
         """For a server: reads share the current generation's store, and so its warm caches."""
         self._store = cached(LRUCache(1), condition=Condition())(self._generations.open)
+        with suppress(DamagedIndex):  # so that the first request need not open it
+            self._store(self._state().generation)
 
     @contextmanager
     def facts(self, with_graph: bool = False) -> Iterator[Facts]:
@@ -78,7 +80,7 @@ class Index:
                 facts = held.enter_context(self.facts(with_graph=True))
                 held.callback(self._delete_outlived, name := facts.state.generation)
                 held.enter_context(self._generations.leased(name))
-                if self._generation() == name:  # so the lease came in time
+                if self._state().generation == name:  # so the lease came in time
                     with suppress(*[DamagedIndex] * (not is_rebuilt)):
                         store = self._store(name)
                         break
@@ -105,7 +107,7 @@ class Index:
                     with closing(held):
                         if _shows(held, catalogue.revision(), with_graph):
                             return
-                cleanup.callback(lambda: self._generations.delete_unused(self._generation()))
+                cleanup.callback(lambda: self._generations.delete_unused(self._state().generation))
                 changes = catalogue.take_changes(since=held.state.revision if held else "")
                 facts = self._derive(catalogue, held, changes, with_graph)
                 cleanup.callback(facts.close)
@@ -182,6 +184,7 @@ class Index:
         from vidkg.indexing.graph_update import discard_graph, update_graph
         from vidkg.indexing.update import Update
 
+        version = code_version(self._state())
         with ExitStack() as on_error:
             facts = on_error.enter_context(closing(FactWriter(self._file, afresh)))
             if afresh:
@@ -194,7 +197,7 @@ class Index:
                 log.info("Bringing the graph up to date")
             near = None if with_graph else (update.stale, update.opened)
             update_graph(facts, self._generations, catalogue.ontologies(), near)
-            state.version, state.source = code_version(state), source_digest()
+            state.version, state.source = version, source_digest()
             state.revision, state.last_removal = catalogue.revision(), catalogue.last_removal()
             on_error.pop_all()
         return facts
@@ -208,16 +211,16 @@ class Index:
             facts.close()
         return None
 
-    def _generation(self) -> str:
+    def _state(self) -> State:
         with suppress(DamagedIndex), closing(Facts.open(self._file)) as facts:
-            return facts.state.generation
-        return ""
+            return facts.state
+        return State()
 
     def _delete_outlived(self, read: str) -> None:
         """A generation that only a reader kept may hold footage that has since been removed."""
         if self._generations.others(read):
             with suppress(Timeout, OSError), self.folder.write_lock.acquire(blocking=False):
-                self._generations.delete_unused(self._generation())
+                self._generations.delete_unused(self._state().generation)
 
 
 def _shows(facts: Facts | None, revision: str | None, with_graph: bool) -> bool:

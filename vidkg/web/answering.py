@@ -5,6 +5,7 @@ import faulthandler
 import io
 import os
 import sys
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import Any, TextIO, cast
@@ -16,10 +17,39 @@ from vidkg.export.csv_text import write_terms
 from vidkg.graph.sparql import Dataset, Query, Results
 from vidkg.graph.terms import PREFIXES
 from vidkg.library import Library
-from vidkg.web.workers import MB, Answer, Limits, Question
 
+MB = 1_000_000
 NICENESS = 5  # pages and playback come first
 ORPHANED_AFTER_S = 10.0  # past the time limit, when the server would have killed it
+
+
+@dataclass(frozen=True)
+class Limits:
+    time_s: float = 30.0
+    result_mb: float = 100.0
+    memory_mb: float = 3000.0  # of one query's process, which may hold the text encoder
+    at_once: int = 8
+    kept_idle: int = 2
+
+
+@dataclass(frozen=True)
+class Question:
+    text: str
+    default_graphs: list[str]
+    named_graphs: list[str]
+    table_type: str | None  # the media type for SELECT and ASK; None if the client takes none
+    graph_type: str | None  # for CONSTRUCT and DESCRIBE
+
+
+@dataclass(frozen=True)
+class Answer:
+    status: int  # of HTTP
+    media_type: str
+    body: bytes
+
+    @classmethod
+    def refusal(cls, status: int, reason: str) -> "Answer":
+        return cls(status, "text/plain", f"{reason}\n".encode(errors="replace"))
 
 
 class _TooLarge(Exception):

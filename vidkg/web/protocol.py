@@ -11,8 +11,8 @@ from mimeparse import best_match
 from pyoxigraph import BlankNode, NamedNode, QueryResultsFormat, RdfFormat, Triple, serialize
 
 from vidkg.graph.terms import RDF, VK, Namespace
+from vidkg.web.answering import Answer, Question
 from vidkg.web.site import Site, TheSite
-from vidkg.web.workers import Answer, Question
 
 SD = Namespace("http://www.w3.org/ns/sparql-service-description#")
 

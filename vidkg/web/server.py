@@ -27,16 +27,18 @@ from vidkg.errors import NameTaken, VidkgError
 from vidkg.library import Library
 from vidkg.storage.files import printable
 from vidkg.web import protocol
+from vidkg.web.answering import Limits
 from vidkg.web.api import cameras, graph, search, teaching, videos
 from vidkg.web.guard import Access, Guard, can_tell_accounts, is_loopback
 from vidkg.web.site import Site
-from vidkg.web.workers import Limits
 
 STATIC = Path(__file__).with_name("static")
 PAGES = (
     *("/", "/videos", "/play", "/cameras", "/camera", "/thing", "/teach", "/query", "/ontology"),
     "/docs",
 )
+PRELOADED = """vidkg.vision.masks vidkg.models vidkg.indexing.update vidkg.indexing.graph_update
+    scipy.spatial"""
 MAX_BODY_BYTES = 25_000_000
 
 TOKEN_VARIABLE = "VIDKG_TOKEN"
@@ -48,8 +50,8 @@ SWITCH_S = 0.001
 
 def create_app(library: Library, access: Access, limits: Limits) -> ASGIApp:
     # Before there are threads: two that enter one package by different modules can break it.
-    for package in ("vision.masks", "models"):
-        import_module(f"vidkg.{package}")
+    for module in PRELOADED.split():
+        import_module(module)
     app = create_api()
     app.state.site = Site(library, limits)
     return Guard(RequestBodyLimitMiddleware(app, MAX_BODY_BYTES), access)

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Callable
-from threading import Condition
+from threading import Condition, Lock
 from typing import Annotated, ParamSpec, TypeVar, cast
 
 from cachetools import LRUCache, cached
@@ -12,8 +12,9 @@ from vidkg.errors import VidkgError
 from vidkg.graph import iris
 from vidkg.library import Library
 from vidkg.storage.entries import Video
+from vidkg.web.answering import Limits
 from vidkg.web.views.playback import Playback
-from vidkg.web.workers import Limits, QueryWorkers
+from vidkg.web.workers import QueryWorkers
 
 P = ParamSpec("P")
 Value = TypeVar("Value")
@@ -27,8 +28,7 @@ class Site:
         self.library = library
         self.workers = QueryWorkers(library.folder.path, limits)
         self.playback = Playback()
-        once = cached(LRUCache(ANSWERS_KEPT), condition=Condition())
-        self._answer = once(lambda _, call, *args, **kwargs: call(*args, **kwargs))
+        self._answers_of = cached(LRUCache(1), lock=Lock())(lambda _: _remembering())
         self._pictures: LRUCache[str, bytes] = LRUCache(PICTURES_KEPT)
 
     def version(self) -> str:
@@ -42,7 +42,7 @@ class Site:
 
     def remembered(self, call: Callable[P, Value], *args: P.args, **kwargs: P.kwargs) -> Value:
         """The call's result, which is kept until the library changes."""
-        return cast(Value, self._answer(self.version(), call, *args, **kwargs))
+        return cast(Value, self._answers_of(self.version())(call, *args, **kwargs))
 
     def videos(self) -> list[Video]:
         return self.remembered(self.library.videos)
@@ -64,6 +64,11 @@ class Site:
         if picture := self._pictures.get(key):
             return picture
         raise VidkgError("the server no longer holds that picture; drop it here again")
+
+
+def _remembering() -> Callable[..., object]:
+    once = cached(LRUCache(ANSWERS_KEPT), condition=Condition())
+    return once(lambda call, *args, **kwargs: call(*args, **kwargs))
 
 
 def graph_iri(text: str) -> str:

@@ -5,7 +5,6 @@ import time
 from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -14,38 +13,9 @@ import psutil
 
 from vidkg.errors import VidkgError
 from vidkg.processes import WorkerCrashed, WorkerProcess
+from vidkg.web.answering import MB, Answer, Limits, Question
 
-MB = 1_000_000
 WATCH_EVERY_S = 0.05
-
-
-@dataclass(frozen=True)
-class Limits:
-    time_s: float = 30.0
-    result_mb: float = 100.0
-    memory_mb: float = 3000.0  # of one query's process, which may hold the text encoder
-    at_once: int = 8
-    kept_idle: int = 2
-
-
-@dataclass(frozen=True)
-class Question:
-    text: str
-    default_graphs: list[str]
-    named_graphs: list[str]
-    table_type: str | None  # the media type for SELECT and ASK; None if the client takes none
-    graph_type: str | None  # for CONSTRUCT and DESCRIBE
-
-
-@dataclass(frozen=True)
-class Answer:
-    status: int  # of HTTP
-    media_type: str
-    body: bytes
-
-    @classmethod
-    def refusal(cls, status: int, reason: str) -> "Answer":
-        return cls(status, "text/plain", f"{reason}\n".encode(errors="replace"))
 
 
 class Stopped(VidkgError):

@@ -89,8 +89,8 @@ def layer(
     site: TheSite, camera: str, view: str, layer: Layer, concept: Concept = "Object"
 ) -> Response:
     """All the view's paths, or their heat map, as a transparent PNG."""
-    png = site.remembered(traffic.layer, site.library, camera, view, layer, concept)
-    return Response(png, media_type="image/png")
+    paths = site.remembered(traffic.paths, site.library, camera, view)
+    return Response(site.remembered(traffic.layer, paths, layer, concept), media_type="image/png")
 
 
 @router.post("/camera/lines", status_code=204)

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from vidkg.core.places import Calibration, Line, Zone
 from vidkg.core.records import Image
 from vidkg.errors import VidkgError
-from vidkg.facts.rows import GRID, Appearance
+from vidkg.facts.rows import GRID
 from vidkg.graph.ontology import subclasses
 from vidkg.indexing.views import layout_of, showing, views_of
 from vidkg.library import Library
@@ -25,6 +25,7 @@ Concept = Literal[
 ]
 Polyline = NDArray[np.uint16]  # (n, 2), in GRID steps
 
+POINT = np.dtype("2u2")
 PICTURE_PIXELS = 1280 * 720
 HEAT_CELLS = 192 * 108
 HEADINGS = 12
@@ -46,6 +47,12 @@ class View:
     calibration: Calibration | None
 
 
+@dataclass(frozen=True, eq=False)
+class Paths:
+    size: Size  # in the picture's proportions
+    with_class: list[tuple[str, bytes]]
+
+
 def views(library: Library, camera: str) -> list[View]:
     """The one with the most footage comes first."""
     found = []
@@ -63,16 +70,23 @@ def background(library: Library, camera: str, view: str) -> bytes | None:
     return shown.jpeg if shown else None
 
 
-def layer(library: Library, camera: str, view: str, layer: Layer, concept: str) -> bytes:
-    """A transparent PNG of all the paths of that class, coloured by heading or by number."""
-    videos, concepts = _chosen(library, camera, view), subclasses(concept)
+def paths(library: Library, camera: str, view: str) -> Paths:
+    """Returns where everything went in a view."""
+    videos, found = _chosen(library, camera, view), list[tuple[str, bytes]]()
+    query = """SELECT concept, path FROM appearances
+        WHERE part IN (SELECT id FROM parts WHERE graph = ?) AND length(path)"""
     with library.index.facts() as facts:
-        graphs = (f"video/{video.id}" for video in videos)
-        rows = (row for graph in graphs for row in facts.rows(Appearance, graph, "length(path)"))
-        paths = [np.frombuffer(row.path, "2u2") for row in rows if row.concept in concepts]
+        for video in videos:
+            found += facts.db.execute(query, [f"video/{video.id}"])
+    return Paths((videos[0].width * GRID, videos[0].height * GRID), found)
+
+
+def layer(paths: Paths, layer: Layer, concept: str) -> bytes:
+    """A transparent PNG of all the paths of that class, coloured by heading or by number."""
+    concepts = subclasses(concept)
+    chosen = [np.frombuffer(path, POINT) for own, path in paths.with_class if own in concepts]
     draw, pixels = (_by_heading, PICTURE_PIXELS) if layer == "paths" else (_heat, HEAT_CELLS)
-    size = fit_area((videos[0].width * GRID, videos[0].height * GRID), pixels)
-    return cv2.imencode(".png", draw(paths, size))[1].tobytes()
+    return cv2.imencode(".png", draw(chosen, fit_area(paths.size, pixels)))[1].tobytes()
 
 
 def _views(library: Library, camera: str) -> dict[str, list[Video]]:
