@@ -77,6 +77,13 @@ def test_the_explained_sparql_finds_the_same_hits(town):
         )
 
 
+def test_a_server_that_has_read_ahead_finds_the_same_hits(town):
+    served = Library(town.folder.path)
+    served.searcher.prepare()
+    for text in ANSWERS:
+        assert served.search(text, now=NOW).hits == town.search(text, now=NOW).hits, text
+
+
 def test_how_many(town):
     results = town.search("how many trucks crossed north")
     assert (results.counting, results.total) == (True, 1)

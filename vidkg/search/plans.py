@@ -79,8 +79,9 @@ class Plan:
     def run(self, table: Table) -> Matches:
         with ThreadPoolExecutor(1) as thread:  # the encoder loads while the columns are read
             if check := self.scored_by:
-                for name in encoders_of(table):
-                    thread.submit(classifier_for(name).ask, check.phrase, check.plain)
+                asks = (classifier_for(name).ask for name in encoders_of(table))
+                start = lambda: [thread.submit(a, check.phrase, check.plain) for a in asks]  # noqa: E731
+                table.once("encoders loading", start)  # later, only hits are worth the encoding
                 EmbeddingTable.of(table)
             ids = table.having(self.classes.name, self.classes.values)
             ids = ids[meeting(table, ids, self.conditions)]

@@ -93,6 +93,9 @@ class Searcher:
         with self._index.facts() as facts:
             facets_of(table := self._table(facts))
             EmbeddingTable.of(table)
+            table.numbers("duration")
+            for name in ("type", "direction"):
+                table.pairs(name)
 
     def suggest(self, prefix: str, limit: int) -> list[tuple[str, str]]:
         with self._index.things() as things:

@@ -54,6 +54,7 @@ class Memory:
         self.numbers: defaultdict[str, int] = defaultdict(count().__next__)
         self.names: list[str] = []
         self.lock = Lock()
+        self.reading = Lock()  # threads that read at once swap the interpreter's lock at every row
         self.columns: LRUCache[str, tuple[Ids, Columns]] = LRUCache(COLUMNS_KEPT)
         self._editions: LRUCache[str, Callable[..., Any]] = LRUCache(1)
 
@@ -92,8 +93,14 @@ class Table:
         if name == "type" and values:
             values = sorted({*values, *(below for each in values for below in subclasses(each))})
         among = f"WHERE value IN ({', '.join(map(quoted, values))})" if values is not None else ""
-        query = f"SELECT part, iri FROM ({_statements(name)}) {among}"
-        return self.once((name, among), lambda: distinct(self.read(query, str)[1]))
+
+        def find() -> Ids:
+            if values is None or _statements(name) not in self._memory.columns:
+                return self.read(f"SELECT part, iri FROM ({_statements(name)}) {among}", str)[1]
+            subjects, held = self.pairs(name)
+            return subjects[np.isin(held, self.ids(values))]
+
+        return self.once((name, among), lambda: distinct(find()))
 
     def pairs(self, name: str) -> Pairs:
         """Returns the subjects and the values of a property; after "^", the other way round."""
@@ -175,7 +182,10 @@ class Table:
             missing = np.setdiff1d(self._parts, had, assume_unique=True)
             wanted = "TRUE" if old is None else "part IN (SELECT value FROM json_each(?))"
             values = [] if old is None else [json.dumps(missing.tolist())]
-            new = convert(self.facts.db.execute(f"SELECT * FROM ({query}) WHERE {wanted}", values))
+            with self._memory.reading:
+                new = convert(
+                    self.facts.db.execute(f"SELECT * FROM ({query}) WHERE {wanted}", values)
+                )
             if old is not None:
                 new = _spliced(old, np.isin(old[0], self._parts), new)
             with self._memory.lock:
