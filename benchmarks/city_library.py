@@ -1,4 +1,4 @@
-"""A made-up library of several cameras and days: some 280,000 objects, ten million triples."""
+"""A made-up library of several cameras and days: some 370,000 objects, 13 million triples."""
 
 from dataclasses import replace
 from datetime import datetime, timedelta
@@ -16,7 +16,7 @@ CAMERAS = ("north", "east", "south", "west", "centre", "bridge", "harbour", "air
 FIRST_DAY = datetime(2026, 3, 14)
 DAYS = 5
 LAST_CAMERA_DAYS = 2
-FILES_PER_DAY = 16  # which hold about 7,500 objects, once the doubtful tracks are dropped
+FILES_PER_DAY = 16  # which hold about 10,000 objects
 
 
 def city_library(path: Path) -> Library:
