@@ -4,14 +4,13 @@ import signal
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 from pyoxigraph import (
     NamedNode,
     QueryBoolean,
     QueryResultsFormat,
-    QuerySolutions,
     QueryTriples,
     RdfFormat,
     serialize,
@@ -31,6 +30,9 @@ from vidkg.errors import VidkgError
 from vidkg.export.csv_text import term_text, write_terms
 from vidkg.graph.resources import named_queries, query_description
 from vidkg.graph.terms import PREFIXES
+
+if TYPE_CHECKING:
+    from vidkg.graph.sparql import Results
 
 app = typer.Typer()
 
@@ -84,7 +86,7 @@ def _killed_by_ctrl_c() -> Iterator[None]:
         signal.signal(signal.SIGINT, handler)
 
 
-def print_results(results: QuerySolutions | QueryBoolean | QueryTriples, format: Format) -> None:
+def print_results(results: "Results", format: Format) -> None:
     """JSON and CSV are the W3C result formats. Triples are Turtle, JSON-LD or three columns."""
     sys.stdout.flush()
     if isinstance(results, QueryTriples):

@@ -188,7 +188,7 @@ def _for_spreadsheet(column: Any, camera: Camera) -> Any:
     if column.type == _TIME:
         local = column.cast(pa.timestamp("ms", camera.timezone))
         return compute.strftime(local, "%Y-%m-%dT%H:%M:%S%Ez")
-    if column.type == _TEXT and compute.any(compute.match_substring_regex(column, r"^\W")).as_py():
+    if column.type == _TEXT:
         texts = column.combine_chunks().dictionary_encode()
         return pa.array(list(map(inert, texts.dictionary.to_pylist())), _TEXT).take(texts.indices)
     return column

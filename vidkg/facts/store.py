@@ -18,6 +18,7 @@ from vidkg.storage.files import file_url, token
 AnyRow = TypeVar("AnyRow", bound=Row)
 
 INFERRED = "inferred"  # the name of the part that holds what reasoning added to a graph
+IN_GRAPH = "part IN (SELECT id FROM parts WHERE graph = ?)"
 BUSY_TIMEOUT_S = 120.0
 BACKLOG_COUNTED = 5000  # parts
 
@@ -69,8 +70,7 @@ class Facts:
         self, kind: type[AnyRow], graph: str, where: str = "TRUE", *values: Any
     ) -> list[AnyRow]:
         """Returns a table's rows in one graph."""
-        own = "part IN (SELECT id FROM parts WHERE graph = ?)"
-        return list(self.select(kind, f"{own} AND {where}", graph, *values))
+        return list(self.select(kind, f"{IN_GRAPH} AND {where}", graph, *values))
 
     def select(self, kind: Any, where: str, *values: Any) -> Iterator[Any]:
         query = f"SELECT {', '.join(kind._fields)} FROM {TABLES[kind][0]} WHERE {where}"

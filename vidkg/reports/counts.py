@@ -15,7 +15,7 @@ from vidkg.core.times import ALWAYS, DAY_S, Interval, duration_in, local_time, t
 from vidkg.errors import VidkgError
 from vidkg.facts import rows
 from vidkg.facts.rows import IndexedVideo
-from vidkg.facts.store import Facts
+from vidkg.facts.store import IN_GRAPH, Facts
 from vidkg.graph import iris
 from vidkg.graph.ontology import subclasses
 from vidkg.graph.terms import VK, local_name
@@ -28,7 +28,6 @@ log = logging.getLogger(__name__)
 
 ANY_CLASS = "Object"  # stands in the rows of a place that nothing passed
 _COUNTED_AS = {"Bicycle": "Cyclist", "Motorcyclist": "Motorcycle"}  # one stands for both
-_IN_GRAPH = "part IN (SELECT id FROM parts WHERE graph = ?)"
 
 MAX_INTERVALS = 200_000  # more than five years of quarter hours
 MAX_EVERY_S = 366 * DAY_S
@@ -87,7 +86,7 @@ class _Classes:
         return self._by_video[video_id].get(name)
 
     def _in(self, graph: str) -> dict[str, str]:
-        query = f"SELECT iri, concept FROM objects WHERE {_IN_GRAPH}"
+        query = f"SELECT iri, concept FROM objects WHERE {IN_GRAPH}"
         own = dict(self._facts.db.execute(query, [graph]))
         if not self._wanted:
             return own
@@ -147,7 +146,7 @@ class _Counter:
 
     def _add(self, video: IndexedVideo, into: _Timeline, origin: float) -> None:
         query = f"""SELECT start_s, coalesce(crossing_direction, ?), value
-            FROM events JOIN roles USING (part, iri) WHERE {_IN_GRAPH} AND {self._where}"""
+            FROM events JOIN roles USING (part, iri) WHERE {IN_GRAPH} AND {self._where}"""
         passages = self._facts.db.execute(query, [self._directions[0], video.graph, *self._places])
         (since, until), class_of = self._time, self._classes.of
         for start_s, direction, name in passages:

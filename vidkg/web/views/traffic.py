@@ -13,6 +13,7 @@ from vidkg.core.places import Calibration, Line, Zone
 from vidkg.core.records import Image
 from vidkg.errors import VidkgError
 from vidkg.facts.rows import GRID
+from vidkg.facts.store import IN_GRAPH
 from vidkg.graph.ontology import subclasses
 from vidkg.indexing.views import layout_of, showing, views_of
 from vidkg.library import Library
@@ -73,8 +74,7 @@ def background(library: Library, camera: str, view: str) -> bytes | None:
 def paths(library: Library, camera: str, view: str) -> Paths:
     """Returns where everything went in a view."""
     videos, found = _chosen(library, camera, view), list[tuple[str, bytes]]()
-    query = """SELECT concept, path FROM appearances
-        WHERE part IN (SELECT id FROM parts WHERE graph = ?) AND length(path)"""
+    query = f"SELECT concept, path FROM appearances WHERE {IN_GRAPH} AND length(path)"
     with library.index.facts() as facts:
         for video in videos:
             found += facts.db.execute(query, [f"video/{video.id}"])
