@@ -18,6 +18,7 @@ Image = NDArray[np.uint8]  # BGR, or grey when it has two axes
 
 UNKNOWN = "UnknownObject"
 SWATCH_PX = 18
+DOUBTFUL_BELOW = 0.5  # a track's confidence
 
 
 @dataclass(frozen=True)
@@ -52,6 +53,9 @@ class Tracklet:
     best_quality: float  # compares the best views of one object's tracklets
     outline_xy: Floats | None = None  # (k, 2): its mask's outline in the best view
     mask_area: float | None = None  # as a fraction of the picture
+    # The image-text encoder's probability for each class in the best view, if it was asked.
+    # What is missing from 1 is that of mere scenery.
+    encoder_scores: Mapping[str, float] = field(default_factory=dict)
 
     def box_at(self, time_s: float) -> Floats:
         return np.asarray(self.boxes_xyxy[np.abs(self.times_s - time_s).argmin()])
@@ -65,7 +69,12 @@ class Track:
     times_s: Floats
     boxes_xyxy: Floats
     concept: str
-    confidence: float
+    confidence: float  # the probability that it is a real object, and no double or part of another
+    class_scores: Mapping[str, float] = field(default_factory=dict)  # probabilities, by concept
+
+    @property
+    def doubtful(self) -> bool:
+        return self.confidence < DOUBTFUL_BELOW
 
     @property
     def key(self) -> str:

@@ -209,7 +209,10 @@ def _connect(folder: Path) -> sqlite3.Connection:
 
 
 def _write_tracks(path: Path, key: str, tracks: list[Track], stored: set[Tracklet]) -> None:
-    rows = [([part.key for part in each.parts], each.concept, each.confidence) for each in tracks]
+    rows = [
+        ([part.key for part in each.parts], each.concept, each.confidence, each.class_scores)
+        for each in tracks
+    ]
     own_parts = [part for each in tracks for part in each.parts if part not in stored]
     entries = chain(
         [json_entry("key", key), json_entry("tracks", rows)],
@@ -228,6 +231,6 @@ def _read_tracks(path: Path, key: str, stored: Iterable[Tracklet]) -> list[Track
         paths = ragged_in(archive, "times_s"), ragged_in(archive, "boxes_xyxy")
         columns = archive.json("tracks"), *paths
         return [
-            Track(tuple(parts[name] for name in names), times_s, boxes, concept, confidence)
-            for (names, concept, confidence), times_s, boxes in zip(*columns, strict=True)
+            Track(tuple(parts[name] for name in names), times_s, boxes, *judged)
+            for (names, *judged), times_s, boxes in zip(*columns, strict=True)
         ]

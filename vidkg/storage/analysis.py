@@ -36,7 +36,9 @@ from vidkg.storage.files import fingerprint
 
 # Each field is one column over all tracklets, since a video holds thousands of them.
 _TRACKLET_ARRAYS = ("times_s", "boxes_xyxy", "detected", "appearance", "outline_xy")
-_TRACKLET_VALUES = ("key", "votes", "confidence", "best_time_s", "best_quality", "mask_area")
+_TRACKLET_VALUES = tuple(
+    each.name for each in fields(Tracklet) if each.name not in _TRACKLET_ARRAYS
+)
 
 _TILES = "looks/tiles/"
 
@@ -115,7 +117,8 @@ def tracklets_in(archive: Archive) -> tuple[Tracklet, ...]:
             archive, f"tracklets/{name}", "f4" if name == "appearance" else None
         )
     columns["outline_xy"] = [points if len(points) else None for points in columns["outline_xy"]]
-    return tuple(map(Tracklet, *(columns[each.name] for each in fields(Tracklet))))
+    rows = zip(*columns.values(), strict=True)
+    return tuple(Tracklet(**dict(zip(columns, row, strict=True))) for row in rows)
 
 
 def ragged_entries(name: str, arrays: Sequence[NDArray[Any] | None]) -> Iterator[Entry]:

@@ -9,6 +9,7 @@ import numpy as np
 
 from vidkg.core import boxes
 from vidkg.core.records import UNKNOWN, Flags, Floats, Track, Tracklet
+from vidkg.tracking import classes
 from vidkg.tracking.continuity import seen_s
 
 ON_COURSE = 0.6  # overlap of a carried box with the straight line between two detections
@@ -23,7 +24,8 @@ def chain(tracks: Sequence[Track], offsets_s: Sequence[float]) -> Track:
         for part in track.parts
     ]
     times_s = np.concatenate([track.times_s + offset_s for track, offset_s in pieces])
-    return _track(parts, times_s, np.concatenate([track.boxes_xyxy for track in tracks]))
+    whole = _track(parts, times_s, np.concatenate([track.boxes_xyxy for track in tracks]))
+    return classes.pooled(whole, tracks)
 
 
 def assemble(parts: Sequence[Tracklet]) -> Track:

@@ -8,7 +8,7 @@ import numpy as np
 
 from vidkg.core.records import Analysis, Shot, Track, Tracklet, Vocabulary
 from vidkg.core.track_table import TrackTable
-from vidkg.tracking import continuity, parked, pruning
+from vidkg.tracking import classes, continuity, parked, pruning
 from vidkg.tracking.assembly import assemble
 from vidkg.tracking.assignment import best_pairs
 from vidkg.tracking.continuity import Ends
@@ -21,7 +21,8 @@ PAIRS_AT_ONCE = 5_000
 def stitch(analysis: Analysis, vocabulary: Vocabulary) -> list[Track]:
     """The objects of one video, in order of appearance."""
     shots = joined_by_shot(analysis.tracklets, analysis.shots, vocabulary)
-    return [track for tracks in shots for track in pruning.prune(tracks, vocabulary)]
+    tracks = [track for tracks in shots for track in pruning.prune(tracks, vocabulary)]
+    return classes.classified(tracks, analysis, vocabulary)
 
 
 def joined_by_shot(
