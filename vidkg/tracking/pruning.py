@@ -35,7 +35,9 @@ def prune(tracks: Sequence[Track], vocabulary: Vocabulary) -> list[Track]:
     credible = [
         track
         for track in tracks
-        if (_credible(track) and not _flickers(track, vocabulary)) or _proven(track, vocabulary)
+        if track.doubtful
+        or (_credible(track) and not _flickers(track, vocabulary))
+        or _proven(track, vocabulary)
     ]
     if not credible:
         return []
