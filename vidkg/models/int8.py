@@ -39,14 +39,13 @@ def convolutions(model: Any) -> Any:
     )
 
 
-def weights(model: Any) -> Any:
-    """For a vision transformer. A few of its values are huge, so no fixed range suits them all;
-    OpenVINO scales them in small groups as it runs."""
-    nncf = _import_nncf()
-    tables = nncf.IgnoredScope(types=["Gather"], validate=False)
-    return nncf.compress_weights(
-        model, mode=nncf.CompressWeightsMode.INT8_SYM, ignored_scope=tables
-    )
+def linear_layers(model: Any, token_count: int) -> Any:
+    """For a vision transformer that takes a picture and a list of the tokens to compute."""
+    from vidkg.models.int8_linear import quantise
+
+    side_px = model.input(0).shape[1]
+    pictures = [resized(each, (side_px, side_px))[None] for each in _ordinary_pictures()[::2]]
+    return quantise(model, [[picture, np.arange(token_count)] for picture in pictures])
 
 
 def _import_nncf() -> Any:

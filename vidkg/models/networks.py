@@ -5,6 +5,7 @@ import hashlib
 import json
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -36,8 +37,14 @@ class EmbedOnCanvas(torch.nn.Module):
         config = model.config.vision_config
         self.heads = config.num_attention_heads
         empty = torch.full((1, config.image_size, config.image_size, 3), CANVAS_GREY)
+        self.patch_px = config.patch_size
         with torch.no_grad():
-            tokens = self._tokens(empty)
+            embedded = self.tower.embeddings(pixels(empty))
+            self.first_patch = embedded.shape[1] - (config.image_size // self.patch_px) ** 2
+            weights = self.tower.embeddings.patch_embedding.weight.flatten(1).clone()
+            self.register_buffer("patch_weights", weights)
+            self.register_buffer("places", embedded - self._patches(empty) @ weights.T)
+            tokens = self._normed(embedded)
             for number, layer in enumerate(self.tower.encoder.layers):
                 normed, attention = layer.layer_norm1(tokens), layer.self_attn
                 keys = self._by_head(attention.k_proj(normed)).transpose(2, 3)
@@ -47,12 +54,13 @@ class EmbedOnCanvas(torch.nn.Module):
         lengths = tokens[0].norm(dim=-1)
         self.register_buffer("numbers", torch.arange(len(lengths)))
         large = (lengths > GLOBAL_NORM * lengths.median()).nonzero().ravel().tolist()
-        self.first_patch = len(lengths) - (config.image_size // config.patch_size) ** 2
         self.global_tokens = sorted({*range(self.first_patch), *large})
 
     def forward(self, canvas_bgr: Any, computed: Any) -> Any:
         """`computed` lists the tokens to compute, in rising order."""
-        tokens = self._tokens(canvas_bgr).index_select(1, computed)
+        patches = self._patches(canvas_bgr).index_select(1, computed)
+        shown = torch.nn.functional.linear(patches, self.patch_weights)
+        tokens = self._normed(shown + self.places.index_select(1, computed))
         replaced = (self.numbers[:, None] == computed).float().sum(dim=1)
         hidden = torch.cat([replaced * -1e4, computed * 0.0])[None, None, None]
         for number in range(len(self.tower.encoder.layers)):
@@ -61,8 +69,13 @@ class EmbedOnCanvas(torch.nn.Module):
         # CLIP reads its class token, where SigLIP pools by attention.
         return self.projection(tokens[:, 0] if self.first_patch else self.tower.head(tokens))
 
-    def _tokens(self, bgr: Any) -> Any:
-        tokens = self.tower.embeddings(self.pixels(bgr))
+    def _patches(self, bgr: Any) -> Any:
+        """Returns the pixels of each token as a row. A class token has zeros."""
+        across = self.pixels(bgr)[0].unflatten(2, (-1, self.patch_px))
+        rows = across.unflatten(1, (-1, self.patch_px)).permute(1, 3, 0, 2, 4).flatten(2)
+        return torch.nn.functional.pad(rows.flatten(0, 1), (0, 0, self.first_patch, 0))[None]
+
+    def _normed(self, tokens: Any) -> Any:
         return getattr(self.tower, "pre_layrnorm", lambda same: same)(tokens)  # sic
 
     def _layer(self, number: int, tokens: Any, hidden: Any) -> Any:
@@ -251,9 +264,10 @@ def _load_encoder(folder: Path) -> LoadedModel:
     text = (torch.zeros((1, length), dtype=torch.int64), torch.zeros((1, length, tokens.shape[1])))
     embed_image = EmbedOnCanvas(_Pixels(_preprocessing(folder)), model)
     image = (_blank_picture(vision.image_size, vision.image_size), torch.arange(3))
+    to_int8 = partial(int8.linear_layers, token_count=len(embed_image.numbers))
     return LoadedModel(
         {
-            "image": Network(embed_image, image, any_count=True, to_int8=int8.weights),
+            "image": Network(embed_image, image, any_count=True, to_int8=to_int8),
             "text": Network(_EmbedText(model), text),
         },
         {

@@ -17,7 +17,6 @@ Run = Callable[..., list[NDArray[Any]]]
 
 FLOAT32 = "VIDKG_FLOAT32"
 KERNELS_KEPT = 500  # every crop size compiles its own, and the default keeps thousands
-SCALED_TOGETHER = 128  # values that meet 8-bit weights; with 256, embeddings begin to move
 
 _loading = threading.Lock()
 _spent = threading.local()
@@ -79,7 +78,6 @@ def _on_openvino(model: StoredModel, part: str, _device: str) -> Run:
         "INFERENCE_NUM_THREADS": cores,
         "ENABLE_CPU_PINNING": False,
         "CPU_RUNTIME_CACHE_CAPACITY": KERNELS_KEPT,
-        "DYNAMIC_QUANTIZATION_GROUP_SIZE": SCALED_TOGETHER,
     }
     core = import_openvino().Core()
     compiled = core.compile_model(model.folder / f"{part}.xml", "CPU", settings | precision)

@@ -18,7 +18,7 @@ from vidkg.errors import VidkgError
 from vidkg.models.choice import ModelChoice
 from vidkg.processes import WorkerCrashed, WorkerProcess
 
-CONVERSION_VERSION = 3
+CONVERSION_VERSIONS = {"detector": 3, "encoder": 4, "patches": 3}
 FACTS = "facts.json"
 
 
@@ -55,7 +55,7 @@ def prepare(choice: ModelChoice) -> dict[str, str]:
 def model_folder(name: str, kind: str) -> Path:
     """It exists once the model is converted."""
     readable = re.sub(r"\W+", "-", Path(name).name)
-    return cache_folder() / "models" / f"{kind}-{readable}-{_fingerprint(name)}"
+    return cache_folder() / "models" / f"{kind}-{readable}-{_fingerprint(name, kind)}"
 
 
 def stored_model(name: str, kind: str) -> StoredModel:
@@ -68,9 +68,9 @@ def stored_model(name: str, kind: str) -> StoredModel:
     return StoredModel(name, kind, folder, json.loads((folder / FACTS).read_text()))
 
 
-def _fingerprint(name: str) -> str:
+def _fingerprint(name: str, kind: str) -> str:
     """A hub model stays as first downloaded; a local one is converted again when it changes."""
-    identity: list[object] = [CONVERSION_VERSION, name]
+    identity: list[object] = [CONVERSION_VERSIONS[kind], name]
     if Path(name).is_dir():
         files = sorted(Path(name).resolve().iterdir())
         identity[1:] = [(file, file.stat().st_size, file.stat().st_mtime_ns) for file in files]
