@@ -13,10 +13,12 @@ from tests.builders import quads
 from tests.traffic import DURATION_S, START, Traffic
 from tests.web.serving import serving
 from vidkg import Library
+from vidkg.facts.rows import AS_DOUBTFUL
 from vidkg.indexing import graph_update
 
 SEEDS = range(4)
 CLASSES = {"Car": "cars", "Truck": "trucks", "Bus": "buses", "Person": "people"}
+DOUBTFUL = "a vk:DoubtfulObject ; vk:likelyClass"
 # What `count` takes, the words for search, and the columns and properties that hold the places.
 QUESTIONS = [
     ({"line": "near"}, "crossed near", {"line": "near"}),
@@ -32,12 +34,16 @@ def timed_things(library):
     """The times of each object, event and relation, by its classes, actors and places."""
     facts = defaultdict(lambda: defaultdict(set))
     for row in library.query("""SELECT * {
-        VALUES ?kind { vk:Object vk:Event vk:Relation } ?thing a ?kind ; ?property ?value }"""):
+        VALUES ?kind { vk:Object vk:Event vk:Relation vk:DoubtfulObject vk:DoubtfulPassage }
+        ?thing a ?kind ; ?property ?value }"""):
         facts[row["thing"]][row["property"].rpartition("#")[2]].add(row["value"])
     found = defaultdict(list)
     for thing, own in facts.items():
-        actors = {iri.rpartition("-")[2] for iri in own["participant"] or [thing]}
+        actors = {
+            iri.rpartition("-")[2] for iri in own["participant"] or own["passageOf"] or [thing]
+        }
         names = ("type", "zone", "line", "origin", "destination", "crossingDirection")
+        names += ("likelyClass", "passed", "passedFrom", "passedDirection")
         key = frozenset(actors), *(frozenset(own[name]) for name in names)
         times = (*own["startedAt"], *own["endedAt"])
         found[key].append([(at.replace(tzinfo=None) - START).total_seconds() for at in times])
@@ -51,6 +57,7 @@ def test_no_event_depends_on_where_the_files_are_cut(library, tmp_path, seed):
     cut = timed_things(traffic.add_to(library, traffic.cuts()))
     kinds = {iri.rpartition("#")[2] for _, types, *_ in whole for iri in types}
     assert kinds >= {"Stop", "Congestion", "Gathering", "Loitering", "Movement", "Nearness"}
+    assert kinds >= {"DoubtfulObject", "DoubtfulPassage"}
     assert cut.keys() == whole.keys()
     for key, times_s in whole.items():  # what stands still is sampled more thinly across a cut
         assert cut[key] == pytest.approx(times_s, abs=1.0)
@@ -72,6 +79,8 @@ def correct_at_random(library, random):
         lambda: book.merge(*(row["it"] for row in pick("Car", 2))),
         lambda: book.split((row := pick("Car")[0])["it"], int(row["a"]) + 1),
         lambda: book.undo(book.relabel(pick("Person")[0]["it"], "Car").id),
+        lambda: book.confirm(pick("DoubtfulObject")[0]["it"]),
+        lambda: book.relabel(pick("DoubtfulObject")[0]["it"], "Bus"),
         lambda: library.remove(random.choice([each.name for each in library.videos()])),
     ]
     edits.pop(5)()  # while there is still a queue
@@ -110,6 +119,8 @@ def test_every_reader_agrees_after_any_cuts_and_corrections(library, monkeypatch
             return found
 
         for concept, word in CLASSES.items():
+            doubtful = searched(f"doubtful {word}", f"?hit {DOUBTFUL} vk:{concept}")
+            assert library.search(word).doubtful == len(doubtful)
             found = searched(word, f"?hit a vk:{concept}")
             for rows in objects:
                 assert sorted(row["iri"] for row in rows if row["class"] == concept) == found
@@ -119,19 +130,34 @@ def test_every_reader_agrees_after_any_cuts_and_corrections(library, monkeypatch
             counts, remote = Counter(), Counter()
             for row in library.count(**asked, every="1m"):
                 counts[row.concept] += row.count or 0
+                counts[row.concept, "doubtful"] += row.doubtful or 0
             for row in http.get("/api/counts", params=params).json():
                 remote[row["concept"]] += row["count"]
-            assert counts == remote and counts.total() > 3
+                remote[row["concept"], "doubtful"] += row["doubtful"]
+            assert counts == remote and counts["Car"] + counts["Truck"] > 3
+            assert counts["Car", "doubtful"] + counts["Truck", "doubtful"] or "origin" in asked
             at = " ; ".join(f"vk:{name}/rdfs:label '{value}'" for name, value in places.items())
             for concept, word in CLASSES.items():
                 found = searched(f"{word} {words}", f"?hit {at} ; vk:participant/a vk:{concept}")
                 assert len(found) == counts[concept]
+                whose = f"vk:passageOf [ {DOUBTFUL} vk:{concept} ]"
+                passages = library.query(f"SELECT * {{ ?it {_passed(places)} ; {whose} }}")
+                left_out = library.search(f"how many {word} {words}").doubtful
+                assert len(passages) == left_out == counts[concept, "doubtful"]
                 for rows in events:
                     own = (r for r in rows if class_of.get(r["participants"]) == concept)
                     assert sorted(row["iri"] for row in own if _is_at(row, places)) == found
     edited = quads(library)
     library.check()
     assert quads(library) == edited
+
+
+def _passed(places):
+    kind = {"line": "LineCrossing", "visited": "ZoneVisit", "origin": "Movement"}[
+        next(iter(places))
+    ]
+    at = (f"vk:{AS_DOUBTFUL[name]}/rdfs:label '{value}'" for name, value in places.items())
+    return " ; ".join([f"vk:likelyClass vk:{kind}", *at])
 
 
 def _is_at(row, places):

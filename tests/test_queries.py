@@ -32,6 +32,7 @@ def town(tmp_path_factory):
         tracklet(0, 4, (0.51, 0.5), (0.9, 0.5), "Truck", look=2),
         tracklet(2, 7, (0.1, 0.8), (0.3, 0.8), "Person", look=3),
         tracklet(5, 8, (0.9, 0.2), (0.1, 0.2), "Car", look=4, confidence=0.999),
+        tracklet(8, 9, (0.4, 0.9), (0.6, 0.9), "Bus", look=5, confidence=0.3),
     )
     yard = analysis(
         tracklet(1, 2, (0.2, 0.2), (0.8, 0.8), UNKNOWN), view=1, gaps=(Gap(8.0, 9.0, "damaged"),)
@@ -76,7 +77,6 @@ OBJECT_ANSWERS = {
         [("left", "Car", 1), ("right", "Car", 1), ("right", "Truck", 1)],
     ),
     "busiest-minutes": ("slot objects", [("20260314T0059Z", 3), ("20260314T0100Z", 3), ("0", 1)]),
-    "doubtful-objects": ("confidence", [(0.99,)] * 5 + [(0.999,)]),
     "people-with-trucks": ("link", [("t=2.000,7.000",)]),
     "unknown-objects": ("name start seconds", [("yard.mp4", 1, 1)]),
     "objects-across-files": ("class seconds files", [("Truck", 8, 2)]),
@@ -94,6 +94,12 @@ OBJECT_ANSWERS = {
 def test_answers_about_objects(town, name):
     columns, expected = OBJECT_ANSWERS[name]
     assert table(town, name, columns) == expected
+
+
+def test_the_least_likely_objects_come_first(town):
+    (concept, confidence), *others = table(town, "doubtful-objects", "class confidence")
+    assert concept == "Bus" and len(others) == 6
+    assert confidence < 0.5 < others[0][1] <= others[-1][1]
 
 
 @pytest.fixture(scope="module")
@@ -169,7 +175,8 @@ def test_the_docs_examples_work(depot, tmp_path):
     assert [term.count for term in library.ontology.add(tmp_path / "depot.ttl").terms] == [0]
     (tmp_path / "depot.ttl").write_text(turtle.replace("Exclusive 60", "Exclusive 30"))
     assert [term.count for term in library.ontology.add(tmp_path / "depot.ttl").terms] == [1]
-    (rule,) = blocks("ontology.md", "sparql")
+    *queries, rule = blocks("ontology.md", "sparql")
+    assert [len(library.query(each)) for each in queries] == [0, 0]
     (tmp_path / "getaway.rq").write_text(rule)
     assert library.ontology.add(tmp_path / "getaway.rq").rules == 1
     (query,) = blocks("queries.md", "sparql")

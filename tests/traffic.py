@@ -16,7 +16,10 @@ SIZES = {"Car": (0.05, 0.08), "Truck": (0.06, 0.1), "Person": (0.025, 0.11)}
 
 
 class Traffic:
-    """Two lanes, a lay-by, a queue, a wrong-way driver, a parked car and people on a pavement."""
+    """Two lanes, a lay-by, a queue, a wrong-way driver, a parked car and people on a pavement.
+
+    What goes along one verge is doubtful.
+    """
 
     def __init__(self, seed):
         self.random, self.actors = np.random.default_rng(seed), []
@@ -36,6 +39,10 @@ class Traffic:
         for number in range(4):
             spot = 0.76 + 0.045 * number, 0.52 + 0.03 * (number % 2)
             self._stand("Person", meeting_s + number, stayed_s, *spot, way_s=8, top=0.3)
+        self._sure = len(self.actors)
+        for number, at_s in enumerate(np.cumsum(some_s(8, 14, 10))):
+            top, bottom = (0.95, 0.12) if number % 3 else (0.12, 0.95)
+            self._add("Car" if number % 2 else "Truck", (at_s, 0.19, top), (at_s + 5, 0.19, bottom))
 
     def cuts(self, shortest_s=4):
         """Whole seconds, as in the names of files."""
@@ -67,9 +74,8 @@ class Traffic:
             own = (frames >= from_s * FPS) & (frames < until_s * FPS)
             if own.sum() > 1:  # one frame makes no tracklet
                 first_s, last_s = frames[own][[0, -1]] / FPS - from_s
-                made = tracklet(
-                    first_s, last_s, concept=concept, look=number % 16, confidence=0.999
-                )
+                sure = 0.999 if number < self._sure else 0.3
+                made = tracklet(first_s, last_s, concept=concept, look=number % 16, confidence=sure)
                 key = f"t{round(first_s * 1000)}-{number}"
                 parts.append(replace(made, key=key, boxes_xyxy=boxes[own]))
         return analysis(*sorted(parts, key=lambda p: p.times_s[0]), duration_s=until_s - from_s)

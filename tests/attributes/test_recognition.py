@@ -32,8 +32,8 @@ NO_OPINION = np.zeros((1, 768), np.float32)
 def test_pixels_alone_name_a_colour(bgr, ground, name):
     swatches = swatch(bgr, RED, ground)[None]
     (found,) = colours_of(judge(), NO_OPINION, swatches, [("Person",)], [""])
-    assert (found["upperColour"][0], found["lowerColour"][0]) == (name, "Red")
-    assert all(0.5 < score <= 1 for _, score in found.values())
+    assert found["upperColour"][name] > 0.5 and found["lowerColour"]["Red"] > 0.5
+    assert [sum(scores.values()) for scores in found.values()] == pytest.approx([1, 1])
 
 
 def test_grey_and_tinted_footage_is_told_from_dull_scenery():

@@ -187,7 +187,7 @@ def test_refusals_name_the_cause_and_change_nothing(library):
     corrections = library.corrections
     for cause, attempt in {
         "no kind of": lambda: corrections.relabel(car, "tunnel"),
-        "only an event": lambda: corrections.confirm(car),
+        "only an object or an event": lambda: corrections.confirm(car.partition("/object")[0]),
         "no object or event": lambda: corrections.reject(car + "x"),
         "from 1 to 5 s": lambda: corrections.split(car, 7),
         "different objects": lambda: corrections.merge(car, car),

@@ -106,7 +106,7 @@ def test_a_new_file_is_derived_with_only_those_it_affects(library, monkeypatch):
     monkeypatch.setattr(
         update,
         "object_rows",
-        lambda each, at: described.append(each.footage.video.name) or describe(each, at),
+        lambda by, each, at: described.append(each.video.name) or describe(by, each, at),
     )
     add_video(library, analysis(PARKED), "6.mp4", start=at(60))
     # The first holds the parked car's end, and two more lie within 20 s.

@@ -169,10 +169,11 @@ def test_a_workbook_has_real_dates_a_column_for_each_class_and_no_formula(librar
     assert "2 counted" in vidkg(*count, "-o", tmp_path / "a.xlsx").out
     sheet = load_workbook(tmp_path / "a.xlsx", data_only=True).active
     headings, first, _, unseen, *_ = sheet.values
-    assert headings[1:] == ("place", "start", "end", "direction", "Bus", "Car", "total", "coverage")
+    assert headings[1:5] == ("place", "start", "end", "direction")
+    assert headings[5:] == ("Bus", "Car", "total", "coverage", "doubtful")
     start, end = datetime(2026, 3, 14, 8), datetime(2026, 3, 14, 8, 0, 10)
-    assert first[1:] == ("=东门", start, end, "down", 1, 1, 2, 1)
-    assert unseen[-4:] == (None, None, None, 0)
+    assert first[1:] == ("=东门", start, end, "down", 1, 1, 2, 1, 0)
+    assert unseen[-5:] == (None, None, None, 0, None)
     assert "no footage" in vidkg(*count, "--since", "2027-01-01", "-o", tmp_path / "b.xlsx").out
     vidkg(*count, "-o", tmp_path / "a.csv")
     assert (tmp_path / "a.csv").read_text("utf-8-sig") == vidkg(*count, "--format", "csv").out
@@ -214,5 +215,5 @@ def test_a_workbook_tells_the_two_passes_of_a_repeated_hour_apart(library, tmp_p
     library.camera().add_line("a", (0, 0.55), (1, 0.55))
     library.count(line="a", every="30m", output=tmp_path / "a.xlsx")
     headings, *rows = load_workbook(tmp_path / "a.xlsx").active.values
-    counted = [(row[2].time().isoformat(), row[-1]) for row in rows if row[headings.index("total")]]
+    counted = [(row[2].time().isoformat(), row[-2]) for row in rows if row[headings.index("total")]]
     assert counted == [("02:30:00", "+02:00"), ("02:30:00", "+01:00")]

@@ -145,6 +145,26 @@ def test_draw_a_line_and_read_the_count(page, own_site, library):
     expect(total(page)).to_have_text("1")
 
 
+def test_review_what_a_count_left_out_and_confirm_it(page, library):
+    cars = (tracklet(1, 5, (x, 0.1), (x, 0.9), confidence=p) for x, p in [(0.2, 0.99), (0.7, 0.3)])
+    add_video(library, analysis(*cars))
+    library.camera().add_line("main road", (0, 0.6), (1, 0.6))
+    with serving(library) as site:
+        page.goto(f"{site}/?q=cars")
+        expect(page.get_by_text("1 doubtful left out")).to_be_visible()
+        page.goto(counts := f"{site}/camera?name=gate")
+        expect(total(page)).to_have_text("1")
+        page.get_by_role("link", name="Review").click()
+        expect(titles(page)).to_have_text(["Doubtful car"])
+        page.get_by_role("link", name="Details").click()
+        expect(page.locator(".note")).to_contain_text(re.compile(r"real object is \d+\s%"))
+        expect(page.locator(".facts").first).to_contain_text(re.compile(r"class scorescar \d+\s%"))
+        button(page, "Confirm").click()
+        expect(page.get_by_role("heading", level=1)).to_have_text("Car")
+        page.goto(counts)
+        expect(total(page)).to_have_text("2")
+
+
 def test_draw_a_zone_and_calibrate(page, own_site, library):
     corners = [(0.3, 0.2), (0.7, 0.2), (0.7, 0.7), (0.3, 0.7)]
     page.goto(f"{own_site}/camera?name=gate")

@@ -69,9 +69,9 @@ def colours_of(
     swatches: Image,
     lineages: Sequence[Sequence[str]],
     casts: Sequence[str],
-) -> list[dict[str, tuple[str, float]]]:
-    """For each object, the name and the score of a vk:Colour by property."""
-    found: list[dict[str, tuple[str, float]]] = [{} for _ in lineages]
+) -> list[dict[str, dict[str, float]]]:
+    """Returns, for each object and by property, the score of each vk:Colour. They add up to 1."""
+    found: list[dict[str, dict[str, float]]] = [{} for _ in lineages]
     lit = np.array([not cast for cast in casts])
     people, vehicles = (np.array([n in each for each in lineages]) for n in ("Person", "Vehicle"))
     groups = [
@@ -83,7 +83,7 @@ def colours_of(
         if len(chosen := np.flatnonzero(members & lit)):
             evidence = colour_evidence(classifier, embeddings[chosen], swatches[chosen], part)
             for index, shares in zip(chosen, softmax(evidence), strict=True):
-                found[index][name] = NAMES[shares.argmax()], float(shares.max())
+                found[index][name] = dict(zip(NAMES, shares.tolist(), strict=True))
     return found
 
 

@@ -43,11 +43,9 @@ def reject(iri: EitherArgument, author: AuthorOption = None, library: LibraryOpt
 
 @app.command()
 def confirm(
-    iri: Annotated[str, typer.Argument(metavar="IRI", help="An event.")],
-    author: AuthorOption = None,
-    library: LibraryOption = None,
+    iri: EitherArgument, author: AuthorOption = None, library: LibraryOption = None
 ) -> None:
-    """Say that an event is real. It then stays, whatever its detector finds."""
+    """Say that a doubtful object, or an event, is real, whatever the models find."""
     _report(open_library(library).corrections.confirm(iri, author))
 
 

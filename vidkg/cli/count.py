@@ -50,7 +50,8 @@ def count(
     """Count by class, direction and interval.
 
     Rows are disjoint, so they add up. Coverage is the share of the interval in which the place was
-    seen; where it is 0 the count is left empty.
+    seen; where it is 0 the count is left empty. Doubtful is how many passages it leaves out, since
+    their objects may not be real; `vidkg search doubtful` lists those.
     """
     counts = open_library(library).count(
         line=line,
@@ -67,7 +68,10 @@ def count(
     )
     if output:
         seen = [row.count for row in counts if row.count is not None]
-        say(f"Wrote {output}: {f'{sum(seen):,} counted' if seen else 'no footage shows the place'}")
+        told = f"{sum(seen):,} counted" if seen else "no footage shows the place"
+        if doubtful := sum(row.doubtful or 0 for row in counts):
+            told += f", {doubtful:,} doubtful left out"
+        say(f"Wrote {output}: {told}")
         return
     has_video = format != Format.table or any(row.video for row in counts)
     columns = [name for name in COLUMNS if name != "video" or has_video]

@@ -132,14 +132,17 @@ def _summary(library: Library, report: IngestReport, elapsed_s: float | None) ->
 
 
 def _findings(library: Library, videos: list[Video]) -> Iterator[str]:
-    objects, events, total = Counter[str](), Counter[str](), 0
+    objects, events, total, doubtful = Counter[str](), Counter[str](), 0, 0
     with library.index.things() as things:
         for video in filter(None, (things.video(each.id) for each in videos)):
             objects.update(row.concept for row in things.facts.rows(rows.Object, video.graph))
+            doubtful += len(things.facts.rows(rows.DoubtfulObject, video.graph))
             for event in things.within(video, rows.Event):
                 total += 1
                 events.update(name for name in event.types if superclasses(name)[1:2] == ("Event",))
     yield _listed(objects.total(), "object", objects)
+    if doubtful:
+        yield f"Left out {counted(doubtful, 'doubtful object')}; see `vidkg search doubtful`."
     yield from [_listed(total, "event", events)] * bool(total)
 
 

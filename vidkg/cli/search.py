@@ -18,7 +18,7 @@ app = typer.Typer()
 
 _TABLE = ["#", "score", "label", "camera", "video", "start", "end", "started_at", "iri"]
 _ALL = ["iri", "label", "video", "start", "end", "score", "thumbnail"]
-_ALL += ["kind", "time", "started_at", "camera", "video_id", "link"]
+_ALL += ["kind", "time", "started_at", "camera", "video_id", "link", "doubtful"]
 
 
 class Order(StrEnum):
@@ -48,7 +48,7 @@ def search(
     """Search in plain words or by example.
 
     Such as "red car", "people at the gate yesterday between 8 and 9" or "how many
-    trucks crossed north".
+    trucks crossed north". What may not be real is left out; "doubtful cars" lists that.
     """
     text = " ".join(words or ())
     results = open_library(library).search(text, like, order=order, limit=limit, sheet=sheet)
@@ -61,6 +61,8 @@ def search(
         print_rows(starmap(_row, enumerate(results.hits, 1)), _TABLE if is_table else _ALL, format)
     if not (results.counting and is_table):
         tell(_summary(results))
+    if results.doubtful:
+        tell(f"{results.doubtful:,} doubtful left out; add the word 'doubtful' to see them.")
     for caveat in results.caveats:
         tell(f"note: {caveat}")
 

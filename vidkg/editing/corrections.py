@@ -80,8 +80,12 @@ class Corrections:
         return self._correct("reject", iri, {}, author, "object", "event")
 
     def confirm(self, iri: str, author: str | None = None) -> Correction:
-        """Says that an event is real. It then stays, even if its detector no longer finds it."""
-        return self._correct("confirm", iri, {}, author, "event")
+        """Says that an object or an event is real.
+
+        A doubtful object then counts, with its events. An event stays, even if its detector no
+        longer finds it.
+        """
+        return self._correct("confirm", iri, {}, author, "object", "event")
 
     def note(self, iri: str, text: str, author: str | None = None) -> Correction:
         """Adds `text` to an object or an event; for anything else, to that moment of its video."""

@@ -27,7 +27,7 @@ class Observation:
     still_blobs: Sequence[StillBlob]
     flow: Callable[[], Flow]  # which the view's other videos help to tell
     queues: Callable[[], Sequence[Event]]  # congestion, followed into later files
-    _passages: dict[Line | Zone, list[Event]] = field(default_factory=dict)
+    _passages: dict[Line | Zone, list[Event]] = field(default_factory=dict, init=False)
 
     @cached_property
     def paths(self) -> Paths:
@@ -43,11 +43,25 @@ class Observation:
 
     @cached_property
     def on_foot(self) -> Flags:
-        return self.motion.are("Person") & ~self.riders.riding(self.motion, "Vehicle", "Animal")
+        riding = self.riders.riding(self.motion, "Vehicle", "Animal")
+        return self.motion.are("Person") & ~riding & ~self.motion.are("Cyclist", "Motorcyclist")
 
     @cached_property
     def cycling(self) -> Flags:
-        return self.riders.riding(self.motion, "Bicycle")
+        alone = np.isin(self.motion.track, [*self._lone_bicycles])
+        return self.riders.riding(self.motion, "Bicycle") | alone
+
+    def class_of(self, track: int) -> str:
+        """Returns the class under which a track is stated and counted."""
+        return "Cyclist" if track in self._lone_bicycles else self.riders.class_of(track)
+
+    @cached_property
+    def _lone_bicycles(self) -> set[int]:
+        """Those that travel, and so have a rider, though no track is the rider's."""
+        if not self.video.are("Bicycle").any():
+            return set()
+        moving = self.motion.track[self.motion.are("Bicycle") & self.motion.travels]
+        return set(moving.tolist()) - {ride.tracks[1] for ride in self.riders.rides}
 
     @cached_property
     def ground(self) -> GroundMotion:

@@ -113,7 +113,7 @@ class _Writer:
             "iscrowd": 0,  # trainers drop a crowd, and would learn its objects as background
             "segmentation": [each.ravel().tolist() for each in polygons],
             "has_mask": bool(outlines),
-            "score": round(track.confidence, 3),
+            "score": thing.one("confidence"),
             "iri": thing.iri,
         }
         self._annotations.write((b",\n" if key > 1 else b"\n") + encoded(annotation))

@@ -32,7 +32,7 @@ def write_mot(listing: Listing, portion: Portion, output: BinaryIO) -> None:
         last_s = min(track.end_s + _SLACK_S, until_s - _SLACK_S)
         frames = np.arange(*np.searchsorted(frames_s, (first_s, last_s)))
         rows = np.empty((len(frames), 7))
-        rows[:, 0], rows[:, 1], rows[:, 6] = frame_numbers[frames], number, track.confidence
+        rows[:, 0], rows[:, 1], rows[:, 6] = frame_numbers[frames], number, thing.one("confidence")
         rows[:, 2:6] = track.boxes_at(frames_s[frames]) * size
         rows[:, 4:6] -= rows[:, 2:4]
         rows[:, 2:4] += 1

@@ -8,7 +8,7 @@ holds that property.
 import json
 import re
 import zlib
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from datetime import datetime
 from functools import cache
 from typing import Any, NamedTuple, NewType
@@ -20,6 +20,11 @@ Names = NewType("Names", str)  # a JSON list
 
 GRID = 4096  # steps across the picture, both ways
 PLACES = "line", "visited", "origin", "destination"  # an event's columns
+# A doubtful passage's property for each of an event's, so that no query for events meets it.
+AS_DOUBTFUL = dict.fromkeys(PLACES, "passed") | {"origin": "passedFrom"}
+AS_DOUBTFUL |= {"crossingDirection": "passedDirection"}
+DOUBTFUL = "DoubtfulObject"
+LEAST_SCORE = 0.05  # lower ones are not stated
 
 
 class Object(NamedTuple):
@@ -33,6 +38,34 @@ class Object(NamedTuple):
     confidence: float | None = None
     image_speed: float | None = None
     direction: str | None = None
+    class_scores: str | None = None  # as `scores_text` writes them
+
+
+class DoubtfulObject(NamedTuple):
+    """A track that is more likely false than real. Confirmed, it is an Object of the same name."""
+
+    iri: str
+    concept: str
+    start_s: float
+    end_s: float
+    scene: Names
+    confidence: float
+    likely_class: str
+    class_scores: str | None
+
+
+class DoubtfulPassage(NamedTuple):
+    """A crossing, visit or movement that counts leave out."""
+
+    iri: str
+    concept: str
+    start_s: float
+    end_s: float
+    likely_class: str  # that of the event which it would be
+    passage_of: str
+    passed: str  # a line, a zone or a destination
+    passed_from: str | None
+    passed_direction: str | None
 
 
 class Appearance(NamedTuple):
@@ -45,7 +78,7 @@ class Appearance(NamedTuple):
     object: str
     region: str  # its best view
     is_one_of_several: bool
-    path: bytes  # its feet's corners, as uint16 pairs in GRID steps; none if the camera moves
+    path: bytes  # its feet's corners, as uint16 pairs in GRID steps; none if they tell nothing
 
     @property
     def key(self) -> str:
@@ -164,12 +197,15 @@ class Triples(NamedTuple):
         return zlib.decompress(self.packed)
 
 
-Timed = Object | Appearance | Region | Keyframe | Shot | Event | Relation | Coverage
+Doubtful = DoubtfulObject | DoubtfulPassage
+Timed = Object | Doubtful | Appearance | Region | Keyframe | Shot | Event | Relation | Coverage
 Row = Timed | Role | Attribute | Embeddings | Triples
 
 # Each table's name, and the columns that tell its rows in one part apart.
 TABLES: dict[Any, tuple[str, str]] = {
     Object: ("objects", "iri"),
+    DoubtfulObject: ("doubtful_objects", "iri"),
+    DoubtfulPassage: ("doubtful_passages", "iri"),
     Appearance: ("appearances", "object, iri"),
     Region: ("regions", "iri"),
     Keyframe: ("keyframes", "iri"),
@@ -263,6 +299,15 @@ def names_in(names: Names) -> tuple[str, ...]:
 
 def listed(names: Iterable[str]) -> Names:
     return Names(json.dumps(list(names)))
+
+
+def scores_text(scores: Mapping[str, float]) -> str | None:
+    """Returns the scores as one value, likeliest first, such as "Car=0.81 Van=0.15".
+
+    A node for each score would take three triples, where this takes one for all.
+    """
+    ranked = sorted(scores.items(), key=lambda each: (-round(each[1], 2), each[0]))
+    return " ".join(f"{name}={score:.2f}" for name, score in ranked if score >= LEAST_SCORE) or None
 
 
 def significant(value: float, digits: int = 3) -> float:

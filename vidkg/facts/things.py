@@ -19,8 +19,9 @@ from vidkg.graph.resources import ONTOLOGY_FILE
 from vidkg.graph.terms import RDFS, local_name
 from vidkg.storage.folder import LibraryFolder
 
-_KINDS = {kind.__name__.lower(): kind for kind in Timed.__args__}  # by the word in their names
-_KINDS |= {"gap": rows.Coverage, "not-assessed": rows.Coverage}
+_WORDS = {kind: kind.__name__.lower().removeprefix("doubtful") for kind in Timed.__args__}
+_KINDS = {word: [k for k in _WORDS if _WORDS[k] == word] for word in _WORDS.values()}  # in names
+_KINDS |= {"gap": [rows.Coverage], "not-assessed": [rows.Coverage]}
 _NAMED_IN_A_LABEL = 3  # of an event's participants
 
 
@@ -40,7 +41,11 @@ class Thing(NamedTuple):
     @property
     def kind(self) -> str:
         """Such as "object", "event" or "shot"."""
-        return "video" if self.row.concept == "Video" else type(self.row).__name__.lower()
+        return "video" if self.row.concept == "Video" else _WORDS[type(self.row)]
+
+    @property
+    def is_doubtful(self) -> bool:
+        return isinstance(self.row, rows.Doubtful)
 
     @property
     def types(self) -> frozenset[str]:
@@ -49,7 +54,8 @@ class Thing(NamedTuple):
     @property
     def objects(self) -> list[str]:
         """The objects that an event, a relation or a region is about; else the thing itself."""
-        return self.all("agent") or self.all("participant") or self.all("depicts") or [self.row.iri]
+        links = map(self.all, ("agent", "participant", "depicts", "passageOf"))
+        return next(filter(None, links), [self.row.iri])
 
     def all(self, name: str) -> list[Any]:
         values = self.facts.get(name, [])
@@ -100,10 +106,14 @@ class Things:
                 said.get(subject, []).append((predicate, value))
         return [Thing(row, video, _by_property(said[row.iri])) for row in found]
 
-    def objects_in(self, video: IndexedVideo) -> list[tuple[Thing, rows.Appearance]]:
+    def objects_in(
+        self, video: IndexedVideo, with_doubtful: bool = False
+    ) -> list[tuple[Thing, rows.Appearance]]:
         """Returns the objects that a video shows, with each of their tracks, in order of start."""
         own = {thing.row.iri: thing for thing in self.within(video, rows.Object)}
-        seen = self.facts.rows(rows.Appearance, video.graph)
+        seen = self.facts.rows(
+            rows.Appearance, video.graph, "(? OR concept != ?)", with_doubtful, rows.DOUBTFUL
+        )
         seen.sort(key=lambda each: (each.start_s, each.end_s, each.object))
         return [(thing, a) for a in seen if (thing := own.get(a.object) or self.get(a.object))]
 
@@ -125,6 +135,8 @@ class Things:
             return ", ".join(sorted(map(self.name, scenes))) or "shot"
         if thing.kind in ("appearance", "region"):
             return thing.kind
+        if thing.is_doubtful:
+            return f"doubtful {self.name(thing.one('likelyClass'))}"
         classes = set(self.narrowest(thing.types))
         classes -= {"Car", "Truck", "Bus"} if "Van" in classes else set()  # as the detector said
         name = " / ".join(sorted(map(self.name, classes)))
@@ -146,7 +158,7 @@ class Things:
             kinds = [rows.Object, rows.Event, rows.Shot]
         else:
             video = self.video(iris.video_id(name))
-            kinds = [_KINDS[word] for word in name.split("/")[2:3] if word in _KINDS]
+            kinds = [kind for word in name.split("/")[2:3] for kind in _KINDS.get(word, ())]
         if video and name == video.graph:
             return Thing(rows.Shot(name, "Video", 0.0, video.duration_s), video, {})
         return next((t for kind in kinds if video for t in self.within(video, kind, name)), None)

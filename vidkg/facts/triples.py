@@ -54,8 +54,10 @@ def lines_of(row: Row, timeline: "VideoTerms | None") -> str:
     if isinstance(row, rows.Embeddings) or timeline is None:
         return ""
     if isinstance(row, rows.Appearance):
+        if not row.is_one_of_several or row.concept == rows.DOUBTFUL:
+            return ""
         own = about(row.iri, ("type", "Appearance"), *timeline.timed(row.start_s, row.end_s))
-        return (about(row.object, ("appearance", row.iri)) + own) * row.is_one_of_several
+        return about(row.object, ("appearance", row.iri)) + own
     return about(row.iri, *_class_and_time(row, timeline), *statements(row))
 
 

@@ -1,7 +1,7 @@
 """The facts that come from a video's stored embeddings: scenes, colours and finer classes."""
 
 from bisect import bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property, lru_cache, partial
 from typing import Any, NamedTuple
 
@@ -13,7 +13,16 @@ from vidkg.attributes.concepts import VisualConcept, kinds_of, scenes_of
 from vidkg.attributes.zero_shot import NUMBERS, TILE_MARGIN, ZeroShotClassifier, classifier_for
 from vidkg.core.boxes import areas
 from vidkg.core.records import Embedding
-from vidkg.facts.rows import Attribute, Embeddings, Names, Part, Row, listed, significant
+from vidkg.facts.rows import (
+    Attribute,
+    Embeddings,
+    Names,
+    Part,
+    Row,
+    listed,
+    scores_text,
+    significant,
+)
 from vidkg.graph import iris
 from vidkg.graph.ontology import superclasses
 from vidkg.indexing.encoders import is_available
@@ -58,15 +67,18 @@ class AttributeFacts:
         names = [listed(each) for each in scenes] or [Names("[]")]
         return (starts_s, scenes), lambda time_s: names[_stretch(starts_s, round(time_s, 3))]
 
-    def parts(self, footage: Footage) -> dict[str, Part]:
+    def parts(self, footage: Footage, recast: Callable[[], Mapping[str, str]]) -> dict[str, Part]:
+        """`recast` gives the classes that are stated in place of some objects' tracked ones."""
         if (classifier := _classifier_of(footage)) is None:
             return {}
-        found = partial(self._rows, footage, classifier)
+        found = partial(self._rows, footage, classifier, stated := recast())
         kept = partial(self._embeddings, footage, classifier)
-        inputs = footage.inputs, self._stamp
+        inputs = footage.inputs, self._stamp, stated
         return {"attributes": Part(inputs, found), "embeddings": Part(footage.inputs, kept, True)}
 
-    def _rows(self, footage: Footage, classifier: ZeroShotClassifier) -> Iterator[Row]:
+    def _rows(
+        self, footage: Footage, classifier: ZeroShotClassifier, stated: Mapping[str, str]
+    ) -> Iterator[Row]:
         pictures = self._pictures(footage.video.id)
         keyframes = zip(pictures.shots, pictures.scenes[1], pictures.casts, strict=True)
         for shot, scenes, cast in keyframes:
@@ -75,17 +87,26 @@ class AttributeFacts:
         for views in _batches(self._best_views(footage)):
             vectors = unit(np.stack([each.stored.embedding for each in views]))
             sizes_px = np.array([each.size_px for each in views])
-            lineages = [superclasses(each.seen.concept) for each in views]
+            lineages = [
+                superclasses(stated.get(each.seen.name, each.seen.concept)) for each in views
+            ]
             kinds = kinds_of(classifier, vectors, sizes_px, lineages, self._concepts)
             swatches = np.stack([each.stored.swatch for each in views])
             casts = [each.colour_cast for each in views]
-            colours = colours_of(classifier, vectors, swatches, lineages, casts)
+            # Where one track holds both rider and machine, no band of it is sure to be clothing.
+            pictured = [
+                ("Vehicle",) if v.seen.name in stated else own
+                for v, own in zip(views, lineages, strict=True)
+            ]
+            colours = colours_of(classifier, vectors, swatches, pictured, casts)
             for (seen, *_), own_kinds, own_colours in zip(views, kinds, colours, strict=True):
                 for kind, score in own_kinds.items():
                     if not (kind.built_in and seen.corrected):
                         yield Attribute(seen.name, "type", iris.short(kind.iri), significant(score))
-                for part, (colour, score) in own_colours.items():
-                    yield Attribute(seen.name, part, colour, significant(score))
+                for part, scores in own_colours.items():
+                    colour = max(scores, key=scores.__getitem__)
+                    yield Attribute(seen.name, part, colour, significant(scores[colour]))
+                    yield Attribute(seen.name, f"{part}Scores", scores_text(scores))
 
     def _embeddings(self, footage: Footage, classifier: ZeroShotClassifier) -> Iterator[Row]:
         pictures = self._pictures(footage.video.id)

@@ -13,7 +13,7 @@ from itertools import compress
 import numpy as np
 
 from vidkg.core.records import Floats, Track
-from vidkg.indexing.overlaps import Dated, fits, moving
+from vidkg.indexing.overlaps import Dated, fits, moving, sure
 from vidkg.indexing.simultaneous import is_analysed, share_much
 from vidkg.indexing.stored import Stored
 from vidkg.storage.entries import Video
@@ -109,7 +109,7 @@ class _Finder:
 
     def _landmarks(self, video: Video, owner: int) -> Floats:
         stored, key = self._stored, video.id
-        find = lambda: _landmarks(stored.tracks(key))  # noqa: E731
+        find = lambda: _landmarks(sure(stored.tracks(key)))  # noqa: E731
         rows = stored.cache.value(key, "landmarks", stored.stamp(key), find)
         return np.column_stack([np.reshape(rows, (-1, 4)), np.full(len(rows), owner)])
 
@@ -166,9 +166,9 @@ class _Finder:
         """How well each file's chosen tracks are found in the other, over the time they share."""
         found = []
         for a, b in (one, other), (other, one):
-            shift_s, tracks = a.start_s - b.start_s, chosen(self._stored.tracks(a.video.id))
+            shift_s, tracks = a.start_s - b.start_s, chosen(sure(self._stored.tracks(a.video.id)))
             witnesses = [track for track in tracks if is_analysed(b, track, shift_s)]
-            found.append(fits(witnesses, self._stored.tracks(b.video.id), shift_s))
+            found.append(fits(witnesses, sure(self._stored.tracks(b.video.id)), shift_s))
         return found
 
 

@@ -14,6 +14,7 @@ from vidkg.storage.corrections import Correction
 from vidkg.storage.entries import Video
 
 REJECTED_SHARE = 0.5  # a track that lies mostly outside what was rejected is something else
+VOUCHING = "confirm", "relabel", "merge"
 
 
 class Place(NamedTuple):
@@ -37,10 +38,15 @@ class Verdict:
     end_s: float | None = None  # of the last of those visits, on the first one's clock
     first_concept: str | None = None  # as detected in the first
     recorded: Interval | None = None  # the POSIX time of all the files that show those visits
+    vouches: bool = False  # someone has said that it, or an event of its, is real
 
     @property
     def rejected(self) -> bool:
         return any(each.action == "reject" for each in self.corrections)
+
+    @property
+    def confirms(self) -> bool:
+        return any(each.action in ("confirm", "relabel") for each in self.corrections)
 
     @property
     def label(self) -> Correction | None:
@@ -96,14 +102,16 @@ def find_verdicts(
     verdicts: defaultdict[str, dict[str, Verdict]] = defaultdict(dict)
     for group in set(groups.values()):
         own = {each.id: each for place in group for each in said[place]}
-        verdict = Verdict(tuple(sorted(own.values(), key=lambda each: (each.made_at, each.id))))
+        in_order = sorted(own.values(), key=lambda each: (each.made_at, each.id))
+        vouches = any(each.action in VOUCHING for each in in_order)
+        verdict = Verdict((*(c for c in in_order if c.target == "object"),), vouches=vouches)
         if len(group) > 1:
             lead = min(group, key=lambda at: (rank[at.video_id], visits[at][0].start_s, at.key))
             ends_s = (_end_on(by_id[lead.video_id], each) for at in group for each in visits[at])
             concept = visits[lead][0].concept
             links = (link for place in group for link in chain_of.get(place, [place]))
             recorded = Interval.hull(*(by_id[link.video_id].recorded for link in links))
-            verdict = Verdict(verdict.corrections, lead, max(ends_s), concept, recorded)
+            verdict = Verdict(verdict.corrections, lead, max(ends_s), concept, recorded, vouches)
         for place in group:
             for video_id, key, *_ in chain_of.get(place, [place]):
                 verdicts[video_id][key] = verdict
@@ -111,14 +119,16 @@ def find_verdicts(
 
 
 def _located(video: Video, stored: Stored) -> list[tuple[str, str, float, float, str]]:
-    corrections = [each for each in video.corrections if each.target == "object"]
+    corrections = [
+        each for each in video.corrections if each.target == "object" or each.action == "confirm"
+    ]
     if not corrections:
         return []
 
     def locate() -> Iterator[tuple[str, str, float, float, str]]:
         shaped = stored.reshaped(video.id)
         for correction in corrections:
-            for anchor in correction.anchors:
+            for anchor in correction.anchors[correction.target == "event" :]:  # not its time
                 absorbed = (correction.id, anchor.subject) in shaped.absorbed
                 if anchor.video_id != video.id or absorbed:
                     continue

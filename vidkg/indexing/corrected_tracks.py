@@ -23,7 +23,8 @@ def anchor_of(track: Track, among: Sequence[Track], video_id: str, subject: int 
     """Where another track lies close, as a duplicate does, only a closer one will count as it."""
     times_s = np.linspace(track.start_s, track.end_s, 2 * SAMPLES + 1)[1::2]
     boxes = track.boxes_at(times_s)
-    rivals = [other for other in among if other.key != track.key]
+    # Most objects have a doubtful double, which would tie them to this one analysis.
+    rivals = [t for t in among if t.key != track.key and (track.doubtful or not t.doubtful)]
     nearest = _overlaps(times_s, boxes, _during(rivals, times_s)).max(axis=0, initial=0)
     least = np.where(nearest < LEAST_OVERLAP, LEAST_OVERLAP, (1 + nearest) / 2)
     samples = np.column_stack([times_s, boxes, least.clip(max=STRICTEST_OVERLAP)]).round(6)
@@ -88,8 +89,8 @@ def _split(shaped: Reshaped, correction: Correction, _: str) -> None:
         if at_s <= track.start_s < SLACK_S:  # where its file begins
             shaped.cut_starts.add(track.key)
         elif track.start_s < at_s <= track.end_s:
-            before = _assembled([_cut(part, part.times_s < at_s) for part in track.parts])
-            after = _assembled([_cut(part, part.times_s >= at_s) for part in track.parts])
+            before = _assembled([_cut(part, part.times_s < at_s) for part in track.parts], track)
+            after = _assembled([_cut(part, part.times_s >= at_s) for part in track.parts], track)
             shaped.swap([track], [before, after])
             if track.key in shaped.cut_ends:
                 shaped.cut_ends.add(after.key)
@@ -114,7 +115,7 @@ def _merge(shaped: Reshaped, correction: Correction, video_id: str) -> None:
     for piece in pieces[1:]:
         if _continues(joined, piece):
             rest = [_cut(part, part.times_s > joined.end_s) for part in piece.parts]
-            longer = _assembled([*joined.parts, *rest])
+            longer = _assembled([*joined.parts, *rest], joined, piece)
             shaped.swap([joined, piece], [longer])
             if piece.end_s > joined.end_s and piece.key not in shaped.cut_ends:
                 shaped.cut_ends.discard(joined.key)
@@ -150,5 +151,7 @@ def _cut(part: Tracklet, kept: Flags) -> Tracklet | None:
     )
 
 
-def _assembled(parts: Sequence[Tracklet | None]) -> Track:
-    return assemble([part for part in parts if part])
+def _assembled(parts: Sequence[Tracklet | None], *sources: Track) -> Track:
+    """A split or a merge says who is who, and makes nothing less likely to be real."""
+    confidence = max(track.confidence for track in sources)
+    return replace(assemble([part for part in parts if part]), confidence=confidence)

@@ -12,6 +12,7 @@ import numpy as np
 from vidkg.core.places import Line, Zone
 from vidkg.core.times import Gap
 from vidkg.events.event import RELATIONS, Event, NotAssessed
+from vidkg.events.observation import Observation
 from vidkg.events.passages import PassageThresholds
 from vidkg.events.registry import Scope, detect, not_assessed
 from vidkg.events.relations import RelationThresholds, farther_in_line
@@ -95,13 +96,28 @@ class EventFacts:
         yield from map(self._not_assessed, not_assessed(self._observed.observation))
 
     def _movements(self) -> Iterator[Row]:
-        return self._own(detect(self._observed.observation, Scope.PASSAGE))
+        return self._passages(lambda seen: detect(seen, Scope.PASSAGE))
+
+    def _passages(self, find: Callable[[Observation], Sequence[Event]]) -> Iterator[Row]:
+        """The events that `find` gives, and those that it would give for the doubtful objects."""
+        yield from self._own(find(self._observed.observation))
+        doubtful, video_id = self._observer.doubtful(self._footage), self._footage.video.id
+        for event in doubtful.own(find(doubtful.observation)) if doubtful.names else ():
+            owner, (placed, _) = (
+                doubtful.names[event.tracks[0]],
+                self._places((*event.places.items(),)),
+            )
+            name = iris.within(video_id, "passage", _key(event, [owner], placed))
+            timed = name, "DoubtfulPassage", *rounded(event.start_s, event.end_s)
+            at = {rows.AS_DOUBTFUL[role]: self._place(each) for role, each in event.places.items()}
+            way = at["passed"], at.get("passedFrom"), event.facts.get("crossingDirection")
+            yield rows.DoubtfulPassage._make((*timed, event.kind, owner, *way))
 
     def _at_place(self, drawing: Drawing, shape: Line | Zone | None) -> Iterator[Row]:
         """Its crossings or visits, and when it is not seen though the camera is steady."""
         gaps = [Gap(0.0, self._footage.video.duration_s, SHIFTED)]
         if shape:
-            yield from self._own(self._observed.observation.passages(shape))
+            yield from self._passages(lambda seen: seen.passages(shape))
             sight = self._observed.observation.video.visibility
             gaps = [gap for gap in sight.out_of_sight(shape) if gap not in sight.out_of_sight()]
         kinds = ("LineCrossing",) if drawing.kind == "line" else ("ZoneVisit", "Movement")
@@ -170,7 +186,8 @@ class EventFacts:
             roles = (*roles, *_elsewhere(said, names)) if said else roles
             players = [names[track] for _, track in roles]
             placed, columns = self._places(tuple(event.places.items()))
-            name = _name(video_id, event, players, placed)
+            word = "relation" if kind in RELATIONS else "event"
+            name = iris.within(video_id, word, _key(event, players, placed))
             start_s, end_s = rounded(event.start_s, event.end_s)
             yield from corrected(name, said) if said else ()
             if kind in RELATIONS:  # they lie in no zone, so that drawing one leaves them alone
@@ -213,12 +230,11 @@ class EventFacts:
         )
 
 
-def _name(video_id: str, event: Event, players: list[str], places_json: str) -> str:
-    """By its start, and a hash of the JSON of its kind, participants and places."""
+def _key(event: Event, players: list[str], places_json: str) -> str:
+    """Its start, and a hash of the JSON of its kind, participants and places."""
     who = ", ".join([f'"{iris.BASE}{name}"' for name in players[: 2 if len(players) < 3 else 1]])
     text = f"[{_quoted(event.kind)}, {f'[{who}]' if len(players) < 3 else who}, {places_json}]"
-    key = f"{round(event.start_s * 1000)}-{sha256(text.encode()).hexdigest()[:8]}"
-    return iris.within(video_id, "relation" if event.kind in RELATIONS else "event", key)
+    return f"{round(event.start_s * 1000)}-{sha256(text.encode()).hexdigest()[:8]}"
 
 
 def _elsewhere(said: Iterable[Correction], names: list[str]) -> Iterator[tuple[str, int]]:

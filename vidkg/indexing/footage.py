@@ -37,6 +37,7 @@ class SeenObject:
     concept: str  # judged over all its files
     track: Track
     first_place: Place  # the track with which its unbroken path begins
+    seems_false: bool  # by its whole track, whatever people have said
     begins_here: bool = True
     crossing: "_Crossing | None" = None
     verdict: Verdict = _UNCORRECTED
@@ -54,6 +55,15 @@ class SeenObject:
     def corrected(self) -> bool:
         """A person gave it its class, which no model may refine."""
         return self.verdict.label is not None
+
+    @property
+    def doubtful(self) -> bool:
+        return self.seems_false and not self.verdict.vouches
+
+    @property
+    def certain(self) -> bool:
+        """A person's word stands in place of its track's confidence."""
+        return self.verdict.confirms or (self.seems_false and self.verdict.vouches)
 
     def pieces(self) -> list[tuple[str, Track]]:
         """Returns its track in each file, with that video's id, if it runs through several."""
@@ -102,19 +112,24 @@ class Footage:
     def analysis(self) -> Analysis:
         return self.stored.analysis(self.video.id)
 
-    def objects(self) -> list[SeenObject]:
-        """Returns its objects, less those that an overlapping video counts or someone rejected."""
-        return self._recording.objects(self)
+    def objects(self, doubtful: bool = False) -> list[SeenObject]:
+        """Returns its objects, or else its doubtful ones.
+
+        Those that an overlapping video counts, or that someone rejected, are left out.
+        """
+        return [seen for seen in self._recording.objects(self) if seen.doubtful == doubtful]
 
     def _objects(self) -> list[SeenObject]:
         objects = []
         for track in self.stored.tracks(self.video.id):
             place = Place(self.video.id, track.key)
             if crossing := self._crossings.get(place.key):
-                first, concept = crossing.joined.first_place, crossing.joined.concept
-                seen = SeenObject(first.name, concept, track, first, first == place, crossing)
+                first, (concept, doubtful) = crossing.joined.first_place, crossing.joined.judged
+                seen = SeenObject(
+                    first.name, concept, track, first, doubtful, first == place, crossing
+                )
             elif self.share == WHOLE or counts_object(self.share, track.start_s, track.end_s):
-                seen = SeenObject(place.name, track.concept, track, place)
+                seen = SeenObject(place.name, track.concept, track, place, track.doubtful)
             else:
                 continue
             if verdict := self._verdicts.get(place.key):
@@ -177,7 +192,7 @@ class Footage:
         make stale every file in which a parked car stands.
         """
         crossings = [
-            (key, each.joined.first_place, each.joined.concept, each.is_first and each.joined.stamp)
+            (key, each.joined.first_place, each.joined.judged, each.is_first and each.joined.stamp)
             for key, each in sorted(self._crossings.items())
         ]
         facts = vars(self.video) | {"path": None, "started_at": self.video.started_at}
@@ -250,10 +265,12 @@ class _Joined:
         return chain(list(map(self.piece, self.chain)), [link.offset_s for link in self.chain])
 
     @cached_property
-    def concept(self) -> str:
+    def judged(self) -> tuple[str, bool]:
+        """The whole track's class, and whether it is doubtful."""
         video_id, key = self.first_place
-        remembered = self._stored.cache.value
-        return str(remembered(video_id, f"class of {key}", self.stamp, lambda: self.whole.concept))
+        judge = lambda: (self.whole.concept, bool(self.whole.doubtful))  # noqa: E731
+        concept, doubtful = self._stored.cache.value(video_id, f"whole {key}", self.stamp, judge)
+        return concept, doubtful
 
 
 class _Crossing(NamedTuple):

@@ -7,9 +7,19 @@ from itertools import pairwise
 from math import inf
 from typing import NamedTuple
 
+from vidkg.core.records import Track
 from vidkg.core.times import Interval
 from vidkg.graph.ontology import load_vocabulary
-from vidkg.indexing.overlaps import NAME_RESOLUTION_S, NOTHING, WHOLE, Dated, repeats
+from vidkg.indexing.overlaps import (
+    NAME_RESOLUTION_S,
+    NOTHING,
+    WHOLE,
+    Dated,
+    refined_offset_s,
+    repeats,
+    seen_in_both,
+    sure,
+)
 from vidkg.indexing.simultaneous import recordings, repeats_across_views
 from vidkg.indexing.stored import Stored
 from vidkg.storage.entries import Video
@@ -116,21 +126,31 @@ def _analysed_until_s(video: Video) -> float:
 
 def _join(stored: Stored, first: Video, second: Video, offset_s: float) -> object:
     """The offset at which two files fit, and the keys of the tracks that go on."""
-    from vidkg.indexing import overlaps  # these are slow to import, and seldom needed
-    from vidkg.tracking.stitching import continuations
-
     before, after = stored.reshaped(first.id), stored.reshaped(second.id)
     end_s = _analysed_until_s(first)
     if offset_s < end_s and _is_coarse(first, second):
-        offset_s = overlaps.refined_offset_s(before.tracks, after.tracks, offset_s, end_s)
+        offset_s = refined_offset_s(sure(before.tracks), sure(after.tracks), offset_s, end_s)
     earlier = [track for track in before.tracks if track.key not in before.cut_ends]
     later = [track for track in after.tracks if track.key not in after.cut_starts]
+    # The sure ones first, or a doubtful double could take the place of one and cut it in two.
+    pairs = _pairs(sure(earlier), sure(later), offset_s, end_s)
+    paired = {track for pair in pairs for track in pair}
+    rest = [[track for track in side if track not in paired] for side in (earlier, later)]
+    if any(track.doubtful for side in rest for track in side):
+        pairs += _pairs(rest[0], rest[1], offset_s, end_s)
+    return offset_s, sorted([one.key, other.key] for one, other in pairs)
+
+
+def _pairs(
+    earlier: list[Track], later: list[Track], offset_s: float, end_s: float
+) -> list[tuple[Track, Track]]:
+    from vidkg.tracking.stitching import continuations  # slow to import, and seldom needed
+
     told_s = end_s - offset_s
     later = [track for track in later if track.end_s >= told_s]
-    pairs = overlaps.seen_in_both(earlier, [t for t in later if t.start_s < told_s], offset_s)
+    pairs = seen_in_both(earlier, [t for t in later if t.start_s < told_s], offset_s)
     paired = {track for pair in pairs for track in pair}
     earlier = [track for track in earlier if track not in paired]
     later = [t for t in later if t not in paired and t.start_s > told_s - HANDOVER_S]
     matches = continuations(earlier, later, offset_s, load_vocabulary())
-    pairs += [(earlier[one], later[other]) for one, other in matches]
-    return offset_s, sorted([one.key, other.key] for one, other in pairs)
+    return pairs + [(earlier[one], later[other]) for one, other in matches]

@@ -11,11 +11,11 @@ from vidkg.core.records import Track
 from vidkg.events.paths import EDGE
 from vidkg.events.perspective import FOCAL_LENGTH
 from vidkg.facts import rows
-from vidkg.facts.rows import GRID, Attribute, Names, Row, significant
+from vidkg.facts.rows import GRID, Attribute, Names, Row, scores_text, significant
 from vidkg.facts.triples import points
 from vidkg.graph import iris
-from vidkg.indexing.footage import SeenObject
-from vidkg.indexing.observing import Observed
+from vidkg.indexing.footage import Footage, SeenObject
+from vidkg.indexing.observing import Observer
 from vidkg.storage.corrections import Correction
 from vidkg.storage.entries import Video
 
@@ -27,8 +27,10 @@ SPEED_STEP_S = 0.5  # the path is measured in steps this long, so that a jitteri
 PATH_TOLERANCE = 0.003  # of the picture; a path's corners are kept if they stand out further
 
 
-def object_rows(observed: Observed, scenes_at: ScenesAt) -> Iterator[Row]:
-    video, analysis = observed.footage.video, observed.footage.analysis()
+def object_rows(observer: Observer, footage: Footage, scenes_at: ScenesAt) -> Iterator[Row]:
+    video, analysis = footage.video, footage.analysis()
+    both = observer.observed(footage), observer.doubtful(footage)
+    objects = [(seen, each.class_of(at)) for each in both for at, seen in enumerate(each.objects)]
     shots_s = [shot.start_s for shot in analysis.shots]
 
     def shot_at(time_s: float) -> int:
@@ -42,7 +44,7 @@ def object_rows(observed: Observed, scenes_at: ScenesAt) -> Iterator[Row]:
         name = iris.at(video.id, "gap", start_s)
         yield rows.Coverage(name, "Gap", *rounded(start_s, end_s), reason)
     keyframes = [(each.time_s, str(each.reason)) for each in analysis.keyframes]
-    keyframes += [(seen.track.best.best_time_s, "object") for seen in observed.objects]
+    keyframes += [(seen.track.best.best_time_s, "object") for seen, _ in objects]
     named = {
         iris.at(video.id, "keyframe", time_s): (time_s, why) for time_s, why in keyframes[::-1]
     }
@@ -50,24 +52,36 @@ def object_rows(observed: Observed, scenes_at: ScenesAt) -> Iterator[Row]:
         shot_name = iris.at(video.id, "shot", shots_s[shot_at(time_s)])
         times_s = rounded(time_s, time_s)
         yield rows.Keyframe(name, "Keyframe", *times_s, scenes_at(time_s), shot_name, reason)
-    for index, seen in enumerate(observed.objects):
-        track, label = seen.track, seen.verdict.label
+    for seen, concept in objects:
+        track = seen.track
         # Under a moving camera a parked car crosses the picture, which says nothing of the car.
         is_steady = not analysis.shots[shot_at(track.start_s)].camera_moves
         if seen.begins_here:
-            whole = seen.whole
-            times_s = rounded(whole.start_s, max(whole.end_s, seen.verdict.end_s or 0.0))
-            speed, direction = _motion(whole, video) if is_steady else (None, None)
-            confidence = 1.0 if label else significant(whole.confidence)
-            concept, scenes = observed.class_of(index), scenes_at(whole.start_s)
-            yield rows.Object(seen.name, concept, *times_s, scenes, confidence, speed, direction)
-            yield from corrected(seen.name, seen.verdict.corrections)
-            if label:  # the class may be the user's
-                yield Attribute(seen.name, "type", iris.short(label.details["class"]), 1.0)
-        yield (region := _region(video, seen))
-        name, path = iris.within(video.id, "appearance", track.key), _path(track) * is_steady
-        timed = name, seen.concept, *rounded(track.start_s, track.end_s)
+            yield from _object(video, seen, concept, scenes_at, is_steady)
+        stated = rows.DOUBTFUL if seen.doubtful else concept
+        yield (region := _region(video, seen, stated))
+        name = iris.within(video.id, "appearance", track.key)
+        path = _path(track) if is_steady and not seen.doubtful else b""
+        timed = name, stated, *rounded(track.start_s, track.end_s)
         yield rows.Appearance(*timed, seen.name, region.iri, seen.spans_files, path)
+
+
+def _object(
+    video: Video, seen: SeenObject, concept: str, scenes_at: ScenesAt, is_steady: bool
+) -> Iterator[Row]:
+    whole, label = seen.whole, seen.verdict.label
+    times_s = rounded(whole.start_s, max(whole.end_s, seen.verdict.end_s or 0.0))
+    confidence = 1.0 if seen.certain else significant(whole.confidence)
+    common = *times_s, scenes_at(whole.start_s), confidence
+    scores = scores_text({concept: 1.0} if label else whole.class_scores)
+    if seen.doubtful:
+        yield rows.DoubtfulObject(seen.name, rows.DOUBTFUL, *common, concept, scores)
+    else:
+        speed, direction = _motion(whole, video) if is_steady else (None, None)
+        yield rows.Object(seen.name, concept, *common, speed, direction, scores)
+    yield from corrected(seen.name, seen.verdict.corrections)
+    if label:  # the class may be the user's
+        yield Attribute(seen.name, "type", iris.short(label.details["class"]), 1.0)
 
 
 def rounded(start_s: float, end_s: float) -> tuple[float, float]:
@@ -120,7 +134,7 @@ def _path(track: Track) -> bytes:
     return bytes(cv2.approxPolyDP(steps, PATH_TOLERANCE * GRID, closed=False).astype(np.uint16))
 
 
-def _region(video: Video, seen: SeenObject) -> rows.Region:
+def _region(video: Video, seen: SeenObject, concept: str) -> rows.Region:
     """The object's best view in this file."""
     best = seen.track.best
     left, top, right, bottom = best.box_at(best.best_time_s).clip(0, 1).tolist()
@@ -128,7 +142,7 @@ def _region(video: Video, seen: SeenObject) -> rows.Region:
     pixels = x * video.width, y * video.height, width * video.width, height * video.height
     return rows.Region(
         iris.within(video.id, "region", best.key),
-        seen.concept,
+        concept,
         # With no end, a Media Fragment would hold the box there until the video ends.
         *rounded(best.best_time_s, best.best_time_s + video.duration_s / video.frame_count),
         keyframe=iris.at(video.id, "keyframe", best.best_time_s),

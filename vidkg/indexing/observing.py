@@ -23,6 +23,7 @@ from vidkg.events.visibility import CameraThresholds, assess_visibility
 from vidkg.graph.ontology import superclasses
 from vidkg.indexing.corrected_events import Review, some_points
 from vidkg.indexing.footage import CONTEXT_S, Footage, Neighbour, SeenObject
+from vidkg.indexing.lone_riders import MACHINES, as_machines
 from vidkg.storage.files import fingerprint
 
 
@@ -70,6 +71,15 @@ class Observed:
     names: list[str]
     confidences: list[float]
 
+    @classmethod
+    def of(
+        cls, footage: Footage, own: list[SeenObject], objects: list[SeenObject], seen: Observation
+    ) -> "Observed":
+        """`objects` has one for each track."""
+        tracks = zip(objects, seen.video.tracks, strict=True)
+        confidences = [1.0 if each.certain else track.confidence for each, track in tracks]
+        return cls(footage, own, seen, [each.name for each in objects], confidences)
+
     def own(self, events: Sequence[Event]) -> list[Event]:
         """Returns those that start in this video, less those that someone has judged."""
         from_s, until_s = self.footage.counted
@@ -82,7 +92,8 @@ class Observed:
 
     def class_of(self, track: int) -> str:
         seen = self.objects[track]
-        return seen.concept if seen.corrected else self.observation.riders.class_of(track)
+        is_settled = seen.corrected or seen.concept == "Cyclist"  # whether or not it moves
+        return seen.concept if is_settled else self.observation.class_of(track)
 
     def event_of(self, lasting: LastingEvent) -> Event:
         """Members that only later files show are added to `names`."""
@@ -103,6 +114,7 @@ class Observer:
         self.limits, self.view = limits, view
         self.limits_stamp = fingerprint(limits.by_name())  # slow to write out for each video
         self.observed = lru_cache(videos_in_memory)(self._observed)
+        self.doubtful = lru_cache(1)(self._doubtful)
         self.inputs, self.lasting = cache(self._inputs), cache(self._lasting)
         self._pieces, self._edges = cache(self._find_pieces), cache(self._find_edges)
 
@@ -111,6 +123,16 @@ class Observer:
         first = [seen for seen in footage.objects() if seen.begins_here][:TRACKS_FITTED]
         video = self._tracked(footage, first, [seen.whole for seen in first])
         return size_samples(Motion.sample(Paths.within(video)))
+
+    def recast(self, footage: Footage) -> Any:
+        """Returns the class of each rider that is stated as its machine, or the reverse."""
+
+        def find() -> dict[str, str]:
+            observed, swaps = self.observed(footage), [set(pair) for pair in MACHINES.items()]
+            stated = ((seen, observed.class_of(at)) for at, seen in enumerate(observed.objects))
+            return {seen.name: own for seen, own in stated if {seen.concept, own} in swaps}
+
+        return footage.remembered("recast", self.inputs(footage), find)
 
     def reach(self, footage: Footage) -> Interval:
         """Returns the POSIX time of all the files on which a video's facts depend."""
@@ -134,34 +156,53 @@ class Observer:
         """Stamps of what the files before and after see of a video, and whether it has objects."""
 
         def stamps() -> object:
-            objects, stamp = footage.objects(), footage.stored.stamp(footage.video.id)
+            objects = [*footage.objects(), *footage.objects(doubtful=True)]
+            stamp = footage.stored.stamp(footage.video.id)
             edges = (Interval(at_s, at_s).widened(CONTEXT_S) for at_s in footage.counted)
-            seen = ([(o.name, o.concept) for o in _during(objects, edge)] for edge in edges)
+            seen = (
+                [(o.name, o.concept, o.doubtful, o.certain) for o in _during(objects, edge)]
+                for edge in edges
+            )
             return [*(fingerprint(stamp, footage.share, each) for each in seen), bool(objects)]
 
         return footage.remembered("edges", footage.inputs, stamps)
 
     def _observed(self, footage: Footage) -> Observed:
-        own, settled = footage.objects(), self._settled(footage)
+        own, objects, tracks = self._in_and_around(footage, doubtful=False)
+        video = self._tracked(footage, objects, tracks)
+        video = as_machines(replace(video, horizon_y=self.view.horizon_y(footage)))
+        layout, blobs = self.view.layout(footage), footage.analysis().still_blobs
+        flow, queues = partial(self.view.flow, footage), partial(self._queues, footage)
+        observation = Observation(video, self.limits, layout, blobs, flow, queues)
+        return Observed.of(footage, own, objects, observation)
+
+    def _doubtful(self, footage: Footage) -> Observed:
+        """Its doubtful objects by themselves, so that they bear on nothing else."""
+        own, objects, tracks = self._in_and_around(footage, doubtful=True)
+        sure, lineages = self.observed(footage).observation, _lineages(objects)
+        video = as_machines(replace(sure.video, tracks=tracks, lineages=lineages))
+        return Observed.of(footage, own, objects, replace(sure, video=video))
+
+    def _in_and_around(
+        self, footage: Footage, doubtful: bool
+    ) -> tuple[list[SeenObject], list[SeenObject], list[Track]]:
+        """Returns a video's objects, then those with the ones of the files beside it, and the
+        tracks of all on its clock.
+        """
+        own, settled = footage.objects(doubtful), self._settled(footage)
         near = Interval(0.0, footage.video.duration_s).widened(CONTEXT_S)
         tracks = [o.part(near) if o.track.key in settled else o.whole for o in own]
         objects, met = list(own), {seen.first_place for seen in own if seen.spans_files}
         for other, offset_s, shares_view in footage.around:
             window = near.shifted(-offset_s)
             is_beside = shares_view and other != footage
-            for seen in _during(other.objects(), window) if is_beside else ():
+            for seen in _during(other.objects(doubtful), window) if is_beside else ():
                 if seen.first_place not in met:
                     met.add(seen.first_place)
                     objects.append(seen)
                     track = seen.part(window)
                     tracks.append(replace(track, times_s=track.times_s + offset_s))
-        video = self._tracked(footage, objects, tracks)
-        video = replace(video, horizon_y=self.view.horizon_y(footage))
-        layout, blobs = self.view.layout(footage), footage.analysis().still_blobs
-        flow, queues = partial(self.view.flow, footage), partial(self._queues, footage)
-        observation = Observation(video, self.limits, layout, blobs, flow, queues)
-        names, confidences = [seen.name for seen in objects], [t.confidence for t in tracks]
-        return Observed(footage, own, observation, names, confidences)
+        return own, objects, tracks
 
     def _queues(self, footage: Footage) -> list[Event]:
         queues = (each for each in self.lasting(footage)[0] if each.kind == "Congestion")
@@ -177,7 +218,7 @@ class Observer:
         analysis = replace(own, signals=Signals.joined(signals))
         return TrackedVideo(
             tracks,
-            [superclasses(each.concept) for each in objects],
+            _lineages(objects),
             assess_visibility(analysis, video.duration_s, self.limits[CameraThresholds]),
             video.width / video.height,
             Interval(around[0].offset_s, around[-1].offset_s + around[-1].footage.video.duration_s),
@@ -258,6 +299,10 @@ class Observer:
                 first.absorb(other)
                 events.remove(other)
             ends = [(end, first if event in others else event) for end, event in ends]
+
+
+def _lineages(objects: list[SeenObject]) -> list[tuple[str, ...]]:
+    return [superclasses(each.concept) for each in objects]
 
 
 def _during(objects: list[SeenObject], time: Interval) -> list[SeenObject]:

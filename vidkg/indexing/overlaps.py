@@ -160,6 +160,10 @@ def seen_in_both(
     return pairs
 
 
+def sure(tracks: Sequence[Track]) -> list[Track]:
+    return [track for track in tracks if not track.doubtful]
+
+
 def moving(tracks: Sequence[Track]) -> list[Track]:
     return [track for track in tracks if boxes.travel(track.boxes_xyxy) > MOVING_SIZES]
 

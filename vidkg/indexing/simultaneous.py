@@ -11,7 +11,7 @@ from functools import partial
 
 from vidkg.core.records import Background, Floats, Track
 from vidkg.core.times import Interval
-from vidkg.indexing.overlaps import Dated, neighbours, share_beside, worth
+from vidkg.indexing.overlaps import Dated, neighbours, share_beside, sure, worth
 from vidkg.indexing.stored import Stored
 
 COMPARED_FROM_S = 10.0  # of shared time, or half of a shorter file; less is taken for pre-roll
@@ -124,7 +124,7 @@ def _agree(stored: Stored, one: Dated, other: Dated, crop: Floats | None = None)
     """
     from vidkg.indexing.overlaps import agreement
 
-    mine, theirs = stored.tracks(one.video.id), stored.tracks(other.video.id)
+    mine, theirs = sure(stored.tracks(one.video.id)), sure(stored.tracks(other.video.id))
     if crop is not None:
         scale, shift = crop[:, [0, 1, 0, 1]]
         mine = [replace(each, boxes_xyxy=each.boxes_xyxy * scale + shift) for each in mine]

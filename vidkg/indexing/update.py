@@ -6,6 +6,7 @@ it turn out to bear on more, as a new view or a new verdict on the day's flow do
 """
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from functools import partial
 
 from vidkg.attributes.concepts import visual_concepts
 from vidkg.core.times import ALWAYS, Interval
@@ -153,11 +154,12 @@ class Update:
         video, (scenes, scenes_at) = footage.video, attributes.scenes(footage)
         events = EventFacts(observer, footage, scenes_at)
         findings = learned.findings(self._catalogue.db, video.id) if self._models else {}
-        observed = {"objects": Part((), lambda: object_rows(observer.observed(footage), scenes_at))}
+        observed = {"objects": Part((), lambda: object_rows(observer, footage, scenes_at))}
         observed |= events.parts(setup.drawings) | events.learned_parts(self._models, findings)
         inputs = fingerprint(observer.inputs(footage), scenes)
         parts = {key: part._replace(inputs=(inputs, part.inputs)) for key, part in observed.items()}
-        return {"video": video_part(video, _indexed(footage))} | parts | attributes.parts(footage)
+        parts |= attributes.parts(footage, partial(observer.recast, footage))
+        return {"video": video_part(video, _indexed(footage))} | parts
 
 
 def _hull(time: Interval, videos: Iterable[Video]) -> Interval:

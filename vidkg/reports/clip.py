@@ -148,7 +148,7 @@ class _Painter:
         tracks, shown = tracks_of(folder, video), {*thing.objects, *thing.all("participant")}
         self._tracks = [
             (tracks[seen.key], each.row.concept)
-            for each, seen in things.objects_in(indexed)
+            for each, seen in things.objects_in(indexed, with_doubtful=thing.is_doubtful)
             if seen.object in shown and seen.key in tracks
         ]
 

@@ -76,7 +76,9 @@ def _draw_panel(axes: Axes, rows: list[Count], concepts: list[str]) -> None:
     axes.yaxis.set_major_locator(MaxNLocator(5, integer=True))
     axes.spines[["top", "right"]].set_visible(False)
     names = dict.fromkeys(filter(None, (first.camera, first.video, first.place, first.direction)))
-    axes.set_title(f"{' · '.join(names)} ({counts.sum():,.0f})", loc="left")
+    doubtful = sum(row.doubtful or 0 for row in rows)
+    left_out = f"; {doubtful:,} doubtful left out" if doubtful else ""
+    axes.set_title(f"{' · '.join(names)} ({counts.sum():,.0f}{left_out})", loc="left")
 
 
 def _tick_step(count: int) -> int:

@@ -53,6 +53,7 @@ class Count:
     concept: str
     count: int | None  # None where nothing was seen, which is not zero
     coverage: float  # the share of the interval in which the place was seen
+    doubtful: int | None  # the passages of doubtful objects, which `count` leaves out
 
 
 # The fields of a Count, by the headings under which they are written.

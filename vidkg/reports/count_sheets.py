@@ -42,12 +42,13 @@ def _write_workbook(rows: Sequence[Count], file: BinaryIO) -> None:
     where = [name for name in WIDE_COLUMNS if name != "video" or any(row.video for row in rows)]
     concepts = sorted({row.concept for row in rows})
     lines = list(_lines(rows, where, concepts))
-    headings = [*where, *concepts, "total", "coverage"]
+    headings = [*where, *concepts, "total", "coverage", "doubtful"]
     starts = [line[where.index("start")] for line in lines]
     offsets = [at.isoformat()[-6:] if isinstance(at, datetime) else None for at in starts]
     if len(set(offsets) - {None}) > 1:  # or the two passes of a repeated hour would look alike
-        headings.append("utc_offset")
-        lines = [[*line, offset] for line, offset in zip(lines, offsets, strict=True)]
+        headings.insert(-1, "utc_offset")
+        for line, offset in zip(lines, offsets, strict=True):
+            line.insert(-1, offset)
     if len(lines) > MAX_ROWS:
         raise VidkgError(f"a worksheet cannot hold {len(lines):,} rows; use a longer --every")
     book = Workbook(write_only=True)
@@ -78,4 +79,5 @@ def _lines(rows: Sequence[Count], where: list[str], concepts: list[str]) -> Iter
         own = list(group)
         by_class, seen = {row.concept: row.count or 0 for row in own}, own[0].coverage
         counts = [*(by_class.get(concept, 0) for concept in concepts), sum(by_class.values())]
-        yield [*place, *(count if seen else None for count in counts), seen]
+        doubtful = sum(row.doubtful or 0 for row in own) if seen else None
+        yield [*place, *(count if seen else None for count in counts), seen, doubtful]

@@ -20,6 +20,7 @@ from vidkg.graph import iris
 from vidkg.graph.ontology import subclasses
 from vidkg.graph.terms import VK, local_name
 from vidkg.indexing.index import Index
+from vidkg.indexing.lone_riders import COUNTED_AS
 from vidkg.reports.count_request import Count, CountRequest
 from vidkg.storage.drawings import Drawing, drawings_of, named
 from vidkg.storage.entries import Camera
@@ -27,7 +28,6 @@ from vidkg.storage.entries import Camera
 log = logging.getLogger(__name__)
 
 ANY_CLASS = "Object"  # stands in the rows of a place that nothing passed
-_COUNTED_AS = {"Bicycle": "Cyclist", "Motorcyclist": "Motorcycle"}  # one stands for both
 
 MAX_INTERVALS = 200_000  # more than five years of quarter hours
 MAX_EVERY_S = 366 * DAY_S
@@ -37,7 +37,7 @@ class _Timeline(NamedTuple):
     """What was seen on one clock: a camera's, in POSIX time, or an undated video's own."""
 
     videos: list[IndexedVideo]
-    passages: list[tuple[float, str, str]]  # time, direction, class
+    passages: list[tuple[float, str, str, bool]]  # time, direction, class, whether doubtful
     seen: list[Interval]
 
 
@@ -86,8 +86,9 @@ class _Classes:
         return self._by_video[video_id].get(name)
 
     def _in(self, graph: str) -> dict[str, str]:
-        query = f"SELECT iri, concept FROM objects WHERE {IN_GRAPH}"
-        own = dict(self._facts.db.execute(query, [graph]))
+        query = f"""SELECT iri, concept FROM objects WHERE {IN_GRAPH}
+            UNION ALL SELECT iri, likely_class FROM doubtful_objects WHERE {IN_GRAPH}"""
+        own = dict(self._facts.db.execute(query, [graph, graph]))
         if not self._wanted:
             return own
         found: dict[str, str] = {}
@@ -95,7 +96,7 @@ class _Classes:
         for label, below in self._wanted[::-1]:  # a van is one, though it was detected as a truck
             members = (each.iri for each in finer if each.value in below)
             found |= {name: label for name in members if own.get(name) not in below}
-        detected = {c for label, below in self._wanted for c in (*below, _COUNTED_AS.get(label))}
+        detected = {c for label, below in self._wanted for c in (*below, COUNTED_AS.get(label))}
         return {name: concept for name, concept in own.items() if concept in detected} | found
 
 
@@ -116,8 +117,10 @@ class _Counter:
         if self._time.duration_s <= 0:
             raise VidkgError("--since must come before --until, which is not itself included")
         self._where, self._directions = "visited = ?", ["in"]
+        self._where_doubtful = "passed = ? AND passed_from IS NULL"
         if len(places) > 1:
             self._where, self._directions = "origin = ? AND destination = ?", [self._label]
+            self._where_doubtful = "passed_from = ? AND passed = ?"
         elif places[0].kind == "line":
             self._where = "line = ?"
             self._directions = [places[0].shape[way] for way in ("forward", "backward")]
@@ -139,19 +142,21 @@ class _Counter:
         timelines = [(each, self._edges_of_video(each.videos[0])) for each in undated]
         if dated.videos or self._time.duration_s < np.inf:
             timelines.insert(0, (dated, self._edges_by_clock(dated.videos)))
-        concepts = sorted({concept for each, _ in timelines for *_, concept in each.passages})
+        concepts = sorted({passage[2] for each, _ in timelines for passage in each.passages})
         for timeline, edges in timelines:
             name = None if timeline is dated else timeline.videos[0].name
             yield from self._table(timeline, edges, name, concepts or [ANY_CLASS])
 
     def _add(self, video: IndexedVideo, into: _Timeline, origin: float) -> None:
-        query = f"""SELECT start_s, coalesce(crossing_direction, ?), value
-            FROM events JOIN roles USING (part, iri) WHERE {IN_GRAPH} AND {self._where}"""
-        passages = self._facts.db.execute(query, [self._directions[0], video.graph, *self._places])
+        query = f"""SELECT start_s, coalesce(crossing_direction, ?), value, FALSE
+            FROM events JOIN roles USING (part, iri) WHERE {IN_GRAPH} AND {self._where}
+            UNION ALL SELECT start_s, coalesce(passed_direction, ?), passage_of, TRUE
+            FROM doubtful_passages WHERE {IN_GRAPH} AND {self._where_doubtful}"""
+        values = [self._directions[0], video.graph, *self._places]
         (since, until), class_of = self._time, self._classes.of
-        for start_s, direction, name in passages:
+        for start_s, direction, name, is_doubtful in self._facts.db.execute(query, values * 2):
             if since <= (at := origin + start_s) < until and (concept := class_of(name)):
-                into.passages.append((at, direction, concept))
+                into.passages.append((at, direction, concept, is_doubtful))
         unseen = """(instr(event_class, '"LineCrossing"') AND line IS NULL
             OR coalesce(line, zone) IN (?, ?)) ORDER BY start_s"""
         from_s, until_s = counted = video.counted
@@ -190,9 +195,10 @@ class _Counter:
         for number, (start, end) in enumerate(pairwise(times)):
             share = float(coverage[number])
             for direction, concept in product(self._directions, concepts):
-                tally = counts[number, direction, concept] if share > 0 else None
-                where = self._camera.name, self._label, video
-                yield Count(*where, start, end, direction, concept, tally, _rounded(share))
+                tally = counts[number, direction, concept, False] if share > 0 else None
+                doubtful = counts[number, direction, concept, True] if share > 0 else None
+                where = self._camera.name, self._label, video, start, end
+                yield Count(*where, direction, concept, tally, _rounded(share), doubtful)
 
     def _warn(self, videos: Sequence[IndexedVideo]) -> None:
         sources, bounded = Counter(each.time_source for each in videos), self._time != ALWAYS

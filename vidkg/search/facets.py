@@ -28,6 +28,18 @@ def facets_of(table: Table) -> dict[str, _Facet]:
     return table.once("facets", lambda: dict(_read(table)))
 
 
+def allowed_by(table: Table, ids: Ids, narrowing: Narrowing) -> dict[str, Flags]:
+    """Returns, for each facet that is narrowed, which of the hits it keeps."""
+    facets, allowed = facets_of(table), {}
+    if unknown := narrowing.keys() - facets.keys():
+        raise VidkgError(f"{min(unknown)!r} is no facet; choose from {', '.join(facets)}")
+    for name, chosen in narrowing.items():
+        values, holders, held = facets[name]
+        is_chosen = np.array([each in chosen for each in values], bool)
+        allowed[name] = np.isin(ids, holders[is_chosen[held]]) | (not chosen)
+    return allowed
+
+
 def narrowed(
     table: Table, ids: Ids, narrowing: Narrowing, name_of: Callable[[str], str]
 ) -> tuple[Flags, dict[str, list[FacetValue]]]:
@@ -35,14 +47,8 @@ def narrowed(
 
     A facet is counted under the choices in the others, so that its own can be widened.
     """
-    facets, allowed, counts = facets_of(table), {}, {}
-    if unknown := narrowing.keys() - facets.keys():
-        raise VidkgError(f"{min(unknown)!r} is no facet; choose from {', '.join(facets)}")
-    for name, chosen in narrowing.items():
-        values, holders, held = facets[name]
-        is_chosen = np.array([each in chosen for each in values], bool)
-        allowed[name] = np.isin(ids, holders[is_chosen[held]]) | (not chosen)
-    for name, (values, holders, held) in facets.items():
+    allowed, counts = allowed_by(table, ids, narrowing), {}
+    for name, (values, holders, held) in facets_of(table).items():
         others = np.all([ids >= 0, *(each for by, each in allowed.items() if by != name)], axis=0)
         numbers = np.bincount(held[np.isin(holders, ids[others])], minlength=len(values)).tolist()
         labels = (name_of(iris.short(each)) if name in _OF_TERMS else each for each in values)
@@ -55,7 +61,9 @@ def narrowed(
 
 def _read(table: Table) -> Iterator[tuple[str, _Facet]]:
     """An event has its participants' classes and colours, and an object its events' classes."""
-    _, objects, classes = table.read("SELECT part, iri, concept FROM objects", str, str)
+    query = """SELECT part, iri, concept FROM objects
+        UNION ALL SELECT part, iri, likely_class FROM doubtful_objects"""
+    _, objects, classes = table.read(query, str, str)
     query = """SELECT part, iri, concept FROM events UNION ALL SELECT part, iri, value
         FROM attributes WHERE name = 'type' AND iri NOT GLOB '*/object/*'"""
     _, events, kinds = table.read(query, str, str)

@@ -57,6 +57,7 @@ def hit_of(
         link=video.link(row.start_s, row.end_s),
         score=round(score, 4),
         thumbnail=_saved(things, *picture) if picture and saving else None,
+        doubtful=thing.is_doubtful,
     )
 
 

@@ -16,6 +16,7 @@ from vidkg.events.event import RELATIONS
 from vidkg.graph import iris
 from vidkg.graph.ontology import label, load_vocabulary, subclasses
 from vidkg.graph.terms import VK, local_name
+from vidkg.indexing.lone_riders import COUNTED_AS
 from vidkg.search.conditions import (
     AnyOf,
     Condition,
@@ -34,7 +35,7 @@ from vidkg.search.language.quantities import Bounds
 from vidkg.search.language.request import Choice, Description, EventPhrase, RelationPhrase, Request
 from vidkg.search.language.senses import built_in
 from vidkg.search.likeness import EmbeddingTable, Matches, chances_of, encoders_of
-from vidkg.search.table import Table
+from vidkg.search.table import Table, inverse, looked_up
 
 HIT, OBJECT = "?hit", "?object"  # the second takes part in the first, if that is an event
 _PASSIVE = {"followed": "follows", "overtaken": "overtakes"}
@@ -52,6 +53,7 @@ class Plan:
     kind: OneOf["object", "event", "shot"]
     classes: HasValue
     conditions: tuple[Condition, ...] = ()
+    is_doubtful: bool = False  # it finds doubtful objects, and scores them by their confidence
 
     @property
     def participant(self) -> Linked | None:
@@ -61,7 +63,8 @@ class Plan:
     @property
     def partner(self) -> Linked | None:
         """The first other object to which an object is related."""
-        links = (c for c in self.conditions if isinstance(c, Linked) and self.kind == "object")
+        has_relations = self.kind == "object" and not self.is_doubtful
+        links = (c for c in self.conditions if isinstance(c, Linked) and has_relations)
         return next((each for each in links if each.paths != (_TO_KEYFRAMES["object"],)), None)
 
     @property
@@ -85,6 +88,12 @@ class Plan:
                 EmbeddingTable.of(table)
             ids = table.having(self.classes.name, self.classes.values)
             ids = ids[meeting(table, ids, self.conditions)]
+        if len(ids) and self.is_doubtful:
+            subjects, values = table.read(
+                "SELECT part, iri, confidence FROM doubtful_objects", str, float
+            )[1:]
+            confidences = values[looked_up(inverse(subjects), ids)]
+            return Matches(ids, (1 + confidences) / 2, np.full(len(ids), -1))
         if not len(ids) or check is None:
             return Matches(ids, np.ones(len(ids), np.float32), np.full(len(ids), -1))
         ids, pictured = self.participant.pairs(table, ids) if self.participant else (ids, ids)
@@ -98,6 +107,8 @@ class Plan:
             call = check.call(OBJECT if self.participant else HIT)
             fit = call if check.use == "require" else f"(1 + COALESCE({call}, 0)) / 2"
         lines = Pattern().add(HIT, [self.classes, *self.conditions]).lines
+        if self.is_doubtful:
+            lines, fit = [f"{HIT} vk:confidence ?confidence .", *lines], "(1 + ?confidence) / 2"
         return "\n".join([*lines, f"BIND ({fit} AS ?fit)"])
 
 
@@ -126,7 +137,7 @@ def plans_for(request: Request, now: datetime, zones: Sequence[str]) -> list[Pla
     is_about_objects = request.names_an_object or subject.must_resemble or subject.phrase
     plans = [objects(request)] if is_about_objects else []
     if not request.counting:  # a count is of what the facts state
-        plans += map(objects, _by_look(request))
+        plans += [*(_stand_ins(plans[0]) if plans else ()), *map(objects, _by_look(request))]
     if not plans and not request.settings:  # only a time, or a duration
         plans.append(objects(request))
     elif not plans or (_may_be_scenery(request) and not request.counting):
@@ -144,6 +155,19 @@ def to_sparql(plans: Sequence[Plan], counting: bool) -> str:
         return f"SELECT (COUNT(DISTINCT {HIT}) AS ?count) WHERE {{\n{body}\n}}"
     head = f"SELECT {HIT} (MAX(?fit) AS ?score) WHERE"
     return f"{head} {{\n{body}\n}}\nGROUP BY {HIT}\nORDER BY DESC(?score) {HIT}"
+
+
+def _stand_ins(plan: Plan) -> Iterator[Plan]:
+    """Where rider and machine have one track, the bicycle is in a Cyclist, and the motorcyclist
+    in a Motorcycle that moves.
+    """
+    if names := _counted_as(plan.classes):
+        alone = HasValue("direction"), Not((Linked((("rides",), ("^rides",)), ()),))
+        yield Plan("object", HasValue("type", names), (*plan.conditions, *alone))
+
+
+def _counted_as(classes: HasValue) -> tuple[str, ...]:
+    return tuple(COUNTED_AS[name] for name in classes.values or () if name in COUNTED_AS)
 
 
 def _by_look(request: Request) -> Iterator[Request]:
@@ -183,7 +207,10 @@ def _events(request: Request) -> Iterator[Condition]:
     yield from _event(first)
     if request.names_an_object or request.subject.phrase or others:
         also = (Linked((("^participant",),), (*_event(each),)) for each in others)
-        yield Linked((("participant",),), (*_subject(request), *also), variable=OBJECT)
+        classes, *rest = _subject(request)
+        assert isinstance(classes, HasValue)
+        classes = HasValue("type", (*(classes.values or ()), *_counted_as(classes)))
+        yield Linked((("participant",),), (classes, *rest, *also), variable=OBJECT)
 
 
 def _shots(request: Request, by_look: bool) -> Iterator[Condition]:

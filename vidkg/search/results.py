@@ -25,6 +25,7 @@ class Hit:
     link: str
     score: float  # from 0.5 to 1
     thumbnail: Path | None  # a JPEG in the library
+    doubtful: bool = False  # it may not be real, and is in no count until someone confirms it
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,7 @@ class Results:
     caveats: list[str]  # what could not be judged
     sparql: str  # finds the same hits; empty for an example alone
     facets: dict[str, list[FacetValue]] = field(default_factory=dict)  # only if it was narrowed
+    doubtful: int = 0  # the doubtful objects, or their passages, that were left out
 
     @property
     def left_out(self) -> int:

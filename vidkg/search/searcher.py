@@ -20,7 +20,8 @@ from vidkg.facts.things import Things
 from vidkg.graph import iris
 from vidkg.indexing.index import Index
 from vidkg.search.caveats import caveats_of
-from vidkg.search.facets import facets_of, narrowed
+from vidkg.search.doubtful import FACETS, NOT_JUDGED, Doubtful
+from vidkg.search.facets import allowed_by, facets_of, narrowed
 from vidkg.search.hits import hit_of, pictures
 from vidkg.search.language.lexicon import Lexicon
 from vidkg.search.language.parser import parse
@@ -58,6 +59,10 @@ class Searcher:
             if not has_words and like is None and (narrowing is None or text.strip()):
                 raise VidkgError("say what to look for, as in 'red car', or give --like a picture")
             plans = plans_for(request, now, zones) if has_words else []
+            doubtful = Doubtful.of(plans[0] if plans else EVERY_OBJECT)
+            if request.doubtful and doubtful:
+                plans = [doubtful.plan]
+                request.caveats += [] if doubtful.is_exact else [NOT_JUDGED]
             answered = [] if request.unanswerable else plans
 
             def find() -> Matches:
@@ -78,6 +83,7 @@ class Searcher:
             chosen = _paged(table, matches, *page, by_example=like is not None)
             shown = Matches._make(column[chosen] for column in matches)
             tags = [iris.short(tag.value) for tag in request.tags]
+            leaves_out = not (request.doubtful or request.unanswerable) and like is None
             return Results(
                 hits=list(_hits(table, things, shown, answered, tags, saving=narrowing is None)),
                 total=len(matches.ids),
@@ -86,6 +92,7 @@ class Searcher:
                 caveats=caveats_of(table, request, plans, lexicon, like is not None),
                 sparql=to_sparql(answered, request.counting) if answered else "",
                 facets=facets,
+                doubtful=_left_out(table, doubtful, narrowing) if doubtful and leaves_out else 0,
             )
 
     def prepare(self) -> None:
@@ -94,7 +101,7 @@ class Searcher:
             facets_of(table := self._table(facts))
             EmbeddingTable.of(table)
             table.numbers("duration")
-            for name in ("type", "direction"):
+            for name in ("type", "direction", "likelyClass"):
                 table.pairs(name)
 
     def suggest(self, prefix: str, limit: int) -> list[tuple[str, str]]:
@@ -127,6 +134,13 @@ class Searcher:
     def _table(self, facts: Facts) -> Table:
         """After a removal it begins anew, and so forgets the removed names."""
         return Table(facts, self._memory(facts.state.epoch, facts.state.last_removal))
+
+
+def _left_out(table: Table, doubtful: Doubtful, narrowing: Narrowing | None) -> int:
+    ids = doubtful.plan.run(table).ids
+    if own := {name: chosen for name, chosen in (narrowing or {}).items() if name in FACETS}:
+        ids = ids[np.all([*allowed_by(table, ids, own).values()], axis=0)]
+    return doubtful.tally(table, ids)
 
 
 def _lexicon(table: Table, things: Things) -> Lexicon:

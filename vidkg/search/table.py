@@ -33,11 +33,11 @@ SCANS_KEPT = 8  # each holds a number for every embedding
 ROWS_AT_ONCE = 50_000
 QUARTER_HOUR_S = 900  # no time zone's hours begin in between
 
-_HITS = rows.Object, rows.Event, rows.Shot
+_TIMED = rows.Object, rows.Event, rows.Shot, rows.DoubtfulObject, rows.DoubtfulPassage
 
 
 class Times(NamedTuple):
-    """Of every object, event and shot, in order of time. Undated footage comes last."""
+    """Of all that a search may find, in order of time. Undated footage comes last."""
 
     ids: Ids
     homes: Rows  # among the table's videos
@@ -131,7 +131,9 @@ class Table:
     @property
     def times(self) -> Times:
         def read() -> Times:
-            selects = (f"SELECT part, iri, start_s, end_s FROM {TABLES[each][0]}" for each in _HITS)
+            selects = (
+                f"SELECT part, iri, start_s, end_s FROM {TABLES[each][0]}" for each in _TIMED
+            )
             parts, ids, starts_s, ends_s = self.read(" UNION ALL ".join(selects), str, float, float)
             origins = [np.inf if v.start_posix is None else v.start_posix for v in self.videos]
             homes = self.homes(parts)
@@ -214,7 +216,7 @@ def _statements(name: str) -> str:
     selects = [f"value FROM attributes {where}"]
     if set(names) & set(subproperties("participant")):
         selects.append(f"value FROM roles {where}")
-    for kind in (*_HITS, rows.Relation, rows.Region, rows.Keyframe):
+    for kind in (*_TIMED, rows.Relation, rows.Region, rows.Keyframe):
         table, columns = TABLES[kind][0], dict(properties(kind))
         if kind is rows.Keyframe:  # no search finds keyframes
             del columns["scene"]

@@ -14,6 +14,7 @@ import numpy as np
 from vidkg.core.records import Analysis, Floats, Track
 from vidkg.errors import VidkgError, blaming
 from vidkg.indexing.event_facts import TAG_REACH_S
+from vidkg.indexing.overlaps import sure
 from vidkg.indexing.stored import Stored
 from vidkg.learning.arrays import Arrays, arrays_of, estimator_of, under, within
 from vidkg.learning.examples import Labelled
@@ -95,7 +96,7 @@ class TagModel:
         """Scene keyframes are tagged from what ingest stored, and the others from the file."""
         layer, source = video.layers[ANALYSIS], Source.of_video(video)
         with closing(Stored(folder, [video])) as stored:
-            analysis, tracks = stored.analysis(video.id), stored.tracks(video.id)
+            analysis, tracks = stored.analysis(video.id), sure(stored.tracks(video.id))
         looker, file = Looker(folder.features_dir, self.encoder), folder.layer_file(layer)
         keys = {keyframe.time_s: keyframe.key for keyframe in analysis.keyframes}
         same_encoder = self.encoder and layer.settings.get("encoder") == self.encoder

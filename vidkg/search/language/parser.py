@@ -25,7 +25,7 @@ MAX_LINKS = 3  # each one multiplies the work of the query
 _NOUNS = ("class", "someone")
 _PLACES = ("zone", "zone class", "line")
 _SETTINGS = ("scene", "tag", "camera", "video")
-_ADJECTIVES = ("colour", "appearance", "shade", "manner", "and", "or")
+_ADJECTIVES = ("colour", "appearance", "shade", "manner", "doubtful", "and", "or")
 _LOOKS = (*_NOUNS, "colour", "garment", "appearance", "shade", "manner")
 _VISIBLE = ("carries", "rides")
 
@@ -66,6 +66,7 @@ class _Parser:
             "vague speed": self._vague_speed,
             "time": self._time,
             "count": self._count,
+            "doubtful": self._doubtful,
         }
         for index, token in enumerate(self._tokens):
             self._at = index
@@ -141,6 +142,13 @@ class _Parser:
 
     def _vague_speed(self, token: Token) -> None:
         token.said = "unused", "give a speed, such as 'over 50 km/h'"
+
+    def _doubtful(self, token: Token) -> None:
+        if self._thing is not self._request.subject:
+            token.said = "unused", "a doubtful object is related to no other"
+        else:
+            self._request.doubtful = not token.negated
+            token.said = "doubtful", _negated(token, "vk:DoubtfulObject")
 
     def _hint(self, token: Token) -> None:
         if token.negated:

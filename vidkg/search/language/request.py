@@ -81,6 +81,7 @@ class Request:
     periods: list[tuple[TimePhrase, bool]] = field(default_factory=list)  # each may be negated
     durations_s: list[Bounds] = field(default_factory=list)
     counting: bool = False
+    doubtful: bool = False  # it asks for the doubtful objects in place of the others
     whole_phrase: str = ""  # how a whole picture of it would look
     whole_plain: str = ""
     readings: list[Reading] = field(default_factory=list)
@@ -100,4 +101,4 @@ class Request:
     def names_an_object(self) -> bool:
         thing = self.subject
         said = thing.classes, thing.colours, thing.directions, thing.speeds_kmh, thing.unlike
-        return any(said) or bool(self.links) or len(self.events) < len(self.happenings)
+        return any((*said, self.links, self.doubtful)) or len(self.events) < len(self.happenings)

@@ -67,6 +67,7 @@ GRAMMAR = {
         "how many, how often, how many times, count, number of, 多少, 多少辆, 多少个, 多少次, 几辆,"
         "几个, 几次, 数量",
     ),
+    **_listed("doubtful", "", "doubtful, 存疑"),
     **_listed("label", "", "camera, cam, zone, line, file, 摄像机, 摄像头, 区域, 线"),
     **_listed("cross", "", "cross, crosses, crossed, crossing, 穿过, 越过, 通过"),
     **_heading("left", "to the left, right to left, from the right, 向左, 往左, 朝左"),

@@ -169,7 +169,7 @@ Counts = Annotated[list[Count], Depends(_counts)]
 
 @router.get("/counts")
 def counts(rows: Counts) -> list[Count]:
-    """As `vidkg count`. A count is null where the place was not seen."""
+    """As `vidkg count`. `count` and `doubtful` are null where the place was not seen."""
     return rows
 
 

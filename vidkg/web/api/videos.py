@@ -113,9 +113,14 @@ def timeline(site: TheSite, id: str) -> list[Lane]:
 
 
 @router.get("/videos/{id}/tracks")
-def tracks(site: TheSite, id: str, start: Seconds = 0, end: Seconds = 10) -> list[Drawn]:
-    """The boxes and outlines of the objects that are in view between two times."""
-    return tracks_between(site.library, site.video(id), start, end)
+def tracks(
+    site: TheSite, id: str, start: Seconds = 0, end: Seconds = 10, doubtful: bool = False
+) -> list[Drawn]:
+    """The boxes and outlines of the objects that are in view between two times.
+
+    With `doubtful`, the doubtful objects are among them.
+    """
+    return tracks_between(site.library, site.video(id), start, end, doubtful)
 
 
 @router.get("/videos/{id}/file", response_class=FileResponse)

@@ -9,7 +9,8 @@ const BARS_AT_FIRST = 60;
 const MOST_BARS = 3000;
 const CHART = { height: 170, left: 40, bottom: 22, top: 8 };
 
-const sum = (rows) => rows.reduce((total, row) => total + (row.count ?? 0), 0);
+const sumOf = (column) => (rows) => rows.reduce((total, row) => total + (row[column] ?? 0), 0);
+const [sum, doubtful] = [sumOf("count"), sumOf("doubtful")];
 const distinct = (rows, key) => [...new Set(rows.map((row) => row[key]))];
 
 /** Two panels: the totals, to stand beside the picture, and the charts. */
@@ -25,6 +26,7 @@ export function countsPanels(page, camera, kind, name) {
     fitting.includes(given.get("every")) ? given.get("every") : usual, { "aria-label": "Interval", onchange: load });
   const [since, until] = ["since", "until"].map((key) =>
     h("input", { type: "datetime-local", value: given.get(key), onchange: load }));
+  const review = url("/", { q: `doubtful ${kind === "line" ? "crossed" : "at"} "${name}"`, camera: camera.name });
 
   let latest = null;
   async function load(event) {
@@ -34,7 +36,7 @@ export function countsPanels(page, camera, kind, name) {
     csv.href = url("/api/counts.csv", asked);
     const show = (...parts) => asked === latest && [totals, charts].forEach((holder, index) => fill(holder, parts[index]));
     show(waiting("Counting"));
-    await page.get("counts", asked).then((rows) => show(...summary(rows)), (error) => show(problem(error.message)));
+    await page.get("counts", asked).then((rows) => show(...summary(rows, review)), (error) => show(problem(error.message)));
   }
   load();
   return [
@@ -44,19 +46,20 @@ export function countsPanels(page, camera, kind, name) {
   ];
 }
 
-function summary(rows) {
+function summary(rows, review) {
   if (!rows.length) return [note("No footage falls in that time.")];
   const [directions, concepts] = [distinct(rows, "direction"), distinct(rows, "concept")];
   const going = Map.groupBy(rows, (row) => row.direction);
   const tile = (label, count) => h(".tile", { role: "group", "aria-label": label }, h("b", {}, number(count)), h("span", {}, label));
-  const ofClass = (concept, among) => number(sum(among.filter((row) => row.concept === concept)));
+  const ofClass = (concept, among, total = sum) => number(total(among.filter((row) => row.concept === concept)));
   const swatch = (concept) => h("i.swatch", { style: { "background-color": colourOf(concept) } });
   const intervals = (direction) => [...Map.groupBy(going.get(direction), (row) => `${row.video} ${row.start}`).values()];
   const most = Math.max(...directions.flatMap((direction) => intervals(direction).map(sum)));
   const totals = [
     h(".tiles", {}, tile("in all", sum(rows)), directions.length > 1 && directions.map((each) => tile(each, sum(going.get(each))))),
-    sum(rows) > 0 && table(["Class", ...directions], concepts.map((concept) =>
-      [[swatch(concept), capital(spaced(concept))], ...directions.map((each) => ofClass(concept, going.get(each)))])),
+    sum(rows) + doubtful(rows) > 0 && table(["Class", ...directions, "doubtful"], concepts.map((concept) =>
+      [[swatch(concept), capital(spaced(concept))], ...directions.map((each) => ofClass(concept, going.get(each))), ofClass(concept, rows, doubtful)])),
+    doubtful(rows) > 0 && h("p.muted", {}, `${number(doubtful(rows))} doubtful left out. `, h("a", { href: review }, "Review")),
   ];
   const charts = [
     sum(rows) > 0 && h("small.row", {}, concepts.map((concept) => h("span.toggle", {}, swatch(concept), spaced(concept)))),

@@ -1,6 +1,7 @@
 // Numbers, times and colours as people read them.
 
 export const number = (value) => value.toLocaleString("en");
+export const percent = (share) => `${Math.round(100 * share)}\u00a0%`;
 export const counted = (value, noun) => `${number(value)} ${noun}${value === 1 ? "" : "s"}`;
 export const capital = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 export const spaced = (name) => name.replace(/(?<=[a-z])(?=[A-Z])/g, " ").toLowerCase();
@@ -25,13 +26,13 @@ export function wallTime(iso, laterSeconds = 0) {
   return new Date(asWritten + laterSeconds * 1000).toISOString().slice(0, 19).replace("T", " ");
 }
 
-const PALETTE = ["#38bdf8", "#fbbf24", "#34d399", "#f472b6", "#a78bfa", "#fb923c", "#2dd4bf", "#a3e635"];
-const USUAL = ["car", "person", "truck", "bus", "motorcycle", "cyclist", "bicycle"];
+const PALETTE = ["#38bdf8", "#fbbf24", "#34d399", "#f472b6", "#a78bfa", "#fb923c", "#2dd4bf", "#a3e635", "#f87171"];
+const USUAL = ["car", "person", "truck", "bus", "motorcycle", "cyclist", "bicycle", "van", "pickup"];
 
 /** The same for a class on every page. */
 export function colourOf(className) {
   const key = className.toLowerCase().replaceAll(" ", "");
-  if (key === "unknownobject") return "#cbd5e1";
+  if (["unknownobject", "doubtfulobject"].includes(key)) return "#cbd5e1";
   const hashed = [...key].reduce((sum, letter) => (sum * 31 + letter.codePointAt(0)) % 9973, 0);
   return PALETTE[USUAL.includes(key) ? USUAL.indexOf(key) : hashed % PALETTE.length];
 }

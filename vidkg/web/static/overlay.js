@@ -9,7 +9,7 @@ const TRAIL_S = 4;
 const SLACK_S = 0.002; // the server rounds times, and so does the browser
 
 export class Overlay {
-  shown = { boxes: true, masks: true, trails: true };
+  shown = { boxes: true, masks: true, trails: true, doubtful: false }; // a doubtful object is drawn anyway while it is in focus
   focus = new Set(); // IRIs. If one of them is in view, all else is dimmed
   visible = [];
   #windows = new Map();
@@ -24,7 +24,7 @@ export class Overlay {
     if (!this.#windows.has(number) && time <= this.video.duration_s) {
       this.#windows.set(number, []);
       if (this.#windows.size > WINDOWS_KEPT) this.#windows.delete(this.#windows.keys().next().value);
-      const span = { start: number * WINDOW_S - TRAIL_S, end: (number + 1) * WINDOW_S };
+      const span = { start: number * WINDOW_S - TRAIL_S, end: (number + 1) * WINDOW_S, doubtful: true };
       get(`videos/${this.video.id}/tracks`, span, this.signal)
         .then((tracks) => (this.#windows.set(number, tracks), this.onData()), this.onData);
     }
@@ -39,7 +39,8 @@ export class Overlay {
   }
 
   draw(time) {
-    this.visible = this.#tracksAt(time).map((track) => ({ track, box: boxAt(track, time) })).filter(({ box }) => box);
+    const isShown = (track) => !track.doubtful || this.shown.doubtful || this.focus.has(track.iri);
+    this.visible = this.#tracksAt(time).filter(isShown).map((track) => ({ track, box: boxAt(track, time) })).filter(({ box }) => box);
     this.#tracksAt(time + WINDOW_S / 2);
     const { clientWidth: width, clientHeight: height } = this.canvas;
     Object.assign(this.canvas, { width: width * devicePixelRatio, height: height * devicePixelRatio });
@@ -54,6 +55,7 @@ export class Overlay {
       const strength = hasFocus && !isFocused(each) ? 0.5 : 1;
       pen.strokeStyle = pen.fillStyle = colourOf(track.concept);
       pen.lineWidth = 1;
+      pen.setLineDash(track.doubtful ? [6, 6] : []);
       if (this.shown.masks && track.outline_xy) {
         trace(pen, track.outline_xy.map(([x, y]) => [left + x * (right - left), top + y * (bottom - top)])).closePath();
         pen.globalAlpha = 0.1 * strength; // faint, since people look for colours

@@ -52,8 +52,8 @@ export class Player extends EventTarget {
   }
 
   #controls() {
-    const layers = Object.keys(this.overlay.shown).map((name) =>
-      toggle(capital(name), true, (isOn) => ((this.overlay.shown[name] = isOn), this.draw())));
+    const layers = Object.entries(this.overlay.shown).map(([name, atFirst]) =>
+      toggle(capital(name), atFirst, (isOn) => ((this.overlay.shown[name] = isOn), this.draw())));
     const speed = select(SPEEDS.map((each) => [each, `${each}×`]), 1, {
       "aria-label": "Speed", onchange: () => (this.media.playbackRate = +speed.value),
     });

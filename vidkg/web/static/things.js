@@ -2,7 +2,7 @@
 
 import { download, request, thingUrl, url } from "./api.js";
 import { busy, h, icon } from "./dom.js";
-import { capital, wallTime } from "./format.js";
+import { capital, percent, spaced, wallTime } from "./format.js";
 
 export const VK = "https://w3id.org/vidkg/ontology#";
 
@@ -24,10 +24,18 @@ export function shownValue({ text, iri }) {
 
 const UNITS = { start: "s", end: "s", duration: "s", time: "s", imageSpeed: "widths/s" };
 
-const withUnit = (iri, value) => (UNITS[iri?.slice(VK.length)] ? { text: `${value.text} ${UNITS[iri.slice(VK.length)]}` } : value);
+const SCORES = ["classScores", "colourScores", "upperColourScores", "lowerColourScores"];
+
+/** A fact's value as one or more to be read: with its unit, or as percentages. */
+function readable(name, value) {
+  const scored = ([term, score]) => ({ text: `${spaced(term)} ${percent(score)}` });
+  if (SCORES.includes(name)) return value.text.split(" ").map((each) => scored(each.split("=")));
+  if (name === "confidence") return { text: percent(value.text) };
+  return UNITS[name] ? { text: `${value.text} ${UNITS[name]}` } : value;
+}
 
 export const factList = (facts, style = "dl.facts") =>
-  h(style, {}, facts.map(({ name, iri, values }) => [h("dt", {}, name), h("dd", {}, values.map((value) => shownValue(withUnit(iri, value))))]));
+  h(style, {}, facts.map(({ name, iri, values }) => [h("dt", {}, name), h("dd", {}, values.flatMap((value) => readable(iri?.slice(VK.length), value)).map(shownValue))]));
 
 /** `asked` gives the parameters of the clip when the button is pressed. */
 export function clipButton(asked) {

@@ -20,15 +20,17 @@ MAX_FACTS = 1000
 MAX_LINKS = 200
 
 _KINDS = {
-    "object": VK.Object,
-    "event": VK.Event,
-    "relation": VK.Relation,
-    "shot": VK.Shot,
-    "video": VK.Video,
-    "camera": VK.Camera,
-    "region": VK.Region,
-    "keyframe": VK.Keyframe,
-    "correction": VK.Correction,
+    VK.Object: "object",
+    VK.DoubtfulObject: "object",
+    VK.Event: "event",
+    VK.Relation: "relation",
+    VK.DoubtfulPassage: "passage",
+    VK.Shot: "shot",
+    VK.Video: "video",
+    VK.Camera: "camera",
+    VK.Region: "region",
+    VK.Keyframe: "keyframe",
+    VK.Correction: "correction",
 }
 
 
@@ -68,6 +70,7 @@ class ThingPage:
     linked_from: list[Fact]  # what has this as its value
     corrections: list[Said]
     complete: bool  # False if there are more facts or links than a page lists
+    doubtful: bool  # it is an object that counts only once someone confirms it
 
 
 class _Namer:
@@ -82,7 +85,7 @@ class _Namer:
 
     def kind(self, node: NamedNode) -> str | None:
         types = self.objects(node, RDF.type)
-        return next((kind for kind, root in _KINDS.items() if root in types), None)
+        return next((kind for root, kind in _KINDS.items() if root in types), None)
 
     def objects(self, node: NamedNode, predicate: NamedNode) -> list[Any]:
         return [quad.object for quad in self._store.quads_for_pattern(node, predicate, None)]
@@ -129,6 +132,7 @@ def describe(library: Library, iri: str) -> ThingPage:
                 key=lambda said: said.made_at,
             ),
             complete=len(outgoing) <= MAX_FACTS and len(incoming) <= MAX_LINKS,
+            doubtful=VK.DoubtfulObject in namer.objects(node, RDF.type),
         )
 
 

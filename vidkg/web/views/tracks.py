@@ -28,6 +28,7 @@ class Drawn:
     times_s: list[float]
     boxes_xyxy: list[list[float]]
     outline_xy: list[list[float]] | None  # of its mask in its best view, as fractions of its box
+    doubtful: bool
 
 
 @dataclass(frozen=True)
@@ -44,17 +45,20 @@ _tracks = cached(
 )(tracks_of)
 
 
-def tracks_between(library: Library, video: Video, start_s: float, end_s: float) -> list[Drawn]:
+def tracks_between(
+    library: Library, video: Video, start_s: float, end_s: float, with_doubtful: bool
+) -> list[Drawn]:
     drawn, during = [], ("start_s <= ? AND end_s >= ? ORDER BY start_s", end_s, start_s)
     with library.index.things() as things:
         tracks = _tracks(library.folder, video)
         for seen in things.facts.rows(rows.Appearance, f"video/{video.id}", *during):
-            if (track := tracks.get(seen.key)) and (thing := things.get(seen.object)):
+            is_wanted = with_doubtful or seen.concept != rows.DOUBTFUL
+            if is_wanted and (track := tracks.get(seen.key)) and (thing := things.get(seen.object)):
                 first, stop = track.times_s.searchsorted([start_s, end_s])
                 shown = slice(max(first - 1, 0), stop + 1)
                 path = _listed(track.times_s[shown]), _listed(track.boxes_xyxy[shown])
                 named = thing.iri, things.label(thing), thing.row.concept
-                drawn.append(Drawn(*named, *path, _outline(track)))
+                drawn.append(Drawn(*named, *path, _outline(track), thing.is_doubtful))
     return drawn
 
 

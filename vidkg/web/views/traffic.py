@@ -22,7 +22,18 @@ from vidkg.storage.entries import Video
 
 Layer = Literal["paths", "heat"]
 Concept = Literal[
-    "Object", "Vehicle", "Car", "Truck", "Bus", "Motorcycle", "Bicycle", "Person", "Animal"
+    "Object",
+    "Vehicle",
+    "Car",
+    "Van",
+    "Pickup",
+    "Truck",
+    "Bus",
+    "Motorcycle",
+    "Bicycle",
+    "Cyclist",
+    "Person",
+    "Animal",
 ]
 Polyline = NDArray[np.uint16]  # (n, 2), in GRID steps
 

@@ -5,8 +5,8 @@ import { counted, length } from "../format.js";
 import * as forms from "../shapeforms.js";
 import { Sketch } from "../sketch.js";
 
-const CLASSES = [["Object", "Everything"], ["Vehicle", "Vehicles"], ["Car", "Cars"], ["Truck", "Trucks"], ["Bus", "Buses"],
-  ["Motorcycle", "Motorcycles"], ["Bicycle", "Bicycles"], ["Person", "People"], ["Animal", "Animals"]];
+const CLASSES = [["Object", "Everything"], ["Vehicle", "Vehicles"], ["Car", "Cars"], ["Van", "Vans"], ["Pickup", "Pickups"], ["Truck", "Trucks"],
+  ["Bus", "Buses"], ["Motorcycle", "Motorcycles"], ["Cyclist", "Cyclists"], ["Person", "People"], ["Animal", "Animals"]];
 const STORED_POLL_MS = 1000;
 
 export async function render(page) {

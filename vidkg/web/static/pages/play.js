@@ -7,7 +7,7 @@ import { Player } from "../player.js";
 import { VK, castOf, clipButton, factList } from "../things.js";
 import { timeline } from "../timeline.js";
 
-const IN_BRIEF = ["class", "participant", "colour", "direction", "crossingDirection", "speedKmh", "line", "zone", "confidence", "note"];
+const IN_BRIEF = ["class", "likelyClass", "participant", "colour", "direction", "crossingDirection", "speedKmh", "line", "zone", "confidence", "note"];
 const CLIP_S = 5; // either side of now, until the user says otherwise
 
 export async function render(page) {
@@ -54,7 +54,7 @@ function brief(thing, onClose) {
     picture(thumbnailUrl(thing.iri)),
     factList([period, ...facts].filter(Boolean)),
     h(".row", {}, h("a.button", { href: thingUrl(thing.iri) }, "Details"), clipButton(() => ({ iri: thing.iri }))),
-    h(".row.between", {}, h("a", { href: url("/", { like: thing.iri }) }, "More like this"), markButtons(thing)),
+    h(".row.between", {}, thing.doubtful ? h("a", { href: thingUrl(thing.iri) }, "Confirm or reject it") : h("a", { href: url("/", { like: thing.iri }) }, "More like this"), markButtons(thing)),
   ];
 }
 

@@ -109,6 +109,8 @@ function results(found, params) {
   return h("section.stack", {},
     h(".row.between", {}, h("h1.total", {}, total),
       h(".row", {}, found.sparql && h("a", { href: url("/query", { q: found.sparql }) }, "Open as SPARQL"), found.total > 1 && order)),
+    found.doubtful > 0 && h("p.muted", {}, `${number(found.doubtful)} doubtful left out. `,
+      h("a", { href: changed({ q: `doubtful ${params.get("q") ?? ""}`.trim(), colour: null, event: null }) }, "Review")),
     found.caveats.length > 0 && note(found.caveats.map((caveat) => h("p", {}, sentence(`${caveat}.`)))),
     found.total ? grid(found.hits.map(hitCard), { "aria-label": "Results" })
       : blank("search", "Nothing matches", "Remove a word or a filter, or describe it another way."),
@@ -120,7 +122,7 @@ function hitCard(hit) {
   const badge = hit.end_s - hit.start_s >= 0.05 && length(hit.end_s - hit.start_s);
   return card({ iri: hit.iri, href: playUrl(hit.video_id, hit.time_s, hit.iri), title: capital(hit.label), lines: [hit.camera, when], badge },
     iconButton("info", "Details", { href: thingUrl(hit.iri) }),
-    iconButton("alike", "More like this", { href: url("/", { like: hit.iri }), onclick: () => scrollTo(0, 0) }),
+    !hit.doubtful && iconButton("alike", "More like this", { href: url("/", { like: hit.iri }), onclick: () => scrollTo(0, 0) }),
     markButtons(hit));
 }
 

@@ -1,7 +1,7 @@
 import { go, playUrl, send, thingUrl, thumbnailUrl, url } from "../api.js";
 import { card, grid, picture } from "../cards.js";
 import { busy, dialog, field, h, heading, icon, note, select, toast } from "../dom.js";
-import { capital, clock, length } from "../format.js";
+import { capital, clock, length, percent } from "../format.js";
 import { markButtons } from "../marks.js";
 import { VK, clipButton, factList, kindsOf, valuesOf } from "../things.js";
 
@@ -21,9 +21,11 @@ export async function render(page) {
   return [
     heading(capital(thing.label), [capital(thing.kind ?? "node"), when],
       play && h("a.button.primary", { href: play }, icon("play"), "Play"),
-      isPictured(thing) && [h("a.button", { href: url("/", { like: thing.iri }) }, icon("alike"), "More like this"), clipButton(() => ({ iri: thing.iri }))]),
+      isPictured(thing) && [!thing.doubtful && h("a.button", { href: url("/", { like: thing.iri }) }, icon("alike"), "More like this"), clipButton(() => ({ iri: thing.iri }))]),
     h(".with-side", {},
       h(".stack", {},
+        thing.doubtful && note(`The probability that this is a real object is ${percent(valuesOf(thing, "confidence")[0].text)}. `,
+          "It is left out of counts, events and exports until you confirm or relabel it."),
         h("section.panel.stack", {}, h("h2", {}, "Facts"), factList(own, "dl.facts.two-columns"),
           h("details", {}, h("summary", {}, "Identifiers"), factList(technical))),
         links(thing),
@@ -65,7 +67,7 @@ function corrections(thing, page) {
   async function relabel() {
     const kinds = await kindsOf(page, "Object");
     dialog("What is it really?", "Relabel", correct("relabel", "Relabelled."),
-      field("Class", select(kinds, valuesOf(thing, "class")[0]?.iri, { name: "concept" })));
+      field("Class", select(kinds, valuesOf(thing, thing.doubtful ? "likelyClass" : "class")[0]?.iri, { name: "concept" })));
   }
 
   async function merge() {
@@ -86,6 +88,7 @@ function corrections(thing, page) {
 
   return h("section.panel.stack", {}, h("h2", {}, "Corrections"),
     h(".row", {},
+      thing.doubtful && button("Confirm", correct("confirm", "Confirmed. It now counts."), "button.primary"),
       kind === "object" && [button("Relabel", relabel), button("Merge", merge), button("Split", split)],
       kind === "event" && button("Confirm", correct("confirm", "Confirmed.")),
       button("Add a note", addNote),
