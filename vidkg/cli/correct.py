@@ -45,7 +45,7 @@ def reject(iri: EitherArgument, author: AuthorOption = None, library: LibraryOpt
 def confirm(
     iri: EitherArgument, author: AuthorOption = None, library: LibraryOption = None
 ) -> None:
-    """Say that a doubtful object, or an event, is real, whatever the models find."""
+    """Say that a doubtful object, or an event, is real."""
     _report(open_library(library).corrections.confirm(iri, author))
 
 

@@ -148,7 +148,7 @@ class _Parser:
             token.said = "unused", "a doubtful object is related to no other"
         else:
             self._request.doubtful = not token.negated
-            token.said = "doubtful", _negated(token, "vk:DoubtfulObject")
+            token.said = "confidence", _negated(token, "vk:DoubtfulObject")
 
     def _hint(self, token: Token) -> None:
         if token.negated:

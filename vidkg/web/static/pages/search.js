@@ -1,6 +1,6 @@
-import { go, here, playUrl, request, thingUrl, thumbnailUrl, url } from "../api.js";
+import { go, here, playUrl, request, send, thingUrl, thumbnailUrl, url } from "../api.js";
 import { card, grid, noFootage, pager, picture } from "../cards.js";
-import { blank, fill, h, icon, iconButton, note, problem, select, sentence, toast } from "../dom.js";
+import { blank, busy, fill, h, icon, iconButton, note, problem, select, sentence, toast } from "../dom.js";
 import { capital, clock, counted, length, number, wallTime } from "../format.js";
 import { markButtons, marks } from "../marks.js";
 import { searchBox } from "../searchbox.js";
@@ -122,8 +122,23 @@ function hitCard(hit) {
   const badge = hit.end_s - hit.start_s >= 0.05 && length(hit.end_s - hit.start_s);
   return card({ iri: hit.iri, href: playUrl(hit.video_id, hit.time_s, hit.iri), title: capital(hit.label), lines: [hit.camera, when], badge },
     iconButton("info", "Details", { href: thingUrl(hit.iri) }),
-    !hit.doubtful && iconButton("alike", "More like this", { href: url("/", { like: hit.iri }), onclick: () => scrollTo(0, 0) }),
-    markButtons(hit));
+    hit.doubtful ? verdictButtons(hit)
+      : [iconButton("alike", "More like this", { href: url("/", { like: hit.iri }), onclick: () => scrollTo(0, 0) }), markButtons(hit)]);
+}
+
+/** The card stays in its place, so that one can go through a page of them. */
+function verdictButtons({ iri }) {
+  const made = h(".row.verdict");
+  const button = (text, work) => {
+    const own = h("button.link", { onclick: () => busy(own, work) }, text);
+    return own;
+  };
+  const judge = (action, done) => button(capital(action), async () => {
+    const { id } = await send("POST", "corrections", {}, { iri, action });
+    fill(made, h("small", {}, done), button("Undo", () => send("DELETE", `corrections/${id}`).then(offer)));
+  });
+  const offer = () => fill(made, judge("confirm", "Confirmed"), judge("reject", "Rejected"));
+  return offer();
 }
 
 function tray(signal) {
