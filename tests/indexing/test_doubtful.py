@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import shutil
 
 import pytest
 from openpyxl import load_workbook
@@ -29,10 +30,19 @@ def drawn_on(library):
     return library
 
 
+@pytest.fixture(scope="module")
+def roads(tmp_path_factory):
+    """Read them only. One road with the doubtful tracks, and without."""
+    both = [Library(tmp_path_factory.mktemp("road") / "library") for _ in range(2)]
+    for library, doubtful in zip(both, (DOUBTFUL, ()), strict=True):
+        add_video(library, analysis(SURE, *doubtful), start=START)
+    return [*map(drawn_on, both)]
+
+
 @pytest.fixture
-def road(library):
-    add_video(library, analysis(SURE, *DOUBTFUL), start=START)
-    return drawn_on(library)
+def road(library, roads):
+    shutil.copytree(roads[0].folder.path, library.folder.path)
+    return library
 
 
 def counted(library, **asked):
@@ -51,12 +61,12 @@ def doubtful_car(library):
     return library.search("doubtful cars").hits[0].iri
 
 
-def test_the_graph_lists_them_and_says_the_same_of_all_else(road, tmp_path):
+def test_the_graph_lists_them_and_says_the_same_of_all_else(roads, tmp_path):
+    road, without = roads
     rows = road.query(LISTED)
     assert [row["class"].rpartition("#")[2] for row in rows] == ["Bus", "Car", "UnknownObject"]
     assert all(row["confidence"] < 0.5 for row in rows)
-    add_video(without := Library(tmp_path / "without"), analysis(SURE), start=START)
-    added = quads(road) - quads(drawn_on(without))
+    added = quads(road) - quads(without)
     assert quads(without) <= quads(road)
     assert not any("/event/" in quad or "/relation/" in quad or SURE.key in quad for quad in added)
     assert len(road.query("SELECT * { ?it a vk:Object }")) == 1
@@ -107,10 +117,9 @@ def test_search_leaves_them_out_unless_asked(road, vidkg):
     ("format", "table"),
     [("csv", "objects"), ("csv", "events"), ("csv", "trajectories"), ("mot", None), ("coco", None)],
 )
-def test_exports_leave_them_out(road, tmp_path, format, table):
-    add_video(without := Library(tmp_path / "without"), analysis(SURE), start=START)
-    road.export(got := io.BytesIO(), format, table=table)
-    drawn_on(without).export(wanted := io.BytesIO(), format, table=table)
+def test_exports_leave_them_out(roads, format, table):
+    roads[0].export(got := io.BytesIO(), format, table=table)
+    roads[1].export(wanted := io.BytesIO(), format, table=table)
     assert got.getvalue() == wanted.getvalue()
 
 
@@ -135,7 +144,11 @@ def test_a_split_or_a_note_leaves_it_doubtful_and_a_merge_does_not(road):
     road.corrections.note(doubtful_car(road), "a shadow?")
     road.corrections.split(doubtful_car(road), 3)
     halves = [hit.iri for hit in road.search("doubtful cars").hits]
-    assert len(halves) == 2
+    assert (
+        len(halves)
+        == 2
+        == len(road.query("SELECT * { [] vk:likelyClass vk:Car ; vk:classScores [] }"))
+    )
     road.corrections.merge(*halves)
     assert counted(road)["south", "Car"] == (2, 0)
 

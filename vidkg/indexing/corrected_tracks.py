@@ -9,6 +9,7 @@ from vidkg.core.boxes import iou
 from vidkg.core.records import Flags, Floats, Track, Tracklet
 from vidkg.storage.corrections import Anchor, Correction
 from vidkg.tracking.assembly import assemble
+from vidkg.tracking.classes import pooled
 
 SAMPLES = 16
 LEAST_OVERLAP = 0.4
@@ -152,6 +153,6 @@ def _cut(part: Tracklet, kept: Flags) -> Tracklet | None:
 
 
 def _assembled(parts: Sequence[Tracklet | None], *sources: Track) -> Track:
-    """A split or a merge says who is who, and makes nothing less likely to be real."""
-    confidence = max(track.confidence for track in sources)
-    return replace(assemble([part for part in parts if part]), confidence=confidence)
+    """A split or a merge says who is who. The class and the confidence are still the sources'."""
+    track = pooled(assemble([part for part in parts if part]), sources)
+    return replace(track, confidence=max(each.confidence for each in sources))
