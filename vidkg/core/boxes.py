@@ -72,6 +72,20 @@ def separation(first: Floats, second: Floats) -> Floats:
     return np.hypot(offset[..., 0], offset[..., 1])
 
 
+def growth(first: Floats, second: Floats) -> Floats:
+    """How many times nearer an object has come. A box that the edge cuts off does not tell."""
+    ratio = np.sqrt(areas(second) / areas(first)).clip(0.2, 5)
+    return np.where(at_border(first) | at_border(second), 1.0, ratio)
+
+
+def progress(first: Floats, second: Floats, share_of_time: Floats) -> Floats:
+    """The share of the way between two boxes that an object at a steady speed has gone.
+
+    In perspective, most of the way in the picture is gone while it is near.
+    """
+    return share_of_time / (share_of_time + (1 - share_of_time) * growth(first, second))
+
+
 def moved_sizes(moves: Floats, size: Floats) -> Floats:
     """How far a box has gone in its own sizes, from how far each side has. Opposite sides must both
     move, since one alone moves when something hides part of a standing object."""

@@ -39,6 +39,24 @@ class Vocabulary:
 
 
 @dataclass(frozen=True, eq=False)
+class DetectionTable:
+    """Detections as they were made, by column. A bare blob is one with no scores."""
+
+    concepts: tuple[str, ...]
+    times_s: Floats
+    boxes_xyxy: Floats  # (n, 4)
+    scores: Floats  # (n, concepts): the detector's, calibrated
+    appearances: NDArray[np.uint8]  # (n, bins): colour descriptors of length 255
+    foreground: Floats  # the share of the box that differs from the background
+    hidden: Floats  # the share of the box that others in front of it cover
+
+    @property
+    def clarity(self) -> Floats:
+        """How much each one's appearance counts."""
+        return (1.05 - self.hidden.astype(np.float32)) ** 2
+
+
+@dataclass(frozen=True, eq=False)
 class Tracklet:
     """An unbroken piece of one object's path, inside one shot and one span."""
 
@@ -47,7 +65,7 @@ class Tracklet:
     boxes_xyxy: Floats  # (n, 4)
     detected: Flags  # (n,): the detector saw it here; elsewhere the box was carried by motion
     votes: Mapping[str, float]  # concept name -> evidence, which adds up over tracklets
-    confidence: float
+    confidence: float  # the mean score of the best third of its detections
     appearance: Floats  # colour descriptor of unit length
     best_time_s: float  # its best view; one of times_s
     best_quality: float  # compares the best views of one object's tracklets
@@ -56,6 +74,8 @@ class Tracklet:
     # The image-text encoder's probability for each class in the best view, if it was asked.
     # What is missing from 1 is that of mere scenery.
     encoder_scores: Mapping[str, float] = field(default_factory=dict)
+    detections: DetectionTable | None = None  # analyses before version 4 kept none
+    misses: int = 0  # how often the detector looked at it and saw nothing
 
     def box_at(self, time_s: float) -> Floats:
         return np.asarray(self.boxes_xyxy[np.abs(self.times_s - time_s).argmin()])

@@ -1,6 +1,8 @@
 """Object detection: the same steps before and after the network on every device."""
 
+import json
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 
@@ -14,6 +16,9 @@ LOWEST_SCORE = 0.3
 # DETR was never shown a picture narrower or lower than this. For each pixel that one falls short,
 # the sides of its boxes drift right and down by this much, against its own boxes at full size.
 FAMILIAR_PX, DRIFT_XYXY = np.array([368, 407]), np.array([0.062, 0.057, 0.017, 0.023])
+# The slope and offset that turn a score's log-odds into true ones, by model. A file of this name
+# in a model's folder in the cache comes first; `benchmarks/fit.py` writes either.
+CALIBRATIONS = Path(__file__).with_name("calibrations.json")
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,7 +35,7 @@ class ObjectDetector:
             np.load(model.folder / f"{name}.npy").astype(np.float32)
             for name in model.facts["box_head"]
         ]
-        self._network = network
+        self._network, self.calibration = network, _calibration_of(model)
         self.load = network.load  # a head start; the first call would load it too
 
     def input_size(self, width: float, height: float) -> tuple[int, int]:
@@ -53,6 +58,12 @@ class ObjectDetector:
             corners = _without_drift(corners, picture.shape[1::-1])
         return Detections(corners.clip(0, 1), scores[found])
 
+    def calibrated(self, scores: Floats) -> Floats:
+        """Rescales (n, labels) scores, so that each row adds up to the chance of a real object."""
+        total = scores.sum(axis=1, keepdims=True).clip(1e-4, 1 - 1e-4)
+        slope, offset = self.calibration
+        return scores / total * _sigmoid(slope * np.log(total / (1 - total)) + offset)
+
     def _centres_and_sizes(self, values: Floats) -> Floats:
         """DETR's last layers run here, as bfloat16 would round boxes to 1/256 of the picture."""
         for layer in self._box_head:
@@ -65,12 +76,18 @@ class ObjectDetector:
             odds = np.exp(logits - logits.max(axis=1, keepdims=True))
             scores = odds[:, :-1] / odds.sum(axis=1, keepdims=True)
         else:
-            # Sigmoid heads are cut at about 0.5 where softmax heads are cut at 0.9. This puts
-            # the best label on the softmax scale, so that one set of thresholds serves both.
-            scores = (1 - (1 - _sigmoid(logits)) ** 3) * (
-                logits == logits.max(axis=1, keepdims=True)
-            )
+            chances = _sigmoid(logits)  # each label's own, so the best speaks for the box
+            scores = chances * (chances.max(axis=1) / chances.sum(axis=1).clip(1e-9))[:, None]
         return np.asarray(scores, np.float32)
+
+
+def _calibration_of(model: StoredModel) -> tuple[float, float]:
+    """A model that was never fitted is taken at its word, unless it is a DETR."""
+    own = model.folder / CALIBRATIONS.name
+    known = json.loads((own if own.exists() else CALIBRATIONS).read_text())
+    alike = known.get(ModelChoice.detector) if model.facts["box_head"] else None
+    slope, offset = known.get(model.name) or alike or (1.0, 0.0)
+    return slope, offset
 
 
 def _without_drift(boxes_xyxy: Floats, size: tuple[int, ...]) -> Floats:

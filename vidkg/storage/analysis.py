@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from vidkg.core.records import (
     Analysis,
     Background,
+    DetectionTable,
     Embedding,
     SceneKeyframe,
     Shot,
@@ -37,8 +38,11 @@ from vidkg.storage.files import fingerprint
 # Each field is one column over all tracklets, since a video holds thousands of them.
 _TRACKLET_ARRAYS = ("times_s", "boxes_xyxy", "detected", "appearance", "outline_xy")
 _TRACKLET_VALUES = tuple(
-    each.name for each in fields(Tracklet) if each.name not in _TRACKLET_ARRAYS
+    each.name for each in fields(Tracklet) if each.name not in (*_TRACKLET_ARRAYS, "detections")
 )
+_DETECTION_ARRAYS = tuple(each.name for each in fields(DetectionTable))[1:]
+# Analyses before version 4 hold DETR's raw scores, whose odds are this many times too high.
+_RAW_ODDS = 12.0
 
 _TILES = "looks/tiles/"
 
@@ -108,6 +112,10 @@ def tracklet_entries(tracklets: Sequence[Tracklet]) -> Iterator[Entry]:
     columns["appearance"] = [each.astype(np.float16) for each in columns["appearance"]]
     for name, arrays in columns.items():
         yield from ragged_entries(f"tracklets/{name}", arrays)
+    tables = [each.detections for each in tracklets]
+    yield json_entry("detections/concepts", next((t.concepts for t in tables if t), ()))
+    for name in _DETECTION_ARRAYS:
+        yield from ragged_entries(f"detections/{name}", [t and getattr(t, name) for t in tables])
 
 
 def tracklets_in(archive: Archive) -> tuple[Tracklet, ...]:
@@ -117,8 +125,19 @@ def tracklets_in(archive: Archive) -> tuple[Tracklet, ...]:
             archive, f"tracklets/{name}", "f4" if name == "appearance" else None
         )
     columns["outline_xy"] = [points if len(points) else None for points in columns["outline_xy"]]
+    if "misses" in columns:
+        columns["detections"] = _detections_in(archive)
+    else:
+        columns["confidence"] = [c / (c + _RAW_ODDS * (1 - c)) for c in columns["confidence"]]
     rows = zip(*columns.values(), strict=True)
     return tuple(Tracklet(**dict(zip(columns, row, strict=True))) for row in rows)
+
+
+def _detections_in(archive: Archive) -> list[DetectionTable | None]:
+    concepts = tuple(archive.json("detections/concepts"))
+    columns = (ragged_in(archive, f"detections/{name}") for name in _DETECTION_ARRAYS)
+    rows = zip(*columns, strict=True)
+    return [DetectionTable(concepts, *row) if len(row[0]) else None for row in rows]
 
 
 def ragged_entries(name: str, arrays: Sequence[NDArray[Any] | None]) -> Iterator[Entry]:

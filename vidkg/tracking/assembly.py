@@ -1,6 +1,5 @@
 """One track from the pieces of one object."""
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import pairwise
@@ -8,10 +7,11 @@ from itertools import pairwise
 import numpy as np
 
 from vidkg.core import boxes
-from vidkg.core.records import UNKNOWN, Flags, Floats, Track, Tracklet
+from vidkg.core.records import Flags, Floats, Track, Tracklet
 from vidkg.tracking import classes
-from vidkg.tracking.continuity import seen_s
+from vidkg.tracking.continuity import detected_concept, seen_s
 
+FILL_STEP_S, NOTABLE_GROWTH = 0.2, 1.2
 ON_COURSE = 0.6  # overlap of a carried box with the straight line between two detections
 
 
@@ -25,7 +25,8 @@ def chain(tracks: Sequence[Track], offsets_s: Sequence[float]) -> Track:
     ]
     times_s = np.concatenate([track.times_s + offset_s for track, offset_s in pieces])
     whole = _track(parts, times_s, np.concatenate([track.boxes_xyxy for track in tracks]))
-    return classes.pooled(whole, tracks)
+    confidence = max(track.confidence for track in tracks)
+    return classes.pooled(replace(whole, confidence=confidence), tracks)
 
 
 def assemble(parts: Sequence[Tracklet]) -> Track:
@@ -42,24 +43,32 @@ def assemble(parts: Sequence[Tracklet]) -> Track:
         kept[index + 1] &= (after.times_s >= first_s) | (head & (after.times_s > middle_s))
     times_s = np.concatenate([part.times_s[own] for part, own in zip(parts, kept, strict=True)])
     path = np.concatenate([part.boxes_xyxy[own] for part, own in zip(parts, kept, strict=True)])
-    return _track(parts, times_s, path)
+    return _track(parts, *_in_perspective(times_s, path))
 
 
 def _track(parts: Sequence[Tracklet], times_s: Floats, path: Floats) -> Track:
     rising = np.concatenate([[True], times_s[1:] > np.maximum.accumulate(times_s)[:-1]])
-    votes: Counter[str] = Counter()
-    for part in parts:
-        votes.update(part.votes)
-    concept = max(sorted(votes), key=lambda name: (name != UNKNOWN, votes[name]))
-    named = [part for part in parts if UNKNOWN not in part.votes] or parts
-    # Pieces in which it was half hidden do not count against an object.
-    weights = [len(seen_s(part)) * part.confidence**30 + 1e-9 for part in named]
-    confidence = sum(w * part.confidence for w, part in zip(weights, named, strict=True)) / sum(
-        weights
-    )
-    return Track(tuple(parts), times_s[rising], path[rising], concept, confidence)
+    confidence = max(part.confidence for part in parts)  # until it is scored
+    track = Track(tuple(parts), times_s[rising], path[rising], "", confidence)
+    return replace(track, concept=detected_concept(track))
+
+
+def _in_perspective(times_s: Floats, path: Floats) -> tuple[Floats, Floats]:
+    """Fills the gaps in which an object comes nearer or recedes, where an even pace is wrong."""
+    growth = np.abs(np.log(boxes.growth(path[:-1], path[1:])))
+    gaps = (np.diff(times_s) > 2 * FILL_STEP_S) & (growth > np.log(NOTABLE_GROWTH))
+    for at in np.flatnonzero(gaps)[::-1]:
+        ends_s = times_s[at], times_s[at + 1]
+        filled_s = np.linspace(*ends_s, min(round(np.ptp(ends_s) / FILL_STEP_S), 20) + 1)[1:-1]
+        path = np.insert(path, at + 1, _between(ends_s, path[at : at + 2], filled_s), axis=0)
+        times_s = np.insert(times_s, at + 1, filled_s)
+    return times_s, path
 
 
 def _on_course(part: Tracklet, ends_s: tuple[float, float], ends: Floats) -> Flags:
-    line = np.stack([np.interp(part.times_s, ends_s, side) for side in ends.T], axis=1)
-    return boxes.iou(part.boxes_xyxy, line) > ON_COURSE
+    return boxes.iou(part.boxes_xyxy, _between(ends_s, ends, part.times_s)) > ON_COURSE
+
+
+def _between(ends_s: tuple[float, float], ends: Floats, times_s: Floats) -> Floats:
+    done = boxes.progress(ends[0], ends[1], np.interp(times_s, ends_s, (0, 1)))
+    return np.asarray(ends[0] + done[:, None] * (ends[1] - ends[0]))

@@ -1,4 +1,4 @@
-"""How well the start of one track continues the end of another."""
+"""What speaks for and against the start of one track continuing the end of another."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
@@ -8,26 +8,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vidkg.core import boxes
-from vidkg.core.arrays import Rows
+from vidkg.core.arrays import Rows, dot, length
 from vidkg.core.records import UNKNOWN, Flags, Floats, Track, Tracklet, Vocabulary
 from vidkg.core.track_table import TrackTable
+from vidkg.tracking import identity
+from vidkg.tracking.fitted import Features
 
 OCCLUDED_S = 5.0  # how long something that moves may be out of sight
 PARKED_S = 150.0  # and something that stands, which a whole span may overlook
 HEADING_S = 1.0  # the stretch from which an end's velocity is taken
-# Costs are roughly negative log-likelihoods; spreads are in box sizes.
-SPREAD, SPREAD_PER_S, SPREAD_BY_SPEED, SPREAD_BY_TURN = 0.3, 0.15, 0.2, 0.2
-FARTHEST_MISS = 2.0
-GROWTH_SPREAD = 0.3
-APPEARANCE_TOLERANCE = 0.05
-CUT_OFF_WEIGHT = 0.55
-PARKED_APPEARANCE = 0.3  # the light changes more than what is parked
-REVERSAL_COST = 2.5
-COURSE_S = 3.0
-CARRIED_COST = 0.7
-COINCIDENT_COST, COINCIDENT_APPEARANCE = 7.0, 0.4
-OTHER_FAMILY_COST = 2.5
-LEFT_PICTURE_COST = 1.0
+COURSE_S = 3.0  # and its direction
+# How far from its course an object is expected, in box sizes: at once, for each second unseen,
+# and for each box size that it travels.
+SPREAD, SPREAD_PER_S, SPREAD_BY_TRAVEL = 0.3, 0.15, 0.25
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,11 +33,14 @@ class Ends:
     times_s: Floats  # (n, 2)
     boxes: Floats  # (n, 2, 4)
     velocities: Floats  # (n, 2, 2), of the centre
-    courses: (
-        Floats  # (n, 2): the direction over a longer stretch; shorter than 1 if it went nowhere
-    )
-    appearances: Floats
+    measured: Floats  # from 0 to 1: the share of HEADING_S for which it was followed
+    courses: Floats  # (n, 2): its direction; shorter than 1 if it went nowhere
+    colours: Floats  # of the tracklet at this end
+    looks: Floats  # of the whole track, whitened
+    crops: Floats  # how many clear ones the look rests on
+    scores: Floats
     families: NDArray[np.str_]
+    rigid: Flags
 
     @classmethod
     def of(
@@ -53,6 +49,7 @@ class Ends:
         paths: TrackTable,
         end: int,
         offset_s: float,
+        whitening: Floats,
         vocabulary: Vocabulary,
     ) -> Self:
         times_s = np.array([(seen_s(t.parts[end])[end], t.times_s[end]) for t in tracks])
@@ -61,13 +58,21 @@ class Ends:
         outer_s = (inner_s - inwards_s).clip(paths.starts_s[own], paths.ends_s[own])
         found, inner, outer = paths.boxes_at(own, np.array([times_s, inner_s, outer_s]))
         elapsed_s = (outer_s - inner_s)[..., None]
+        moved = boxes.centres(outer - inner) * boxes.growth(inner, outer)[..., None]
+        concepts = [vocabulary.concepts[detected_concept(track)] for track in tracks]
+        looks, crops = identity.looks(tracks)
         return cls(
             times_s + offset_s,
             found,
-            boxes.centres(outer - inner) / np.where(elapsed_s, elapsed_s, 1),
+            moved / np.where(elapsed_s, elapsed_s, 1),
+            np.abs(elapsed_s[:, 0, 0]) / HEADING_S,
             _courses(paths, end, tips=found[:, 1]),
-            np.array([_appearance(track) for track in tracks]),
-            np.array([vocabulary.concepts[track.concept].family for track in tracks]),
+            np.array([track.parts[end].appearance for track in tracks]),
+            looks @ whitening,
+            crops,
+            np.array([max(part.confidence for part in track.parts) for track in tracks]),
+            np.array([each.family for each in concepts]),
+            np.array([each.rigid for each in concepts]),
         )
 
     def __getitem__(self, which: Rows) -> Self:
@@ -84,21 +89,72 @@ def seen_s(part: Tracklet) -> Floats:
     return part.times_s[part.detected] if part.detected.any() else np.array([part.best_time_s])
 
 
-def costs(ends: Ends, starts: Ends, coincidences: Floats) -> Floats:
+def detected_concept(track: Track) -> str:
+    """Returns the class with most of the detector's votes."""
+    votes: dict[str, float] = {}
+    for part in track.parts:
+        for name, vote in part.votes.items():
+            votes[name] = votes.get(name, 0.0) + vote
+    return max(sorted(votes), key=lambda name: (name != UNKNOWN, votes[name]))
+
+
+def possible(ends: Ends, starts: Ends, rows: Rows, columns: Rows) -> Flags:
+    """A quick test: after a long time, only what stood in one place."""
+    soon = starts.times_s[columns, 1] - ends.times_s[rows, 1] <= OCCLUDED_S
+    in_place = boxes.iou(ends.boxes[rows, 0], starts.boxes[columns, 0]) > 0.3
+    return np.asarray(soon | (in_place & starts.standing[columns]))
+
+
+def features(ends: Ends, starts: Ends, coincidences: Floats) -> Features:
     """For each end and the start in the same row."""
-    moving = (_motion_costs(ends, starts) + np.array([0, CARRIED_COST])).min(axis=1)
-    apart = 1 - boxes.iou(ends.boxes[:, 0], starts.boxes[:, 0])
-    parked = np.where(ends.standing & starts.standing, (3 * apart) ** 2, np.inf)
-    unlike = (1 - (ends.appearances * starts.appearances).sum(axis=1)) / APPEARANCE_TOLERANCE
-    cut_off = boxes.at_border(np.stack([ends.boxes[:, 0], starts.boxes[:, 0]])).sum(axis=0)
-    unlike = np.maximum(unlike, 0) * CUT_OFF_WEIGHT**cut_off
-    # Far away everything is slow, and one vehicle going would continue as another coming.
-    moving += REVERSAL_COST * ((ends.courses * starts.courses).sum(axis=1) < -0.5)
-    unnamed = (starts.families == UNKNOWN) | (ends.families == UNKNOWN)
-    other = OTHER_FAMILY_COST * (starts.families != ends.families) * np.where(unnamed, 0.4, 1)
-    apart_cost = np.minimum(moving + unlike, parked + PARKED_APPEARANCE * unlike)
-    together = COINCIDENT_COST * (1 - coincidences) + COINCIDENT_APPEARANCE * unlike
-    return np.asarray(np.minimum(apart_cost, together) + other)
+    gap_s = starts.times_s - ends.times_s
+    size = np.maximum(boxes.sizes(ends.boxes), boxes.sizes(starts.boxes))
+    growth = boxes.growth(ends.boxes, starts.boxes)[..., None]
+    # What each side's velocity says of the way between them, in box sizes.
+    ahead = ends.velocities * growth * gap_s[..., None] / size
+    back = starts.velocities / growth * gap_s[..., None] / size
+    trust = ((ends.measured + 0.01) / (ends.measured + starts.measured + 0.02))[:, None, None]
+    expected = trust * ahead + (1 - trust) * back
+    spread = SPREAD + SPREAD_PER_S * np.abs(gap_s) + SPREAD_BY_TRAVEL * length(expected)
+    miss = length(boxes.centres(starts.boxes - ends.boxes) / size - expected)
+    both_measured = np.minimum(ends.measured, starts.measured)
+    turn = length(ahead - back)[:, 0] / (length(expected)[:, 0] + 0.5) * both_measured
+
+    cut_off = boxes.at_border(ends.boxes) | boxes.at_border(starts.boxes)
+    resized = np.abs(np.log(boxes.sizes(starts.boxes) / boxes.sizes(ends.boxes))).mean(axis=-1)
+    resized = (resized * np.where(cut_off, 0.4, 1) / (1 + 0.15 * length(expected))).min(axis=1)
+    stands = ends.standing & starts.standing & (both_measured > 0.5)
+    stays = stands * boxes.iou(ends.boxes[:, 0], starts.boxes[:, 0]) ** 2
+    moving = 1 - np.minimum(stays / 0.5, 1)
+    unseen_s = gap_s[:, 0].clip(0, 2 * OCCLUDED_S)
+    left = boxes.at_border(ends.boxes[:, 1]) & boxes.at_border(starts.boxes[:, 1])
+
+    unlike = np.sqrt((1 - (ends.colours * starts.colours).sum(axis=1)).clip(0))
+    noise = 1 / (ends.crops + 0.2) + 1 / (starts.crops + 0.2) + 0.5
+    apart = ((ends.looks - starts.looks) ** 2).sum(axis=1)
+    rigid, unnamed = ends.rigid & starts.rigid, np.isin([ends.families, starts.families], UNKNOWN)
+    return {
+        "off_course": np.log1p((miss / spread)[:, 0] ** 2),
+        "tips_off_course": np.log1p((miss / spread).min(axis=1) ** 2),
+        "rigid_off_course": rigid * np.log1p((miss / spread).min(axis=1) ** 2),
+        "miss": miss.min(axis=1).clip(0, 6),
+        "turn": turn.clip(0, 3),
+        # Far away everything is slow, and one vehicle going would continue as another coming.
+        "reversal": rigid * (-dot(ends.courses, starts.courses)).clip(0),
+        "resized": resized.clip(0, 1.5),
+        "coincidence": coincidences,
+        "stays": stays,
+        "unseen": np.log1p(unseen_s) * moving,
+        "rigid_unseen": np.log1p(unseen_s) * moving * rigid,
+        "left_picture": left * (gap_s[:, 1] > 0.3) * rigid * moving,
+        "unlike": unlike * (0.5 + moving / 2),
+        "unlike_whitened": np.sqrt(apart / noise).clip(0, 4) * (0.5 + moving / 2),
+        "crops": np.log1p(np.minimum(ends.crops, starts.crops).clip(0, 5)),
+        "score": np.minimum(ends.scores, starts.scores),
+        "other_family": (starts.families != ends.families) & ~unnamed.any(axis=0),
+        "unnamed": unnamed.any(axis=0),
+        "rigid": rigid,
+    }
 
 
 def coincidences(
@@ -116,39 +172,8 @@ def coincidences(
     return np.where(counts < 3, 0.0, totals / counts.clip(1))
 
 
-def _motion_costs(ends: Ends, starts: Ends) -> Floats:
-    gap_s = starts.times_s - ends.times_s
-    unseen_s = np.abs(gap_s)
-    before, after = boxes.sizes(ends.boxes), boxes.sizes(starts.boxes)
-    size = np.maximum(before, after)
-    unit = np.sqrt(size.prod(axis=-1))
-    velocity = (ends.velocities + starts.velocities) / 2
-    speed = np.linalg.norm(velocity, axis=-1) / unit
-    turn = np.linalg.norm(ends.velocities - starts.velocities, axis=-1) / unit
-
-    miss = (boxes.centres(starts.boxes - ends.boxes) - velocity * gap_s[..., None]) / size
-    spread = SPREAD + unseen_s * (SPREAD_PER_S + SPREAD_BY_SPEED * speed + SPREAD_BY_TURN * turn)
-    cost = (miss**2).sum(axis=-1) / (2 * spread**2) + np.log(spread / SPREAD)
-    cost += (miss**2).sum(axis=-1) / FARTHEST_MISS**2  # however unsure its course was
-    cost += (turn / (1 + speed + unseen_s / 2)) ** 2 / 2
-    leaves, enters = boxes.at_border(ends.boxes), boxes.at_border(starts.boxes)
-    growth = np.abs(np.log(after / before)).mean(axis=-1)
-    cost += (
-        growth / np.where(leaves | enters, 0.8, GROWTH_SPREAD + 0.05 * speed * unseen_s)
-    ) ** 2 / 2
-    # One thing leaving the picture and another coming in must not become one that turned round.
-    left = leaves[:, 1:] & enters[:, 1:] & (gap_s[:, 1:] > 0.3)
-    cost += np.where(left, LEFT_PICTURE_COST * (1 + unseen_s), 0)
-    return np.where(unseen_s > OCCLUDED_S, np.inf, cost)
-
-
 def _courses(paths: TrackTable, end: int, tips: Floats) -> Floats:
     from_s = paths.ends_s - COURSE_S if end else paths.starts_s
     first, last = paths.boxes_at(np.arange(len(tips)), np.array([from_s, from_s + COURSE_S]))
     moved = boxes.centres(last - first) / np.sqrt(boxes.areas(tips))[:, None]
     return np.asarray(moved / np.maximum(np.hypot(*moved.T), 0.5)[:, None])
-
-
-def _appearance(track: Track) -> Floats:
-    total = sum(part.appearance * np.float32(len(seen_s(part))) for part in track.parts)
-    return np.asarray(total / np.linalg.norm(total))

@@ -1,22 +1,23 @@
 """One look by the detector at one sample."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-import cv2
 import numpy as np
 
 from vidkg.core import boxes
 from vidkg.core.records import UNKNOWN, Floats, Vocabulary
 from vidkg.media.images import resized
 from vidkg.models import ObjectDetector
-from vidkg.tracking import detections, propagation
+from vidkg.tracking import appearance, propagation
 from vidkg.vision import blobs
 from vidkg.vision.masks import main_mover
 from vidkg.vision.samples import Sample
 
-LOWEST_SCORE = 0.7
+LOWEST_SCORE = 0.15  # calibrated, as all scores from here on
+LIKELY = 0.5
+TRACE = 0.005  # a class with less is stored as 0
 SAME_BOX, SAME_BOX_IN_FAMILY = 0.8, 0.65  # overlaps at which two detections are one object
 MOST_ZOOM = 2.0
 SMALL_CROP_PIXELS = 256 * 256  # smaller crops are enlarged, since small ones cost almost as much
@@ -25,47 +26,42 @@ LITTLE_FOREGROUND = 0.15
 MOST_BLOBS = 12
 SMALLEST_UNKNOWN = 6e-4  # share of the picture
 
-BANDS = 4  # from top to bottom
-GRID = (12, 24)
-LIGHTNESS_BINS = np.linspace(15, 225, 6)
-CHROMA_BINS = np.array([110.0, 128.0, 146.0])
-CENTRALITY = np.tile(np.hanning(GRID[0] + 2)[1:-1], (GRID[1], 1))
-
 
 @dataclass(frozen=True, eq=False)
 class Detection:
     """An object at one sample: detected, seen as a bare blob, or carried there from earlier."""
 
+    time_s: float
     box: Floats
     family: str
     appearance: Floats
     template: propagation.Template
-    score: float = 0.0
-    votes: Mapping[str, float] = field(default_factory=dict)
-    rigid: bool = True
+    class_scores: Floats  # by the pass's concepts
+    score: float  # of its family
+    rigid: bool
     # For the head of a track:
     velocity: Floats | None = None  # of the centre
     parked: bool = False
-    paths: dict[bool, propagation.Path] = field(
-        default_factory=dict
-    )  # by "forwards", once computed
+    # By "forwards", once computed.
+    paths: dict[bool, propagation.Path] = field(default_factory=dict)
 
 
 class DetectorPass:
     def __init__(self, detector: ObjectDetector, vocabulary: Vocabulary, pixels: int) -> None:
         self._detector, self._pixels = detector, pixels
         known = [vocabulary.by_label.get(label, UNKNOWN) for label in detector.labels]
-        self._concepts = sorted(set(known) - {UNKNOWN})
-        families = [vocabulary.concepts[name].family for name in self._concepts]
+        self.concepts = tuple(sorted(set(known) - {UNKNOWN}))
+        families = [vocabulary.concepts[name].family for name in self.concepts]
         self._families = sorted(set(families))
         self._rigid = {c.family for c in vocabulary.concepts.values() if c.rigid}
-        self._label_concepts = np.equal.outer(known, self._concepts).astype(np.float32)
+        self._label_concepts = np.equal.outer(known, self.concepts).astype(np.float32)
         self._concept_families = np.equal.outer(families, self._families).astype(np.float32)
 
     def __call__(self, sample: Sample, region: Floats) -> list[Detection]:
         found, label_scores = self._detect(sample, region)
-        votes = label_scores @ self._label_concepts
-        by_family = votes @ self._concept_families
+        class_scores = self._detector.calibrated(label_scores) @ self._label_concepts
+        class_scores *= class_scores > TRACE
+        by_family = class_scores @ self._concept_families
         scores, families = by_family.max(axis=1), by_family.argmax(axis=1)
         overlaps = boxes.iou(found[:, None], found)
         same = overlaps > np.where(families[:, None] == families, SAME_BOX_IN_FAMILY, SAME_BOX)
@@ -74,21 +70,13 @@ class DetectorPass:
             if scores[index] >= LOWEST_SCORE and not same[index, kept].any():
                 kept.append(index)
         named = [
-            self._sighting(
-                sample,
-                found[index],
-                self._families[families[index]],
-                float(scores[index]),
-                {
-                    self._concepts[c]: float(votes[index, c])
-                    for c in np.flatnonzero(votes[index] > 0.02)
-                },
-            )
-            for index in kept
+            self._detection(sample, found[i], self._families[families[i]], class_scores[i], scores[i])
+            for i in kept
         ]
         named = [detection for detection in named if not _is_backdrop(detection, region)]
+        blank = np.zeros(len(self.concepts))
         return named + [
-            self._sighting(sample, box, UNKNOWN, 0.0, {}) for box in _unnamed(sample, named)
+            self._detection(sample, box, UNKNOWN, blank, 0.0) for box in _unnamed(sample, named)
         ]
 
     def _detect(self, sample: Sample, region: Floats) -> tuple[Floats, Floats]:
@@ -110,14 +98,14 @@ class DetectorPass:
         whole = ~cut.any(axis=1) & (boxes.sizes(found) * (width, height) > 2).all(axis=1)
         return found[whole], detections.scores[whole]
 
-    def _sighting(
-        self, sample: Sample, box: Floats, family: str, score: float, votes: Mapping[str, float]
+    def _detection(
+        self, sample: Sample, box: Floats, family: str, class_scores: Floats, score: float
     ) -> Detection:
-        descriptor, template = (
-            detections.describe(sample, box),
-            propagation.template_at(sample, box),
+        colours, template = appearance.describe(sample, box), propagation.template_at(sample, box)
+        rigid = family in self._rigid
+        return Detection(
+            sample.time_s, box, family, colours, template, class_scores, float(score), rigid
         )
-        return Detection(box, family, descriptor, template, score, votes, family in self._rigid)
 
 
 def _is_backdrop(detection: Detection, region: Floats) -> bool:
@@ -144,28 +132,3 @@ def _unnamed(sample: Sample, detections: Sequence[Detection]) -> Floats:
     explained = ((near | holds) & (comparable | moving)).any(axis=1)
     free = ~explained & (boxes.areas(found) > SMALLEST_UNKNOWN)
     return np.asarray(found[free][np.argsort(-boxes.areas(found[free]))[:MOST_BLOBS]])
-
-
-def describe(sample: Sample, box: Floats) -> Floats:
-    """Soft Lab histograms under a square root, so that a dot product is the Hellinger kernel."""
-    picture = sample.pyramid[0]
-    crop = cv2.resize(
-        picture[boxes.pixel_slices(box, picture.shape)], GRID, interpolation=cv2.INTER_AREA
-    )
-    lab = cv2.cvtColor(crop, cv2.COLOR_BGR2Lab).reshape(BANDS, -1, 3).astype(np.float32)
-    weights = CENTRALITY
-    if sample.foreground is not None:
-        mask = sample.foreground[boxes.pixel_slices(box, sample.foreground.shape)]
-        weights = weights * (0.15 + cv2.resize(mask, GRID, interpolation=cv2.INTER_NEAREST))
-    lightness = _soft_bins(lab[..., 0], LIGHTNESS_BINS) * weights.reshape(BANDS, -1, 1)
-    red, yellow = (_soft_bins(lab[..., axis], CHROMA_BINS) for axis in (1, 2))
-    chroma = np.einsum("bpi,bpj->bpij", red, yellow)
-    histograms = (lightness.transpose(0, 2, 1) @ chroma.reshape(BANDS, -1, 9)).reshape(BANDS, -1)
-    descriptor: Floats = np.sqrt(histograms / histograms.sum(axis=1, keepdims=True) / BANDS)
-    return descriptor.ravel().astype(np.float32)
-
-
-def _soft_bins(values: Floats, centres: Floats) -> Floats:
-    distance = np.abs(values.clip(centres[0], centres[-1])[..., None] - centres)
-    shares: Floats = np.maximum(1 - distance / (centres[1] - centres[0]), 0)
-    return shares

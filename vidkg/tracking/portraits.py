@@ -6,17 +6,15 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from vidkg.core import boxes
-from vidkg.core.records import UNKNOWN, Embedding, Shot, Track, Tracklet, Vocabulary
+from vidkg.core.records import UNKNOWN, Embedding, Track, Tracklet, Vocabulary
 from vidkg.models import Encoder
 from vidkg.models.encoder import unit
-from vidkg.tracking import pruning, stitching
 from vidkg.tracking.best_view import FOREGROUND_SHARE, BestView
 from vidkg.tracking.costs import Costs
 from vidkg.tracking.embedding import object_look
 from vidkg.tracking.naming import SecondOpinion
 from vidkg.vision.masks import Mask, object_mask
 
-SEAM_S = 0.5
 NO_CHANCE = 0.01
 PLAIN_PIXELS = 128 * 128
 UNMASKED_QUALITY = (
@@ -30,24 +28,6 @@ class Portrait:
     thumbnail: bytes
     mask: bytes | None = None
     look: Embedding | None = None
-
-
-def likely_objects(
-    tracklets: Sequence[Tracklet],
-    shots: Sequence[Shot],
-    seams_s: Sequence[float],
-    vocabulary: Vocabulary,
-) -> list[Track]:
-    """A span's objects, and whatever may become one together with the span before or after."""
-    found: dict[str, Track] = {}
-    for tracks in stitching.joined_by_shot(tracklets, shots, vocabulary):
-        at_seam = [
-            track
-            for track in tracks
-            if any(track.start_s - SEAM_S < seam_s < track.end_s + SEAM_S for seam_s in seams_s)
-        ]
-        found |= {track.key: track for track in [*at_seam, *pruning.prune(tracks, vocabulary)]}
-    return list(found.values())
 
 
 def sketch(tracklet: Tracklet, view: BestView) -> Portrait:

@@ -10,15 +10,13 @@ import numpy as np
 from vidkg.core import boxes
 from vidkg.core.records import Flags, Floats
 from vidkg.tracking import linking
-from vidkg.tracking.detections import Detection
+from vidkg.tracking.detections import LIKELY, Detection
 from vidkg.vision.samples import Sample
 
 SURVEY_S = 30.0  # the whole picture is looked at this often, for things that stand still
 MARGIN = 0.05  # of the picture, around moving blobs
 MOSTLY_WHOLE = 0.8
-SURE = 0.95  # a detection that must be accounted for at the next anchor
-LIKELY = 0.9
-SURE_AFFINITY = 0.25
+SURE = 0.6  # a detection that must be accounted for at the next anchor
 LARGE_AREA = 0.02
 NOTABLE_AREA = 1e-3  # of the picture; smaller things do not earn an anchor of their own
 
@@ -124,7 +122,7 @@ def _moves_only_in_place(samples: Sequence[Sample], tracked: InView) -> bool:
 
 def _most_needed(samples: Sequence[Sample], start: DetectorFrame, end: DetectorFrame) -> int | None:
     links = linking.link(samples, start.detections, end.detections)
-    sure = [(i, j) for i, j in links.pairs.items() if links.affinity[i, j] > SURE_AFFINITY]
+    sure = [(i, j) for i, j in links.pairs.items() if links.is_sure(i)]
     sides = (
         (start.detections, links.forwards, {i for i, _ in sure}),
         (end.detections, links.backwards, {j for _, j in sure}),

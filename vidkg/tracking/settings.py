@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from vidkg.models import ModelChoice
 
 # Raise it when an analysis changes enough for `ingest` to make stored ones again.
-VERSION = 3
+VERSION = 4
 
 
 @dataclass(frozen=True)

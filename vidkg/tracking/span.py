@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
+from typing import TYPE_CHECKING
 
 import cv2
 from threadpoolctl import threadpool_limits
@@ -13,6 +14,9 @@ from vidkg.models import load_detector
 from vidkg.models.runtime import core_count
 from vidkg.tracking.settings import Settings
 
+if TYPE_CHECKING:
+    from vidkg.tracking.tracker import Tracker
+
 
 def analyse_span(
     info: VideoInfo,
@@ -20,6 +24,7 @@ def analyse_span(
     settings: Settings,
     vocabulary: Vocabulary,
     progress: Callable[[float], None] | None = None,
+    tracker: "Tracker | None" = None,
 ) -> SpanResult:
     """`progress` is told the seconds done since its last call, and may raise to abandon it."""
     _keep_libraries_to_one_thread()
@@ -29,7 +34,8 @@ def analyse_span(
         # Slow to import, so it loads beside the model, and never in a process that only delegates.
         from vidkg.tracking.stages import SpanJob
 
-        return SpanJob(info, span, settings, vocabulary, pool).run(progress or (lambda _: None))
+        job = SpanJob(info, span, settings, vocabulary, pool, tracker)
+        return job.run(progress or (lambda _: None))
     finally:
         pool.shutdown(cancel_futures=True)
 

@@ -25,10 +25,11 @@ from vidkg.tracking.costs import Costs
 from vidkg.tracking.detections import Detection, DetectorPass
 from vidkg.tracking.embedding import scene_look
 from vidkg.tracking.naming import SecondOpinion
-from vidkg.tracking.portraits import Portrait, likely_objects, portray, sketch
+from vidkg.tracking.portraits import Portrait, portray, sketch
 from vidkg.tracking.schedule import DetectorFrame, DetectorSchedule, InView
 from vidkg.tracking.settings import EFFORTS, Settings
-from vidkg.tracking.tracker import OpenTrack, Tracker
+from vidkg.tracking.stitching import likely_objects
+from vidkg.tracking.tracker import FlowTracker, OpenTrack, Tracker
 from vidkg.vision.motion import MotionStage
 from vidkg.vision.samples import Sample
 from vidkg.vision.shots import KeyframePicker
@@ -52,6 +53,7 @@ class SpanJob:
         settings: Settings,
         vocabulary: Vocabulary,
         pool: ThreadPoolExecutor,
+        tracker: Tracker | None = None,
     ) -> None:
         effort = EFFORTS[settings.effort]
         self._span, self._vocabulary, self._pool = span, vocabulary, pool
@@ -61,7 +63,7 @@ class SpanJob:
         self._encoder, self._duration_s = load_encoder(settings.models), info.duration_s
         self._namer = SecondOpinion(self._encoder, vocabulary)
         self._planner = DetectorSchedule(self._detect, effort.anchor_interval_s)
-        self._motion, self._tracker = MotionStage(), Tracker()
+        self._motion, self._tracker = MotionStage(), tracker or FlowTracker()
         self._signals, self._keyframes = SignalLog(), KeyframePicker()
         self._shots: list[Shot] = []
         self._finished: list[Future[tuple[Tracklet, BestView] | None]] = []
@@ -131,8 +133,8 @@ class SpanJob:
         return self._pool.submit(detect)
 
     def _finish(self, track: OpenTrack) -> tuple[Tracklet, BestView] | None:
-        with self._costs.of("name"):
-            tracklet = tracklets.finish(track, self._vocabulary, self._namer)
+        with self._costs.of("track"):
+            tracklet = tracklets.finish(track, self._detector_pass.concepts)
         return (tracklet, track.best) if tracklet and track.best else None
 
     def _portraits(self) -> list[Portrait]:

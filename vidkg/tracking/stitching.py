@@ -6,27 +6,53 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from vidkg.core.records import Analysis, Shot, Track, Tracklet, Vocabulary
+from vidkg.core.arrays import Rows, ranges
+from vidkg.core.records import UNKNOWN, Analysis, Shot, Track, Tracklet, Vocabulary
 from vidkg.core.track_table import TrackTable
-from vidkg.tracking import classes, continuity, parked, pruning
+from vidkg.tracking import classes, continuity, fitted, identity, parked, scoring
 from vidkg.tracking.assembly import assemble
 from vidkg.tracking.assignment import best_pairs
 from vidkg.tracking.continuity import Ends
+from vidkg.tracking.fitted import Features
+from vidkg.tracking.smoothing import smoothed
 
-# The sure joins come first, and give the doubtful ones longer tracks to be judged by.
-ROUNDS = (2.0, 4.5)
+# Least log-odds. The sure joins come first, and give the others longer tracks to be judged by.
+ROUNDS = (2.0, 0.5, -0.5)
 PAIRS_AT_ONCE = 5_000
+SEAM_S = 0.5
+WORTH_PORTRAYING = 0.4  # a track's confidence
 
 
 def stitch(analysis: Analysis, vocabulary: Vocabulary) -> list[Track]:
-    """The objects of one video, in order of appearance."""
+    """Returns the objects of one video, doubtful ones too, in order of appearance."""
     shots = joined_by_shot(analysis.tracklets, analysis.shots, vocabulary)
-    tracks = [track for tracks in shots for track in pruning.prune(tracks, vocabulary)]
+    scored = (track for tracks in shots for track in scoring.scored(tracks, vocabulary))
+    tracks = [smoothed(track) for track in scored if track.confidence >= scoring.LEAST_KEPT]
     return classes.classified(tracks, analysis, vocabulary)
 
 
+def likely_objects(
+    tracklets: Sequence[Tracklet],
+    shots: Sequence[Shot],
+    seams_s: Sequence[float],
+    vocabulary: Vocabulary,
+) -> list[Track]:
+    """Returns a span's objects, and what may become one with a name or with the span beside it."""
+
+    def is_likely(track: Track) -> bool:
+        at_seam = any(track.start_s - SEAM_S < at_s < track.end_s + SEAM_S for at_s in seams_s)
+        unsettled = at_seam or track.concept == UNKNOWN
+        return track.confidence >= (scoring.LEAST_KEPT if unsettled else WORTH_PORTRAYING)
+
+    joined = joined_by_shot(tracklets, shots, vocabulary)
+    return [t for tracks in joined for t in scoring.scored(tracks, vocabulary) if is_likely(t)]
+
+
 def joined_by_shot(
-    tracklets: Sequence[Tracklet], shots: Sequence[Shot], vocabulary: Vocabulary
+    tracklets: Sequence[Tracklet],
+    shots: Sequence[Shot],
+    vocabulary: Vocabulary,
+    rounds: Sequence[float] | None = None,
 ) -> Iterator[list[Track]]:
     cuts_s = [shot.start_s for shot in shots if shot.opening != "start"]
     by_shot: defaultdict[int, list[Tracklet]] = defaultdict(list)
@@ -34,8 +60,8 @@ def joined_by_shot(
         by_shot[bisect_right(cuts_s, part.times_s[0])].append(part)
     for parts in by_shot.values():
         tracks = [assemble(own) for own in parked.gather(parts, shots, vocabulary)]
-        for most_cost in ROUNDS:
-            tracks = _joined(tracks, _match(tracks, tracks, 0.0, 0.0, most_cost, vocabulary))
+        for least in ROUNDS if rounds is None else rounds:
+            tracks = _joined(tracks, _match(candidates(tracks, tracks, vocabulary), least))
         yield tracks
 
 
@@ -46,7 +72,43 @@ def continuations(
     if not earlier or not later:
         return []
     overlap_s = max(max(track.end_s for track in earlier) - offset_s, 0) + 0.1
-    return list(_match(earlier, later, offset_s, overlap_s, ROUNDS[-1], vocabulary).items())
+    pairs = candidates(earlier, later, vocabulary, offset_s, overlap_s)
+    return list(_match(pairs, ROUNDS[-1]).items())
+
+
+def candidates(
+    earlier: Sequence[Track],
+    later: Sequence[Track],
+    vocabulary: Vocabulary,
+    offset_s: float = 0.0,
+    overlap_s: float = 0.0,
+) -> Iterator[tuple[Rows, Rows, Features]]:
+    """Yields, in batches, the earlier and later tracks that may be joined, with the evidence."""
+    before = TrackTable.of(earlier)
+    after = before if later is earlier else TrackTable.of(later)
+    whitening = identity.whitening(earlier if later is earlier else [*earlier, *later])
+    ends = Ends.of(earlier, before, -1, 0.0, whitening, vocabulary)
+    starts = Ends.of(later, after, 0, offset_s, whitening, vocabulary)
+    order = np.argsort(starts.times_s[:, 0], kind="stable")
+    first_seen_s = starts.times_s[order, 0]
+    reach_s = np.where(ends.standing, continuity.PARKED_S, continuity.OCCLUDED_S)
+    lows = np.searchsorted(first_seen_s, ends.times_s[:, 0] - overlap_s, "right")
+    highs = np.maximum(np.searchsorted(first_seen_s, ends.times_s[:, 1] + reach_s), lows)
+    own = np.arange(len(earlier))
+    for batch in np.array_split(own, min(1 + (highs - lows).sum() // PAIRS_AT_ONCE, len(own))):
+        places, ranks = ranges(lows[batch], highs[batch])
+        possible = continuity.possible(ends, starts, batch[places], order[ranks])
+        rows, columns = batch[places][possible], order[ranks][possible]
+        coincidences = continuity.coincidences(before, rows, after, columns, offset_s)
+        yield rows, columns, continuity.features(ends[rows], starts[columns], coincidences)
+
+
+def _match(pairs: Iterator[tuple[Rows, Rows, Features]], least: float) -> dict[int, int]:
+    edges = []
+    for rows, columns, features in pairs:
+        gains = fitted.log_odds("join", features) - least
+        edges.append((rows[gains > 0], columns[gains > 0], gains[gains > 0]))
+    return best_pairs(*map(np.concatenate, zip(*edges, strict=True)))
 
 
 def _joined(tracks: Sequence[Track], following: dict[int, int]) -> list[Track]:
@@ -58,32 +120,3 @@ def _joined(tracks: Sequence[Track], following: dict[int, int]) -> list[Track]:
             parts += tracks[index].parts
         joined.append(tracks[first] if index == first else assemble(parts))
     return joined
-
-
-def _match(
-    earlier: Sequence[Track],
-    later: Sequence[Track],
-    offset_s: float,
-    overlap_s: float,
-    most_cost: float,
-    vocabulary: Vocabulary,
-) -> dict[int, int]:
-    before = TrackTable.of(earlier)
-    after = before if later is earlier else TrackTable.of(later)
-    ends = Ends.of(earlier, before, -1, 0.0, vocabulary)
-    starts = Ends.of(later, after, 0, offset_s, vocabulary)
-    order = np.argsort(starts.times_s[:, 0], kind="stable")
-    first_seen_s = starts.times_s[order, 0]
-    reach_s = np.where(ends.standing, continuity.PARKED_S, continuity.OCCLUDED_S)
-    lows = np.searchsorted(first_seen_s, ends.times_s[:, 0] - overlap_s, "right")
-    highs = np.maximum(np.searchsorted(first_seen_s, ends.times_s[:, 1] + reach_s), lows)
-    own = np.arange(len(earlier))
-    edges = []
-    for batch in np.array_split(own, min(1 + (highs - lows).sum() // PAIRS_AT_ONCE, len(own))):
-        rows = np.repeat(batch, (highs - lows)[batch])
-        columns = np.concatenate([order[lows[row] : highs[row]] for row in batch])
-        coincidences = continuity.coincidences(before, rows, after, columns, offset_s)
-        cost = continuity.costs(ends[rows], starts[columns], coincidences)
-        edges.append((rows[cost < most_cost], columns[cost < most_cost], cost[cost < most_cost]))
-    rows, columns, cost = map(np.concatenate, zip(*edges, strict=True))
-    return best_pairs(rows, columns, most_cost - cost)

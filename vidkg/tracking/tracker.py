@@ -1,9 +1,10 @@
 """Growing tracks from one anchor to the next."""
 
 from bisect import bisect_left
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from typing import Protocol
 
 import numpy as np
 
@@ -11,13 +12,11 @@ from vidkg.core import boxes
 from vidkg.core.records import UNKNOWN, Flags, Floats, Image
 from vidkg.tracking import linking, propagation
 from vidkg.tracking.best_view import BestView, view_quality
-from vidkg.tracking.detections import Detection
+from vidkg.tracking.detections import LIKELY, Detection
 from vidkg.tracking.schedule import DetectorFrame, InView
 from vidkg.vision.samples import Sample
 
-BIRTH_SCORE = 0.8
 MOST_MISSES = 5  # looks in a row; more for a vehicle that was once clear
-WORTH_KEEPING = 0.95
 CARRIED_S = 2.5  # how long the flow alone may carry something that moves
 PARKED_S = 1.5
 HIDDEN_S = 8.0  # how long something that stood may be out of sight
@@ -32,14 +31,14 @@ class OpenTrack:
     times_s: list[float] = field(default_factory=list)
     boxes: list[Floats] = field(default_factory=list)
     detected: list[bool] = field(default_factory=list)
-    scores: list[float] = field(default_factory=list)  # one for each look; 0 for a miss
-    votes: defaultdict[str, float] = field(default_factory=lambda: defaultdict(float))
+    detections: list[Detection] = field(default_factory=list)
+    hidden: list[float] = field(default_factory=list)  # the share of each detection
+    qualities: list[float] = field(default_factory=list)  # of each detection, as a view
     families: Counter[str] = field(default_factory=Counter)
-    appearance: Floats | float = 0.0
     best: BestView | None = None
+    best_score: float = 0.0
     misses: int = 0  # since its last detection
-    blob_count: int = 0
-    foreground_share: float = 0.0  # the most at any detection
+    miss_count: int = 0
     supported_count: int = 0  # the points up to the last at which there was evidence of it
     detected_count: int = 0  # and those up to its last detection
     carried_s: float = 0.0
@@ -58,21 +57,41 @@ class OpenTrack:
         elapsed_s = self.times_s[-1] - self.times_s[earlier]
         if elapsed_s < HEADING_S / 3:
             return None
-        return boxes.centres(self.boxes[-1] - self.boxes[earlier]) / elapsed_s
+        first, last = self.boxes[earlier], self.boxes[-1]
+        return boxes.centres(last - first) / elapsed_s * boxes.growth(first, last)
 
     @property
     def unsupported_s(self) -> float:
         return self.times_s[-1] - self.times_s[self.supported_count - 1]
 
 
-class Tracker:
+class Tracker(Protocol):
+    """Makes tracks of the detections of one span, which it is given in time order."""
+
+    @property
+    def tracked(self) -> InView: ...
+
+    def advance(
+        self, samples: Sequence[Sample], anchor: DetectorFrame, background: Image | None
+    ) -> None:
+        """To an anchor on the last of the samples, from the previous one on the first."""
+
+    def end_all(self) -> None:
+        """At a cut, a gap or the span's end."""
+
+    def take_ended(self) -> list[OpenTrack]: ...
+
+
+class FlowTracker:
+    """Links detections by the optical flow both ways, and lets it carry a track that has none."""
+
     def __init__(self) -> None:
         self.open_tracks: list[OpenTrack] = []
         self._ended: list[OpenTrack] = []
 
     @property
     def tracked(self) -> InView:
-        named = [track for track in self.open_tracks if max(track.scores, default=0) > 0.9]
+        named = [track for track in self.open_tracks if track.best_score > LIKELY]
         return InView(
             np.array([track.head.box for track in named]).reshape(-1, 4),
             np.array([track.standing_s > PARKED_S for track in named], bool),
@@ -81,16 +100,15 @@ class Tracker:
     def advance(
         self, samples: Sequence[Sample], anchor: DetectorFrame, background: Image | None
     ) -> None:
-        """To an anchor on the last of the samples, from the previous one on the first."""
         times_s = np.array([sample.time_s for sample in samples])
         detections = anchor.detections
-        links = linking.link(samples, [track.head for track in self.open_tracks], detections)
+        links = self.link(samples, detections)
         going: list[OpenTrack] = []
         seen: list[tuple[OpenTrack, Detection]] = []
         for index, (track, forward) in enumerate(
             zip(self.open_tracks, links.forwards, strict=True)
         ):
-            if index in links.doubtful:
+            if index in links.pairs and not links.is_sure(index):
                 count = _supported_run(forward.supported)
                 track.extend(times_s[1:count], forward.boxes[1:count], count - 1)
                 self._ended.append(track)
@@ -105,16 +123,16 @@ class Tracker:
                 self._ended.append(track)
 
         taken = np.array([track.head.box for track in going if track.head.family != UNKNOWN])
-        continued = {end for start, end in links.pairs.items() if start not in links.doubtful}
+        continued = {end for start, end in links.pairs.items() if links.is_sure(start)}
         for index in sorted(set(range(len(detections))) - continued):
-            if _starts_trail(detections[index], taken.reshape(-1, 4)):
+            if _starts_track(detections[index], taken.reshape(-1, 4)):
                 backward = links.backwards[index]
                 count = max(_supported_run(backward.supported[::-1]), 1)
                 track = OpenTrack(detections[index])
                 track.extend(times_s[-count:], backward.boxes[-count:], count)
                 seen.append((track, detections[index]))
         for track, detection in seen:
-            others = [other for other in detections if other is not detection and other.score > 0.9]
+            others = [other for other in detections if other is not detection and other.score > LIKELY]
             _record(track, detection, samples[-1], others, background)
         self.open_tracks = going + [track for track, _ in seen]
         for track in self.open_tracks:
@@ -124,6 +142,11 @@ class Tracker:
             )
             parked = background is not None and settled and track.standing_s > PARKED_S
             track.head = replace(track.head, parked=parked)
+
+    def link(
+        self, samples: Sequence[Sample], detections: Sequence[Detection]
+    ) -> linking.Associations:
+        return linking.link(samples, [track.head for track in self.open_tracks], detections)
 
     def end_all(self) -> None:
         self._ended += self.open_tracks
@@ -177,24 +200,24 @@ def _carry(
         or track.carried_s > CARRIED_S
     ):
         return False
-    track.head = replace(track.head, box=path.boxes[-1], score=0.0, paths={})
+    track.head = replace(track.head, box=path.boxes[-1], paths={})
     if looked_at and not track.unsupported_s:
-        track.scores.append(0.0)
         track.misses += 1
+        track.miss_count += 1
     rivals = [s.box for s in detections if s.family == track.head.family]
     duplicate = (boxes.iou(np.array(rivals).reshape(-1, 4), track.head.box) > 0.55).any()
-    misses = MOST_MISSES * (4 if track.head.rigid and max(track.scores) > WORTH_KEEPING else 1)
+    misses = MOST_MISSES * (4 if track.head.rigid and track.best_score > LIKELY else 1)
     if track.misses >= misses:
         track.supported_count = track.detected_count  # all that was carried since may be scenery
-        del track.scores[-track.misses :]
+        track.miss_count -= track.misses
         return False
     return not duplicate
 
 
-def _starts_trail(detection: Detection, carried: Floats) -> bool:
-    if detection.family == UNKNOWN:
-        return not (boxes.share_inside(detection.box, boxes.grown(carried, 0.25)) > 0.3).any()
-    return detection.score >= BIRTH_SCORE
+def _starts_track(detection: Detection, carried: Floats) -> bool:
+    """Every detection does, but for a bare blob on a track that the flow carries."""
+    near = boxes.share_inside(detection.box, boxes.grown(carried, 0.25)) > 0.3
+    return detection.family != UNKNOWN or not near.any()
 
 
 def _record(
@@ -211,16 +234,13 @@ def _record(
     quality = view_quality(detection.box, detection.score, hidden)
     if track.best is None or quality > 1.1 * track.best.quality:
         track.best = BestView.take(sample, detection, quality, neighbours, background)
-    track.scores.append(detection.score)
-    track.misses = 0
+    track.detections.append(replace(detection, paths={}))
+    track.hidden.append(hidden)
+    track.qualities.append(quality)
+    track.misses, track.best_score = 0, max(track.best_score, detection.score)
     track.detected[-1] = detection.family != UNKNOWN
-    track.blob_count += detection.family == UNKNOWN
-    for name, vote in detection.votes.items():
-        track.votes[name] += vote * quality
     track.families.update({detection.family: detection.score})
-    track.appearance = track.appearance + detection.appearance * (1.05 - hidden) ** 2
     track.carried_s, track.detected_count = 0.0, len(track.times_s)
-    track.foreground_share = max(track.foreground_share, detection.template.foreground_share)
     recent = detection.appearance * (1.05 - hidden) + track.head.appearance
     family = track.families.most_common(1)[0][0]
     recent = recent / np.linalg.norm(recent)
