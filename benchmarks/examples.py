@@ -13,7 +13,7 @@ from vidkg.core.records import UNKNOWN
 from vidkg.graph.ontology import load_vocabulary
 from vidkg.tracking import scoring, stitching
 from vidkg.tracking.continuity import seen_s
-from vidkg.tracking.fitted import logit
+from vidkg.tracking.detections import features as detection_features
 from vidkg.tracking.tracker import FlowTracker
 
 LABELS = Path(__file__).with_name("road_user_labels.csv")
@@ -24,17 +24,19 @@ SAME, CLEAR_OF = 0.4, 0.15  # overlaps with a true box
 class Examples(NamedTuple):
     features: dict[str, np.ndarray]
     labels: np.ndarray
+    weights: np.ndarray
 
     @classmethod
-    def where(cls, known, features, labels) -> "Examples":
+    def where(cls, known, features, labels, weights=1.0) -> "Examples":
         columns = {name: np.broadcast_to(v, known.shape)[known] for name, v in features.items()}
-        return cls(columns, labels[known])
+        return cls(columns, labels[known], np.broadcast_to(weights, known.shape)[known])
 
     @classmethod
     def joined(cls, parts) -> "Examples":
         parts = list(parts)
         columns = {k: np.concatenate([p.features[k] for p in parts]) for k in parts[0].features}
-        return cls(columns, np.concatenate([part.labels for part in parts]))
+        labels, weights = zip(*(part[1:] for part in parts), strict=True)
+        return cls(columns, np.concatenate(labels), np.concatenate(weights))
 
 
 class LinkRecorder(FlowTracker):
@@ -101,13 +103,16 @@ def joins(analysis, judge) -> Examples:
         for tracks in stitching.joined_by_shot(analysis.tracklets, analysis.shots, vocabulary, rounds):
             first, last = (np.array([identity(t, end) for t in tracks]) for end in (0, -1))
             from_s = np.array([seen_s(track.parts[0])[0] for track in tracks])
+            counts = np.array([sum(len(seen_s(part)) for part in t.parts) for t in tracks])
             for rows, columns, features in stitching.candidates(tracks, tracks, vocabulary):
                 same = last[rows] == first[columns]
                 next_s = np.full(len(tracks), np.inf)
                 np.minimum.at(next_s, rows[same], from_s[columns[same]])
                 skips = same & (from_s[columns] > next_s[rows])
+                # A mistake between long tracks costs more.
+                weights = np.minimum(counts[rows], counts[columns]).clip(max=9) ** 0.5 / 2
                 known = _comparable(last[rows], first[columns]) & ~skips
-                found.append(Examples.where(known, features, same))
+                found.append(Examples.where(known, features, same, weights))
     return Examples.joined(found)
 
 
@@ -116,15 +121,24 @@ def _comparable(first, second):
 
 
 def detections(analysis, judge) -> Examples:
-    scores, real = [], []
-    for part in analysis.tracklets:
-        table, concepts = part.detections, load_vocabulary().concepts
+    """A detection is real if it is the strongest on a true object."""
+    looks, found, concepts = defaultdict(list), [], load_vocabulary().concepts
+    for table in (part.detections for part in analysis.tracklets):
+        families = np.array([concepts[name].family for name in table.concepts])
         for time_s, box, own in zip(table.times_s, table.boxes_xyxy, table.scores, strict=True):
-            family = concepts[table.concepts[own.argmax()]].family
-            if own.any() and family in judge.families and not judge.truth.is_ignored(box[None])[0]:
-                scores.append(own.sum(dtype=float))
-                real.append(boxes.iou(judge.at(time_s)[1], box).max(initial=0) > 0.5)
-    return Examples({"score": logit(np.array(scores))}, np.array(real))
+            if own.any():
+                family = families[own.argmax()]
+                looks[time_s].append((own[families == family].sum(dtype=float), box, family))
+    for time_s, rows in looks.items():
+        scores, seen, families = map(np.array, zip(*sorted(rows, key=lambda r: -r[0]), strict=True))
+        known = np.isin(families, [*judge.families]) & ~judge.truth.is_ignored(seen)
+        overlaps = np.c_[boxes.iou(seen[:, None], judge.at(time_s)[1]), np.zeros(len(seen))]
+        real = np.zeros(len(seen), bool)
+        for index in np.flatnonzero(known):
+            real[index] = overlaps[index].max() > SAME
+            overlaps[:, overlaps[index].argmax()] *= not real[index]
+        found.append(Examples.where(known, detection_features(seen, scores, families), real))
+    return Examples.joined(found)
 
 
 def tracks(analysis, verdicts) -> tuple[Examples, Examples]:

@@ -5,6 +5,7 @@ Times are seconds from the start of the video. Coordinates are fractions of the 
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
@@ -95,6 +96,15 @@ class Track:
     @property
     def doubtful(self) -> bool:
         return self.confidence < DOUBTFUL_BELOW
+
+    @cached_property
+    def detected_concept(self) -> str:
+        """The class with most of the detector's votes."""
+        votes: dict[str, float] = {}
+        for part in self.parts:
+            for name, vote in part.votes.items():
+                votes[name] = votes.get(name, 0.0) + vote
+        return max(sorted(votes), key=lambda name: (name != UNKNOWN, votes[name]))
 
     @property
     def key(self) -> str:

@@ -1,39 +1,50 @@
-"""What an object looks like, for telling it from others."""
+"""The colours of a detection, for telling it from others."""
 
 import cv2
 import numpy as np
 
 from vidkg.core import boxes
-from vidkg.core.records import Floats
+from vidkg.core.records import Floats, Image
+from vidkg.jit import compiled
 from vidkg.vision.samples import Sample
 
-BANDS = 4  # from top to bottom
 GRID = (12, 24)
-LIGHTNESS_BINS = np.linspace(15, 225, 6)
-CHROMA_BINS = np.array([110.0, 128.0, 146.0])
-CENTRALITY = np.tile(np.hanning(GRID[0] + 2)[1:-1], (GRID[1], 1))
+BANDS = 4  # from top to bottom
+# For L, a and b: the first bin's centre, the step and the count.
+BINS = np.array([[15, 42, 6], [119, 9, 3], [119, 9, 3]])
+BACKGROUND_WEIGHT = 0.15
+CENTRALITY = np.tile(np.hanning(GRID[0] + 2)[1:-1] ** 2, (GRID[1], 1))
 
 
 def describe(sample: Sample, box: Floats) -> Floats:
     """Soft Lab histograms under a square root, so that a dot product is the Hellinger kernel."""
-    picture = sample.pyramid[0]
-    crop = cv2.resize(
-        picture[boxes.pixel_slices(box, picture.shape)], GRID, interpolation=cv2.INTER_AREA
-    )
-    lab = cv2.cvtColor(crop, cv2.COLOR_BGR2Lab).reshape(BANDS, -1, 3).astype(np.float32)
+    crop = sample.full[boxes.pixel_slices(box, sample.full.shape)]
+    step = max(min(crop.shape[1] // GRID[0], len(crop) // GRID[1]) // 3, 1)
+    small = cv2.resize(crop[::step, ::step], GRID, interpolation=cv2.INTER_AREA)
     weights = CENTRALITY
     if sample.foreground is not None:
         mask = sample.foreground[boxes.pixel_slices(box, sample.foreground.shape)]
-        weights = weights * (0.15 + cv2.resize(mask, GRID, interpolation=cv2.INTER_NEAREST))
-    lightness = _soft_bins(lab[..., 0], LIGHTNESS_BINS) * weights.reshape(BANDS, -1, 1)
-    red, yellow = (_soft_bins(lab[..., axis], CHROMA_BINS) for axis in (1, 2))
-    chroma = np.einsum("bpi,bpj->bpij", red, yellow)
-    histograms = (lightness.transpose(0, 2, 1) @ chroma.reshape(BANDS, -1, 9)).reshape(BANDS, -1)
-    descriptor: Floats = np.sqrt(histograms / histograms.sum(axis=1, keepdims=True) / BANDS)
-    return descriptor.ravel().astype(np.float32)
+        moving = cv2.resize(mask, GRID, interpolation=cv2.INTER_NEAREST)
+        weights = weights * (BACKGROUND_WEIGHT + moving)
+    histograms = _histograms(cv2.cvtColor(small, cv2.COLOR_BGR2Lab), weights).reshape(BANDS, -1)
+    shares = histograms / histograms.sum(axis=1, keepdims=True)
+    return np.asarray(np.sqrt(shares / BANDS).ravel(), np.float32)
 
 
-def _soft_bins(values: Floats, centres: Floats) -> Floats:
-    distance = np.abs(values.clip(centres[0], centres[-1])[..., None] - centres)
-    shares: Floats = np.maximum(1 - distance / (centres[1] - centres[0]), 0)
-    return shares
+@compiled
+def _histograms(lab: Image, weights: Floats) -> Floats:
+    """Each pixel is shared among the eight bins around it."""
+    counts = np.zeros((BANDS, BINS[0, 2], BINS[1, 2], BINS[2, 2]))
+    low, share = np.zeros(3, np.int64), np.zeros((3, 2))
+    for row in range(lab.shape[0]):
+        band = counts[row * BANDS // lab.shape[0]]
+        for column in range(lab.shape[1]):
+            for axis in range(3):
+                first, step, count = BINS[axis]
+                place = min(max((lab[row, column, axis] - first) / step, 0.0), count - 1.001)
+                low[axis] = int(place)
+                share[axis, 0], share[axis, 1] = 1 - (place - low[axis]), place - low[axis]
+            for i, j, k in np.ndindex(2, 2, 2):
+                weight = weights[row, column] * share[0, i] * share[1, j] * share[2, k]
+                band[low[0] + i, low[1] + j, low[2] + k] += weight
+    return counts

@@ -9,7 +9,7 @@ import numpy as np
 from vidkg.core import boxes
 from vidkg.core.records import Flags, Floats, Track, Tracklet
 from vidkg.tracking import classes
-from vidkg.tracking.continuity import detected_concept, seen_s
+from vidkg.tracking.continuity import seen_s
 
 FILL_STEP_S, NOTABLE_GROWTH = 0.2, 1.2
 ON_COURSE = 0.6  # overlap of a carried box with the straight line between two detections
@@ -50,7 +50,7 @@ def _track(parts: Sequence[Tracklet], times_s: Floats, path: Floats) -> Track:
     rising = np.concatenate([[True], times_s[1:] > np.maximum.accumulate(times_s)[:-1]])
     confidence = max(part.confidence for part in parts)  # until it is scored
     track = Track(tuple(parts), times_s[rising], path[rising], "", confidence)
-    return replace(track, concept=detected_concept(track))
+    return replace(track, concept=track.detected_concept)
 
 
 def _in_perspective(times_s: Floats, path: Floats) -> tuple[Floats, Floats]:

@@ -11,10 +11,10 @@ from vidkg.core import boxes
 from vidkg.core.arrays import Rows, dot, length
 from vidkg.core.records import UNKNOWN, Flags, Floats, Track, Tracklet, Vocabulary
 from vidkg.core.track_table import TrackTable
-from vidkg.tracking import identity
 from vidkg.tracking.fitted import Features
 
 OCCLUDED_S = 5.0  # how long something that moves may be out of sight
+DOUBLED_S = 1.5  # and how long it may be detected twice
 PARKED_S = 150.0  # and something that stands, which a whole span may overlook
 HEADING_S = 1.0  # the stretch from which an end's velocity is taken
 COURSE_S = 3.0  # and its direction
@@ -36,9 +36,10 @@ class Ends:
     measured: Floats  # from 0 to 1: the share of HEADING_S for which it was followed
     courses: Floats  # (n, 2): its direction; shorter than 1 if it went nowhere
     colours: Floats  # of the tracklet at this end
-    looks: Floats  # of the whole track, whitened
+    looks: Floats  # of the whole track, as `identity.looks` gives them
     crops: Floats  # how many clear ones the look rests on
     scores: Floats
+    other_ends_s: Floats  # the outermost detection at the track's other end
     families: NDArray[np.str_]
     rigid: Flags
 
@@ -49,7 +50,7 @@ class Ends:
         paths: TrackTable,
         end: int,
         offset_s: float,
-        whitening: Floats,
+        looks: tuple[Floats, Floats],
         vocabulary: Vocabulary,
     ) -> Self:
         times_s = np.array([(seen_s(t.parts[end])[end], t.times_s[end]) for t in tracks])
@@ -59,8 +60,7 @@ class Ends:
         found, inner, outer = paths.boxes_at(own, np.array([times_s, inner_s, outer_s]))
         elapsed_s = (outer_s - inner_s)[..., None]
         moved = boxes.centres(outer - inner) * boxes.growth(inner, outer)[..., None]
-        concepts = [vocabulary.concepts[detected_concept(track)] for track in tracks]
-        looks, crops = identity.looks(tracks)
+        concepts = [vocabulary.concepts[track.detected_concept] for track in tracks]
         return cls(
             times_s + offset_s,
             found,
@@ -68,9 +68,9 @@ class Ends:
             np.abs(elapsed_s[:, 0, 0]) / HEADING_S,
             _courses(paths, end, tips=found[:, 1]),
             np.array([track.parts[end].appearance for track in tracks]),
-            looks @ whitening,
-            crops,
+            *looks,
             np.array([max(part.confidence for part in track.parts) for track in tracks]),
+            np.array([seen_s(t.parts[-1 - end])[-1 - end] for t in tracks]) + offset_s,
             np.array([each.family for each in concepts]),
             np.array([each.rigid for each in concepts]),
         )
@@ -89,20 +89,13 @@ def seen_s(part: Tracklet) -> Floats:
     return part.times_s[part.detected] if part.detected.any() else np.array([part.best_time_s])
 
 
-def detected_concept(track: Track) -> str:
-    """Returns the class with most of the detector's votes."""
-    votes: dict[str, float] = {}
-    for part in track.parts:
-        for name, vote in part.votes.items():
-            votes[name] = votes.get(name, 0.0) + vote
-    return max(sorted(votes), key=lambda name: (name != UNKNOWN, votes[name]))
-
-
 def possible(ends: Ends, starts: Ends, rows: Rows, columns: Rows) -> Flags:
-    """A quick test: after a long time, only what stood in one place."""
+    """A quick test: what begins and ends later, and after a long time only what stood there."""
+    later = starts.times_s[columns, 0] > ends.other_ends_s[rows]
+    later &= starts.other_ends_s[columns] > ends.times_s[rows, 0]
     soon = starts.times_s[columns, 1] - ends.times_s[rows, 1] <= OCCLUDED_S
     in_place = boxes.iou(ends.boxes[rows, 0], starts.boxes[columns, 0]) > 0.3
-    return np.asarray(soon | (in_place & starts.standing[columns]))
+    return np.asarray(later & (soon | (in_place & starts.standing[columns])))
 
 
 def features(ends: Ends, starts: Ends, coincidences: Floats) -> Features:
@@ -130,8 +123,8 @@ def features(ends: Ends, starts: Ends, coincidences: Floats) -> Features:
     left = boxes.at_border(ends.boxes[:, 1]) & boxes.at_border(starts.boxes[:, 1])
 
     unlike = np.sqrt((1 - (ends.colours * starts.colours).sum(axis=1)).clip(0))
-    noise = 1 / (ends.crops + 0.2) + 1 / (starts.crops + 0.2) + 0.5
-    apart = ((ends.looks - starts.looks) ** 2).sum(axis=1)
+    clear = np.sqrt(ends.crops / (ends.crops + 1) * starts.crops / (starts.crops + 1))
+    alike = (ends.looks * starts.looks).sum(axis=1)
     rigid, unnamed = ends.rigid & starts.rigid, np.isin([ends.families, starts.families], UNKNOWN)
     return {
         "off_course": np.log1p((miss / spread)[:, 0] ** 2),
@@ -148,8 +141,11 @@ def features(ends: Ends, starts: Ends, coincidences: Floats) -> Features:
         "rigid_unseen": np.log1p(unseen_s) * moving * rigid,
         "left_picture": left * (gap_s[:, 1] > 0.3) * rigid * moving,
         "unlike": unlike * (0.5 + moving / 2),
-        "unlike_whitened": np.sqrt(apart / noise).clip(0, 4) * (0.5 + moving / 2),
-        "crops": np.log1p(np.minimum(ends.crops, starts.crops).clip(0, 5)),
+        "alike": alike * clear * (0.5 + moving / 2),
+        "very_alike": (alike - 0.6).clip(0) * clear,
+        "clear": clear * (0.5 + moving / 2),
+        "doubled": (gap_s[:, 0] <= 0) * (1 - coincidences),
+        "at_border": cut_off[:, 1],
         "score": np.minimum(ends.scores, starts.scores),
         "other_family": (starts.families != ends.families) & ~unnamed.any(axis=0),
         "unnamed": unnamed.any(axis=0),

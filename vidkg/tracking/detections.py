@@ -5,12 +5,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
+from numpy.typing import NDArray
+from scipy.special import expit
 
 from vidkg.core import boxes
 from vidkg.core.records import UNKNOWN, Floats, Vocabulary
 from vidkg.media.images import resized
 from vidkg.models import ObjectDetector
-from vidkg.tracking import appearance, propagation
+from vidkg.tracking import appearance, fitted, propagation
 from vidkg.vision import blobs
 from vidkg.vision.masks import main_mover
 from vidkg.vision.samples import Sample
@@ -18,8 +20,8 @@ from vidkg.vision.samples import Sample
 LOWEST_SCORE = 0.15  # calibrated, as all scores from here on
 LIKELY = 0.5
 TRACE = 0.005  # a class with less is stored as 0
-SAME_BOX, SAME_BOX_IN_FAMILY = 0.8, 0.65  # overlaps at which two detections are one object
 MOST_ZOOM = 2.0
+CLEAR_SIDE_PX = 48  # the detector is sure of an object of this size
 SMALL_CROP_PIXELS = 256 * 256  # smaller crops are enlarged, since small ones cost almost as much
 BACKDROP_SHARE = 0.75
 LITTLE_FOREGROUND = 0.15
@@ -52,25 +54,22 @@ class DetectorPass:
         known = [vocabulary.by_label.get(label, UNKNOWN) for label in detector.labels]
         self.concepts = tuple(sorted(set(known) - {UNKNOWN}))
         families = [vocabulary.concepts[name].family for name in self.concepts]
-        self._families = sorted(set(families))
+        self._families = np.unique(families)
         self._rigid = {c.family for c in vocabulary.concepts.values() if c.rigid}
         self._label_concepts = np.equal.outer(known, self.concepts).astype(np.float32)
         self._concept_families = np.equal.outer(families, self._families).astype(np.float32)
 
-    def __call__(self, sample: Sample, region: Floats) -> list[Detection]:
-        found, label_scores = self._detect(sample, region)
+    def __call__(self, sample: Sample, region: Floats, smallest: float) -> list[Detection]:
+        """`smallest` is the share of the picture that the things to be found may cover."""
+        found, label_scores = self._detect(sample, region, smallest)
         class_scores = self._detector.calibrated(label_scores) @ self._label_concepts
         class_scores *= class_scores > TRACE
         by_family = class_scores @ self._concept_families
         scores, families = by_family.max(axis=1), by_family.argmax(axis=1)
-        overlaps = boxes.iou(found[:, None], found)
-        same = overlaps > np.where(families[:, None] == families, SAME_BOX_IN_FAMILY, SAME_BOX)
-        kept: list[int] = []
-        for index in np.argsort(-scores):
-            if scores[index] >= LOWEST_SCORE and not same[index, kept].any():
-                kept.append(index)
+        scores = expit(fitted.log_odds("detection", features(found, scores, self._families[families])))
+        kept = (index for index in np.argsort(-scores) if scores[index] >= LOWEST_SCORE)
         named = [
-            self._detection(sample, found[i], self._families[families[i]], class_scores[i], scores[i])
+            self._detection(sample, found[i], str(self._families[families[i]]), class_scores[i], scores[i])
             for i in kept
         ]
         named = [detection for detection in named if not _is_backdrop(detection, region)]
@@ -79,15 +78,15 @@ class DetectorPass:
             self._detection(sample, box, UNKNOWN, blank, 0.0) for box in _unnamed(sample, named)
         ]
 
-    def _detect(self, sample: Sample, region: Floats) -> tuple[Floats, Floats]:
+    def _detect(self, sample: Sample, region: Floats, smallest: float) -> tuple[Floats, Floats]:
         picture = sample.full
         height, width = picture.shape[:2]
         rows, columns = boxes.pixel_slices(region, picture.shape)
         crop = picture[rows, columns]
-        zoom = max(
-            math.sqrt(self._pixels / (width * height)),
-            math.sqrt(SMALL_CROP_PIXELS / (crop.shape[0] * crop.shape[1])),
-        )
+        crop_px = crop.shape[0] * crop.shape[1]
+        closer = CLEAR_SIDE_PX**2 / (smallest * width * height)
+        usual = max(self._pixels / (width * height), SMALL_CROP_PIXELS / crop_px)
+        zoom = math.sqrt(max(usual, min(closer, self._pixels / crop_px)))
         size = np.array(crop.shape[1::-1]) * min(zoom, MOST_ZOOM)
         detections = self._detector(resized(crop, self._detector.input_size(*size)))
         origin = np.array([columns.start, rows.start] * 2)
@@ -106,6 +105,22 @@ class DetectorPass:
         return Detection(
             sample.time_s, box, family, colours, template, class_scores, float(score), rigid
         )
+
+
+def features(found: Floats, scores: Floats, families: NDArray[np.str_]) -> fitted.Features:
+    """Of one look's detections: each one's score, and how much of it a stronger one explains."""
+    stronger = (scores > scores[:, None]) * np.sqrt(scores)
+    kin = stronger * (families == families[:, None])
+    overlaps, inside = boxes.iou(found[:, None], found), boxes.share_inside(found[:, None], found)
+    own = fitted.logit(scores)
+    return {
+        "score": own,
+        "person": families == "Person",
+        "double": (kin * fitted.ramp(overlaps, 0.3, 0.8) ** 2).max(axis=1, initial=0),
+        "same_box": (stronger * fitted.ramp(overlaps, 0.65, 0.85)).max(axis=1, initial=0),
+        "part": (kin * fitted.ramp(inside, 0.6, 1.0)).max(axis=1, initial=0),
+        "group": (kin * fitted.ramp(inside.T, 0.6, 1.0)).max(axis=1, initial=0),
+    }
 
 
 def _is_backdrop(detection: Detection, region: Floats) -> bool:

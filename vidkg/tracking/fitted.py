@@ -10,7 +10,7 @@ import numpy as np
 from vidkg.core.records import Flags, Floats
 
 Features = Mapping[str, Floats | Flags]  # they broadcast
-Score = Literal["link", "join", "alone", "track"]
+Score = Literal["detection", "link", "join", "alone", "track"]
 
 WEIGHTS_FILE = Path(__file__).with_name("fitted.json")
 WEIGHTS: dict[str, dict[str, float]] = json.loads(WEIGHTS_FILE.read_text())

@@ -52,7 +52,9 @@ def link(
             kin = (overlap > PARKED_OVERLAP) & [end.family == start.family for end in ends]
             log_odds[index] = np.where(kin, SURE_LOG_ODDS + 10 * overlap**2, -np.inf)
     rows, columns = np.nonzero(log_odds > LEAST_LOG_ODDS)
-    pairs = best_pairs(rows, columns, log_odds[rows, columns] - LEAST_LOG_ODDS)
+    # Of two boxes on one object, the likelier should go on.
+    scores = np.add.outer([start.score for start in starts], [end.score for end in ends])
+    pairs = best_pairs(rows, columns, (log_odds - LEAST_LOG_ODDS + scores)[rows, columns])
     return Associations(pairs, log_odds, forwards, backwards, features)
 
 
@@ -118,6 +120,7 @@ def _features(
         "separation": np.log1p(boxes.separation(first, second)) * ~has_course,
         "other_family": (families[0] != families[1]) & (families[0] != UNKNOWN),
         "end_score": scores[1],
+        "start_score": scores[0],
         "rival_end": _rivalry(appeal * scores[1], appeal),
         "rival_start": _rivalry((appeal * np.maximum(scores[0], 0.5)).T, appeal.T).T,
     }
@@ -134,7 +137,7 @@ def _paths(
     samples: Sequence[Sample], detections: Sequence[Detection], forwards: bool
 ) -> list[propagation.Path]:
     """An anchor put between two others only shortens their paths, so those are kept."""
-    if new := [detection for detection in detections if forwards not in detection.paths]:
+    if new := [each for each in detections if len(each.paths.get(forwards, ())) < len(samples)]:
         starts, templates = np.array([each.box for each in new]), [each.template for each in new]
         for detection, path in zip(
             new, propagation.follow(samples, starts, templates), strict=True

@@ -43,6 +43,9 @@ class Path:
     boxes: Floats  # (n, 4); they may run outside the picture
     supported: Flags  # (n,): the box still seems to hold the object
 
+    def __len__(self) -> int:
+        return len(self.boxes)
+
     def __getitem__(self, part: slice) -> "Path":
         return Path(self.boxes[part], self.supported[part])
 

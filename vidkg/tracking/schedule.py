@@ -1,26 +1,30 @@
 """When and where the detector looks."""
 
+from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
 
 import numpy as np
+from scipy.special import expit
 
 from vidkg.core import boxes
-from vidkg.core.records import Flags, Floats
-from vidkg.tracking import linking
-from vidkg.tracking.detections import LIKELY, Detection
+from vidkg.core.records import UNKNOWN, Flags, Floats
+from vidkg.tracking import fitted, linking
+from vidkg.tracking.detections import LIKELY, LITTLE_FOREGROUND, Detection
+from vidkg.tracking.settings import Effort
 from vidkg.vision.samples import Sample
 
 SURVEY_S = 30.0  # the whole picture is looked at this often, for things that stand still
 MARGIN = 0.05  # of the picture, around moving blobs
 MOSTLY_WHOLE = 0.8
-SURE = 0.6  # a detection that must be accounted for at the next anchor
+FEW_FRAMES_S = 0.3  # frames this far apart are all looked at
+CLOSEST_S = 0.3  # between anchors
 LARGE_AREA = 0.02
 NOTABLE_AREA = 1e-3  # of the picture; smaller things do not earn an anchor of their own
 
-Detect = Callable[[Sample, Floats], Future[list[Detection]]]
+Detect = Callable[[Sample, Floats, float], Future[list[Detection]]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +34,12 @@ class DetectorFrame:
     index: int  # in its window
     region: Floats | None = None
     pending: Future[list[Detection]] | None = None
+    is_extra: bool = False  # it settles some doubts, and leaves the rest of the picture alone
+
+    def sees(self, found: Floats) -> Flags:
+        if self.region is None:
+            return np.zeros(found.shape[:-1], bool)
+        return boxes.share_inside(found.clip(0, 1), boxes.grown(self.region, 0.001)) > 0.99
 
     @property
     def detections(self) -> list[Detection]:
@@ -45,8 +55,10 @@ class InView:
 
 
 class DetectorSchedule:
-    def __init__(self, detect: Detect, interval_s: float) -> None:
-        self._detect, self._interval_s = detect, interval_s
+    def __init__(self, detect: Detect, effort: Effort, frame_interval_s: float) -> None:
+        self._detect, self._most_doubt = detect, effort.most_doubt
+        few_frames = frame_interval_s > FEW_FRAMES_S
+        self._interval_s = frame_interval_s if few_frames else effort.anchor_interval_s
         self._surveyed_s, self._last_survey = -np.inf, DetectorFrame(0)
 
     def regular(
@@ -76,23 +88,29 @@ class DetectorSchedule:
         return anchors
 
     def refined(
-        self, samples: Sequence[Sample], anchors: Sequence[DetectorFrame], tracked: InView
+        self, samples: Sequence[Sample], anchors: Sequence[DetectorFrame]
     ) -> list[DetectorFrame]:
-        """With one more anchor inside each interval that its two ends do not explain."""
-        refined = [anchors[0]]
-        for start, end in pairwise(anchors):
+        """With more anchors wherever two in a row leave too much in doubt, and again between."""
+        refined, unsettled = list(anchors), deque(pairwise(anchors))
+        while unsettled:
+            start, end = unsettled.popleft()
             between = samples[start.index : end.index + 1]
-            offset = _most_needed(between, start, end) if len(between) > 2 else None
-            if offset is not None:
-                region = _active_region(between[max(offset - 1, 0) : offset + 2], tracked)
-                refined.append(self._look(samples, start.index + offset, region))
-            refined.append(end)
-        return refined
+            if len(between) < 3 or between[-1].time_s - between[0].time_s < 2 * CLOSEST_S:
+                continue
+            offset, doubts = _doubts(between, start, end, self._most_doubt)
+            if len(doubts):
+                index, smallest = start.index + offset, float(np.median(boxes.areas(doubts)))
+                extra = self._look(samples, index, _around(doubts), smallest)
+                refined.append(extra := replace(extra, is_extra=True))
+                unsettled += [(start, extra), (extra, end)]
+        return sorted(refined, key=lambda anchor: anchor.index)
 
-    def _look(self, samples: Sequence[Sample], index: int, region: Floats | None) -> DetectorFrame:
+    def _look(
+        self, samples: Sequence[Sample], index: int, region: Floats | None, smallest: float = 1.0
+    ) -> DetectorFrame:
         if region is None:
             return DetectorFrame(index)
-        anchor = DetectorFrame(index, region, self._detect(samples[index], region))
+        anchor = DetectorFrame(index, region, self._detect(samples[index], region, smallest))
         if region is boxes.WHOLE_PICTURE and samples[index].time_s > self._surveyed_s:
             self._surveyed_s, self._last_survey = samples[index].time_s, anchor
         return anchor
@@ -108,7 +126,11 @@ def _active_region(
         return None
     # A blob may be only the arm of someone who is standing.
     stirring = tracked.boxes[(boxes.intersections(tracked.boxes[:, None], moving) > 0).any(axis=1)]
-    around = boxes.hull(boxes.grown(np.vstack([moving, stirring]), 0.25))
+    return _around(np.vstack([moving, stirring]))
+
+
+def _around(things: Floats) -> Floats:
+    around = boxes.hull(boxes.grown(things, 0.25))
     region = (around + MARGIN * np.array([-1, -1, 1, 1])).clip(0, 1)
     return boxes.WHOLE_PICTURE if boxes.areas(region) > MOSTLY_WHOLE else region
 
@@ -120,23 +142,34 @@ def _moves_only_in_place(samples: Sequence[Sample], tracked: InView) -> bool:
     return bool(len(moving) and (inside > 0.99).any(axis=1).all())
 
 
-def _most_needed(samples: Sequence[Sample], start: DetectorFrame, end: DetectorFrame) -> int | None:
+def _doubts(
+    samples: Sequence[Sample], start: DetectorFrame, end: DetectorFrame, most_doubt: float
+) -> tuple[int, Floats]:
+    """The sample at which another look would help, and the boxes there of what it should settle.
+
+    A detection is in doubt as far as it is likely and moves, and has no partner at the other end.
+    """
     links = linking.link(samples, start.detections, end.detections)
-    sure = [(i, j) for i, j in links.pairs.items() if links.is_sure(i)]
-    sides = (
-        (start.detections, links.forwards, {i for i, _ in sure}),
-        (end.detections, links.backwards, {j for _, j in sure}),
-    )
-    for detections, paths, matched in sides:
-        for index, (detection, path) in enumerate(zip(detections, paths, strict=True)):
-            notable = detection.score > SURE and boxes.areas(detection.box) > NOTABLE_AREA
-            lost = index not in matched and not path.supported.all()
-            if notable and lost and not boxes.at_border(path.boxes).any():
-                return len(samples) // 2
-    paths = [*links.forwards, *links.backwards]
-    return _missed_between(
-        samples, np.array([path.boxes for path in paths]).reshape(-1, len(samples), 4)
-    )
+    chances = np.zeros(links.log_odds.shape)
+    for pair in links.pairs.items():
+        chances[pair] = expit(links.log_odds[pair])
+    found, middle = [*start.detections, *end.detections], len(samples) // 2
+    paths = np.array([path.boxes for path in (*links.forwards, *links.backwards)])
+    paths = paths.reshape(-1, len(samples), 4)
+    if not (start.is_extra or end.is_extra) and (missed := _missed_between(samples, paths)):
+        return missed, samples[missed].blobs
+    count = len(start.detections)
+    far_ends = np.vstack([paths[:count, -1], paths[count:, 0]])
+    expected = np.r_[end.sees(far_ends[:count]), start.sees(far_ends[count:])]
+    expected &= ~boxes.at_border(paths).any(axis=1)
+    stirs = [each.template.foreground_share > LITTLE_FOREGROUND for each in found]
+    likely = np.array([0 if each.family == UNKNOWN else each.score for each in found])
+    notable = fitted.ramp(boxes.areas(paths[:, middle]), NOTABLE_AREA / 2, 2 * NOTABLE_AREA)
+    linked = np.r_[chances.sum(axis=1), chances.sum(axis=0)]
+    doubt = likely * stirs * notable * expected * (1 - linked)
+    if doubt.sum() < most_doubt * (2 if start.is_extra or end.is_extra else 1):
+        return middle, np.empty((0, 4))
+    return middle, paths[doubt >= min(0.15, doubt.max()), middle].clip(0, 1)
 
 
 def _missed_between(samples: Sequence[Sample], paths: Floats) -> int | None:

@@ -12,7 +12,7 @@ from vidkg.core.arrays import Rows, length
 from vidkg.core.records import UNKNOWN, Floats, Track, Tracklet, Vocabulary
 from vidkg.core.track_table import TrackTable
 from vidkg.tracking import fitted
-from vidkg.tracking.continuity import detected_concept, seen_s
+from vidkg.tracking.continuity import seen_s
 from vidkg.tracking.fitted import Features, logit, ramp
 
 LEAST_KEPT = 0.15  # a track with less confidence stays in the analysis, and is no object
@@ -39,7 +39,7 @@ class Evidence:
     """What is known of one shot's tracks, by column."""
 
     def __init__(self, tracks: Sequence[Track], vocabulary: Vocabulary) -> None:
-        concepts = [vocabulary.concepts[detected_concept(track)] for track in tracks]
+        concepts = [vocabulary.concepts[track.detected_concept] for track in tracks]
         self._families = np.array([each.family for each in concepts])
         kinds = [(each.mobile, each.rigid, each.name == UNKNOWN) for each in concepts]
         self._mobile, self._rigid, self._unnamed = np.array(kinds).T
@@ -140,6 +140,9 @@ class Evidence:
             "best_score": logit(best),
             "mean_score": mean,
             "detections": np.log(count.clip(1, 20)),
+            "moving_detections": np.log(count.clip(1, 20)) * moves,
+            "standing_score": logit(best) * (1 - moves),
+            "standing_person": (1 - moves) * (self._mobile & ~self._rigid),
             "misses": misses / (misses + count),
             "hidden": 1 - (followed_s + 1) / (duration_s + 1).clip(followed_s + 1),
             "travel": np.log1p(self._travel.clip(0, 5)),

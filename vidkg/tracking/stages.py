@@ -62,7 +62,7 @@ class SpanJob:
         self._detector_pass = DetectorPass(detector, vocabulary, effort.detector_pixels)
         self._encoder, self._duration_s = load_encoder(settings.models), info.duration_s
         self._namer = SecondOpinion(self._encoder, vocabulary)
-        self._planner = DetectorSchedule(self._detect, effort.anchor_interval_s)
+        self._planner = DetectorSchedule(self._detect, effort, 1 / info.fps)
         self._motion, self._tracker = MotionStage(), tracker or FlowTracker()
         self._signals, self._keyframes = SignalLog(), KeyframePicker()
         self._shots: list[Shot] = []
@@ -85,8 +85,7 @@ class SpanJob:
                 return self._result()
             planned, coming = upcoming, self._pool.submit(self._decode, windows)
             with self._costs.of("track"):
-                tracked = self._tracker.tracked
-                anchors = self._planner.refined(planned.samples, planned.anchors, tracked)
+                anchors = self._planner.refined(planned.samples, planned.anchors)
             planned = replace(planned, anchors=anchors)
             for index in set(range(len(planned.samples))) - {anchor.index for anchor in anchors}:
                 planned.samples[index].let_frame_go()
@@ -125,10 +124,10 @@ class SpanJob:
         for track in self._tracker.take_ended():
             self._finished.append(self._pool.submit(self._finish, track))
 
-    def _detect(self, sample: Sample, region: Floats) -> Future[list[Detection]]:
+    def _detect(self, sample: Sample, region: Floats, smallest: float) -> Future[list[Detection]]:
         def detect() -> list[Detection]:
             with self._costs.of("detect"):
-                return self._detector_pass(sample, region)
+                return self._detector_pass(sample, region, smallest)
 
         return self._pool.submit(detect)
 

@@ -81,14 +81,15 @@ def candidates(
     later: Sequence[Track],
     vocabulary: Vocabulary,
     offset_s: float = 0.0,
-    overlap_s: float = 0.0,
+    overlap_s: float = continuity.DOUBLED_S,
 ) -> Iterator[tuple[Rows, Rows, Features]]:
     """Yields, in batches, the earlier and later tracks that may be joined, with the evidence."""
     before = TrackTable.of(earlier)
     after = before if later is earlier else TrackTable.of(later)
-    whitening = identity.whitening(earlier if later is earlier else [*earlier, *later])
-    ends = Ends.of(earlier, before, -1, 0.0, whitening, vocabulary)
-    starts = Ends.of(later, after, 0, offset_s, whitening, vocabulary)
+    looks, crops = identity.looks(earlier if later is earlier else [*earlier, *later], vocabulary)
+    first, second = slice(len(earlier)), slice(-len(later), None)
+    ends = Ends.of(earlier, before, -1, 0.0, (looks[first], crops[first]), vocabulary)
+    starts = Ends.of(later, after, 0, offset_s, (looks[second], crops[second]), vocabulary)
     order = np.argsort(starts.times_s[:, 0], kind="stable")
     first_seen_s = starts.times_s[order, 0]
     reach_s = np.where(ends.standing, continuity.PARKED_S, continuity.OCCLUDED_S)

@@ -51,6 +51,20 @@ class OpenTrack:
         self.boxes.extend(path.clip(0, 1))
         self.detected.extend([False] * len(times_s))
 
+    def bend_towards(self, detection: Detection, expected: Floats) -> Floats:
+        """Spreads the flow's error over the boxes that it has carried since the last detection.
+
+        Returns how far the last of them moved.
+        """
+        first = self.detected_count - 1
+        since_s = np.array(self.times_s[first:]) - self.times_s[first]
+        if since_s[-1] > CARRIED_S:  # it stood meanwhile
+            return np.zeros(4)
+        shares = since_s / (detection.time_s - self.times_s[first])
+        shifts = shares[:, None] * (detection.box - expected.clip(0, 1))
+        self.boxes[first:] = (self.boxes[first:] + shifts).clip(0, 1)
+        return np.asarray(shifts[-1])
+
     @property
     def velocity(self) -> Floats | None:
         earlier = bisect_left(self.times_s, self.times_s[-1] - HEADING_S)
@@ -113,7 +127,8 @@ class FlowTracker:
                 track.extend(times_s[1:count], forward.boxes[1:count], count - 1)
                 self._ended.append(track)
             elif (match := links.pairs.get(index)) is not None:
-                path = linking.blend(times_s, forward.boxes, links.backwards[match].boxes)
+                ahead = forward.boxes + track.bend_towards(detections[match], forward.boxes[-1])
+                path = linking.blend(times_s, ahead, links.backwards[match].boxes)
                 track.extend(times_s[1:], path[1:], len(path) - 1)
                 _note_standing(track, times_s, forward.boxes if forward.gets_away else path)
                 seen.append((track, detections[match]))
@@ -182,10 +197,7 @@ def _carry(
 ) -> bool:
     """Continues a track that has no detection at this anchor; False if it ends here."""
     count = _supported_run(path.supported)
-    looked_at = (
-        anchor.region is not None
-        and boxes.share_inside(path.boxes[-1].clip(0, 1), boxes.grown(anchor.region, 0.001)) > 0.99
-    )
+    looked_at = anchor.sees(path.boxes[-1])
     if track.head.parked and not path.gets_away:
         # Whatever moves through a parked object's box is passing in front of it.
         in_place = boxes.iou(path.boxes, track.head.box) > 0.8
@@ -195,12 +207,13 @@ def _carry(
     _note_standing(track, times_s, path.boxes)
     if track.standing_s == 0:
         track.carried_s += times_s[-1] - times_s[0]
-    if (
-        track.unsupported_s > (HIDDEN_S if track.standing_s > PARKED_S else 0)
-        or track.carried_s > CARRIED_S
-    ):
+    lost = track.unsupported_s > (HIDDEN_S if track.standing_s > PARKED_S else 0)
+    passed_over = anchor.is_extra and not looked_at
+    if (lost or track.carried_s > CARRIED_S) and not passed_over:
         return False
-    track.head = replace(track.head, box=path.boxes[-1], paths={})
+    ahead = track.head.paths[True][len(times_s) - 1 :]  # the schedule has followed it further
+    goes_on = anchor.is_extra and len(ahead) > 1 and not track.head.parked
+    track.head = replace(track.head, box=path.boxes[-1], paths={True: ahead} if goes_on else {})
     if looked_at and not track.unsupported_s:
         track.misses += 1
         track.miss_count += 1
