@@ -133,11 +133,11 @@ def detections(analysis, judge) -> Examples:
         scores, seen, families = map(np.array, zip(*sorted(rows, key=lambda r: -r[0]), strict=True))
         known = np.isin(families, [*judge.families]) & ~judge.truth.is_ignored(seen)
         overlaps = np.c_[boxes.iou(seen[:, None], judge.at(time_s)[1]), np.zeros(len(seen))]
-        real = np.zeros(len(seen), bool)
+        real, rigid = np.zeros(len(seen), bool), np.full(len(seen), judge.truth.of_vehicles)
         for index in np.flatnonzero(known):
             real[index] = overlaps[index].max() > SAME
             overlaps[:, overlaps[index].argmax()] *= not real[index]
-        found.append(Examples.where(known, detection_features(seen, scores, families), real))
+        found.append(Examples.where(known, detection_features(seen, scores, families, rigid), real))
     return Examples.joined(found)
 
 

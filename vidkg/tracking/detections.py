@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from scipy.special import expit
 
 from vidkg.core import boxes
-from vidkg.core.records import UNKNOWN, Floats, Vocabulary
+from vidkg.core.records import UNKNOWN, Flags, Floats, Vocabulary
 from vidkg.media.images import resized
 from vidkg.models import ObjectDetector
 from vidkg.tracking import appearance, fitted, propagation
@@ -17,12 +17,13 @@ from vidkg.vision import blobs
 from vidkg.vision.masks import main_mover
 from vidkg.vision.samples import Sample
 
-LOWEST_SCORE = 0.15  # calibrated, as all scores from here on
+LOWEST_SCORE = 0.25  # calibrated, as all scores from here on
 LIKELY = 0.5
 TRACE = 0.005  # a class with less is stored as 0
 MOST_ZOOM = 2.0
 CLEAR_SIDE_PX = 48  # the detector is sure of an object of this size
 SMALL_CROP_PIXELS = 256 * 256  # smaller crops are enlarged, since small ones cost almost as much
+CUT_PX = 12
 BACKDROP_SHARE = 0.75
 LITTLE_FOREGROUND = 0.15
 MOST_BLOBS = 12
@@ -55,7 +56,8 @@ class DetectorPass:
         self.concepts = tuple(sorted(set(known) - {UNKNOWN}))
         families = [vocabulary.concepts[name].family for name in self.concepts]
         self._families = np.unique(families)
-        self._rigid = {c.family for c in vocabulary.concepts.values() if c.rigid}
+        rigid = [each.family for each in vocabulary.concepts.values() if each.rigid]
+        self._rigid = np.isin(self._families, rigid)
         self._label_concepts = np.equal.outer(known, self.concepts).astype(np.float32)
         self._concept_families = np.equal.outer(families, self._families).astype(np.float32)
 
@@ -66,7 +68,8 @@ class DetectorPass:
         class_scores *= class_scores > TRACE
         by_family = class_scores @ self._concept_families
         scores, families = by_family.max(axis=1), by_family.argmax(axis=1)
-        scores = expit(fitted.log_odds("detection", features(found, scores, self._families[families])))
+        evidence = features(found, scores, self._families[families], self._rigid[families])
+        scores = expit(fitted.log_odds("detection", evidence))
         kept = (index for index in np.argsort(-scores) if scores[index] >= LOWEST_SCORE)
         named = [
             self._detection(sample, found[i], str(self._families[families[i]]), class_scores[i], scores[i])
@@ -93,7 +96,7 @@ class DetectorPass:
         found = (origin + detections.boxes_xyxy * (crop.shape[1::-1] * 2)) / ((width, height) * 2)
         # Something that the crop's edge cuts through has a wrong box.
         inner_edges = np.abs(region - boxes.WHOLE_PICTURE) > 0.002
-        cut = (np.abs(detections.boxes_xyxy - boxes.WHOLE_PICTURE) < 0.01) & inner_edges
+        cut = inner_edges & (np.abs(detections.boxes_xyxy - boxes.WHOLE_PICTURE) < CUT_PX / np.tile(size, 2))
         whole = ~cut.any(axis=1) & (boxes.sizes(found) * (width, height) > 2).all(axis=1)
         return found[whole], detections.scores[whole]
 
@@ -101,13 +104,13 @@ class DetectorPass:
         self, sample: Sample, box: Floats, family: str, class_scores: Floats, score: float
     ) -> Detection:
         colours, template = appearance.describe(sample, box), propagation.template_at(sample, box)
-        rigid = family in self._rigid
+        rigid = family in self._families[self._rigid]
         return Detection(
             sample.time_s, box, family, colours, template, class_scores, float(score), rigid
         )
 
 
-def features(found: Floats, scores: Floats, families: NDArray[np.str_]) -> fitted.Features:
+def features(found: Floats, scores: Floats, families: NDArray[np.str_], rigid: Flags) -> fitted.Features:
     """Of one look's detections: each one's score, and how much of it a stronger one explains."""
     stronger = (scores > scores[:, None]) * np.sqrt(scores)
     kin = stronger * (families == families[:, None])
@@ -115,11 +118,11 @@ def features(found: Floats, scores: Floats, families: NDArray[np.str_]) -> fitte
     own = fitted.logit(scores)
     return {
         "score": own,
-        "person": families == "Person",
+        "rigid": rigid,
         "double": (kin * fitted.ramp(overlaps, 0.3, 0.8) ** 2).max(axis=1, initial=0),
         "same_box": (stronger * fitted.ramp(overlaps, 0.65, 0.85)).max(axis=1, initial=0),
         "part": (kin * fitted.ramp(inside, 0.6, 1.0)).max(axis=1, initial=0),
-        "group": (kin * fitted.ramp(inside.T, 0.6, 1.0)).max(axis=1, initial=0),
+        "tiny": 1 - fitted.ramp(np.sqrt(boxes.areas(found)), 0.01, 0.04),
     }
 
 
