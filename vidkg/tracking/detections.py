@@ -87,7 +87,7 @@ class DetectorPass:
         rows, columns = boxes.pixel_slices(region, picture.shape)
         crop = picture[rows, columns]
         crop_px = crop.shape[0] * crop.shape[1]
-        closer = CLEAR_SIDE_PX**2 / (smallest * width * height)
+        closer = 2 ** round(math.log2(CLEAR_SIDE_PX**2 / (smallest * width * height)))
         usual = max(self._pixels / (width * height), SMALL_CROP_PIXELS / crop_px)
         zoom = math.sqrt(max(usual, min(closer, self._pixels / crop_px)))
         size = np.array(crop.shape[1::-1]) * min(zoom, MOST_ZOOM)

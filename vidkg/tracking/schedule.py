@@ -17,7 +17,8 @@ from vidkg.tracking.settings import Effort
 from vidkg.vision.samples import Sample
 
 SURVEY_S = 30.0  # the whole picture is looked at this often, for things that stand still
-MARGIN = 0.05  # of the picture, around moving blobs
+MARGIN = 0.025  # of the picture, around moving blobs
+REGION_STEPS = 20  # few sizes of region mean few networks to compile
 MOSTLY_WHOLE = 0.8
 FEW_FRAMES_S = 0.3  # frames this far apart are all looked at
 CLOSEST_S = 0.3  # between anchors
@@ -131,7 +132,8 @@ def _active_region(
 
 def _around(things: Floats) -> Floats:
     around = boxes.hull(boxes.grown(things, 0.25))
-    region = (around + MARGIN * np.array([-1, -1, 1, 1])).clip(0, 1)
+    steps = (around + MARGIN * np.array([-1, -1, 1, 1])) * REGION_STEPS
+    region = np.r_[np.floor(steps[:2]), np.ceil(steps[2:])].clip(0, REGION_STEPS) / REGION_STEPS
     return boxes.WHOLE_PICTURE if boxes.areas(region) > MOSTLY_WHOLE else region
 
 
