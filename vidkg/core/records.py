@@ -30,11 +30,13 @@ class Concept:
     family: str  # shared by concepts that a detector mixes up on one object (car, truck, bus)
     mobile: bool  # moves by itself, as a person or a car does and a bench or a bag does not
     rigid: bool  # keeps its shape as it moves, as a vehicle does and a walker does not
+    above: tuple[str, ...] = ()  # the concepts that it belongs to, nearest first
+    seen_as: tuple[str, ...] = ()  # what the detector calls it, if it has no label of its own
 
 
 @dataclass(frozen=True)
 class Vocabulary:
-    concepts: Mapping[str, Concept]  # by name: every concept that has a detector label, and UNKNOWN
+    concepts: Mapping[str, Concept]  # by name: every class that a track may have
     by_label: Mapping[str, str]  # lower-case detector label -> concept name
 
 

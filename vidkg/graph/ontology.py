@@ -17,6 +17,15 @@ from vidkg.graph.terms import OWL, RDF, RDFS, VK, local_name
 if TYPE_CHECKING:
     from vidkg.core.records import Vocabulary
 
+# Classes that a track may have though detectors lack them, with what a detector calls them.
+SEEN_AS = {
+    "Van": ("Car", "Truck"),
+    "Pickup": ("Car", "Truck"),
+    "MotorVehicle": ("Car", "Truck", "Bus"),
+    "Cyclist": ("Person",),
+    "Motorcyclist": ("Person",),
+}
+
 
 @cache
 def triples() -> tuple[Triple, ...]:
@@ -91,15 +100,19 @@ def load_vocabulary() -> "Vocabulary":
         # Detectors write "traffic light", "traffic_light", "traffic-light" and "trafficlight".
         for spelling in (text.value.replace(" ", joint) for joint in (" ", "_", "-", ""))
     }
+    names = (*_values(VK.detectorLabel), *SEEN_AS, UNKNOWN)
     concepts = {
         name: Concept(
             name=name,
             phrase=label(name),
-            family=_inherited(name, VK.family) or name,
+            family=_inherited(detected, VK.family) or detected,
             mobile=_inherited(name, VK.mobile) == "true",
             rigid="Vehicle" in superclasses(name) or name == UNKNOWN,
+            above=tuple(each for each in superclasses(name)[1:] if each in names),
+            seen_as=SEEN_AS.get(name, ()),
         )
-        for name in (*_values(VK.detectorLabel), UNKNOWN)
+        for name in names
+        for detected in SEEN_AS.get(name, (name,))[:1]
     }
     return Vocabulary(concepts, by_label)
 

@@ -19,7 +19,8 @@ _WHOLE_PACKAGES = ("indexing", "events", "attributes")
 _MODULES = {
     "facts": "rows store triples writer",
     "graph": "iris ontology terms",
-    "tracking": "assembly assignment classes continuity parked pruning stitching",
+    "tracking": """assembly assignment class_evidence classes continuity moments parked pruning
+        stitching""",
     "vision": "registration",
     "reasoning": """documents expressions inference marks model owl program reasoner rules
         terminology values""",

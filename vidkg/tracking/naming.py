@@ -1,16 +1,31 @@
-"""The image-text encoder's second opinion on a track whose class is doubtful."""
+"""The image-text encoder's probability for each class that an object may have."""
 
-from collections import Counter
 from collections.abc import Mapping
-from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
-from vidkg.core.records import UNKNOWN, Floats, Track, Tracklet, Vocabulary
+from vidkg.core.records import UNKNOWN, Floats, Vocabulary
 from vidkg.models import Encoder
+from vidkg.models.encoder import unit
 from vidkg.tracking.best_view import BestView
 
+# The kinds of a class, where its own name does not cover them. A class with none is not asked.
+KINDS = {
+    "Car": ("car", "sedan", "hatchback", "SUV", "minivan", "taxi", "station wagon"),
+    "Van": ("van", "panel van", "delivery van", "cargo van", "minibus"),
+    "Pickup": ("pickup truck",),
+    "Truck": ("truck", "lorry", "box truck", "semi-trailer truck", "tanker truck", "tractor"),
+    "Motorcycle": ("motorcycle", "motor scooter"),
+    "Motorcyclist": ("motorcyclist", "person riding a motorcycle", "person riding a scooter"),
+    "Cyclist": ("cyclist", "person riding a bicycle"),
+    "Person": ("person", "pedestrian", "person walking", "person running", "person sitting"),
+    # Those that have no class of their own.
+    "Animal": ("camel", "deer", "goat", "donkey", "pig", "monkey", "fox", "rabbit", "tiger"),
+    "Vehicle": (),
+    "MotorVehicle": (),
+    UNKNOWN: (),
+}
 # What else a blob or a false detection tends to be. Without them, something must win.
 SCENERY = (
     "an empty road",
@@ -27,63 +42,33 @@ SCENERY = (
     "the sky",
 )
 SIDES_PX, PATCHES = (56, 100), (25, 40)  # of the view; a small one has no more to show
-DETECTOR_FLOOR, ENCODER_FLOOR = 0.05, 0.03
+LEAST_CHANCE = 1e-4  # that is stored
 TEMPLATES = ("a photo of {}.", "{} seen from above by a surveillance camera.")
 
 
 class SecondOpinion:
     def __init__(self, encoder: Encoder, vocabulary: Vocabulary) -> None:
-        self._encoder, self.vocabulary = encoder, vocabulary
-        self._families = {name: concept.family for name, concept in vocabulary.concepts.items()}
-        self._concepts = [c for name, c in sorted(vocabulary.concepts.items()) if name != UNKNOWN]
+        self._encoder = encoder
+        kinds = {name: KINDS.get(name, (c.phrase,)) for name, c in vocabulary.concepts.items()}
+        self._kinds = {name: kinds[name] for name in sorted(kinds) if kinds[name]}
 
     def __call__(self, view: BestView) -> Mapping[str, float]:
         patches = round(np.interp((view.picture.size / 3) ** 0.5, SIDES_PX, PATCHES))
         return self.chances(self._encoder.embed_image(view.picture, patches))
 
-    def reweighed(self, track: Track, embedding: Floats) -> list[Tracklet]:
-        """The track's parts, with their votes shared out again in the light of its best view.
-
-        The encoder chooses within the family, and wins only against a split vote or when it is
-        nearly certain.
-        """
-        votes: Counter[str] = Counter()
-        for part in track.parts:
-            votes.update(part.votes)
-        family, chances = self._families[track.concept], self.chances(embedding)
-        joint = {
-            name: (votes[name] / votes.total() + DETECTOR_FLOOR) * (chance + ENCODER_FLOOR)
-            for name, chance in chances.items()
-            if self._families[name] == family
-        }
-        shares = {name: value / sum(joint.values()) for name, value in joint.items()}
-        return [
-            replace(
-                part,
-                votes={name: share * sum(part.votes.values()) for name, share in shares.items()},
-            )
-            if UNKNOWN not in part.votes
-            else part
-            for part in track.parts
-        ]
-
-    def agreement(self, concept: str, chances: Mapping[str, float]) -> float:
-        """The encoder's chance for the concept's whole family."""
-        family = self._families[concept]
-        return sum(chance for name, chance in chances.items() if self._families[name] == family)
-
     def chances(self, embedding: Floats) -> Mapping[str, float]:
-        """Of each concept. What is missing from 1 is the chance of mere scenery."""
+        """Returns the probability of each concept. What is missing from 1 is that of scenery."""
         logits = self._encoder.logit_scale * (self._prompts @ embedding)
-        odds = np.exp(logits - logits.max()).reshape(-1, len(TEMPLATES)).sum(axis=1)
-        chances = (odds / odds.sum()).tolist()
-        return {
-            concept.name: chance for concept, chance in zip(self._concepts, chances, strict=False)
-        }
+        counts = np.array([*map(len, self._kinds.values()), *(1 for _ in SCENERY)])
+        odds = np.add.reduceat(np.exp(logits - logits.max()), counts.cumsum() - counts) / counts
+        chances = zip(self._kinds, (odds / odds.sum()).tolist(), strict=False)
+        return {name: round(chance, 5) for name, chance in chances if chance >= LEAST_CHANCE}
 
     @cached_property
     def _prompts(self) -> Floats:
-        things = [f"{'an' if c.phrase[0] in 'aeiou' else 'a'} {c.phrase}" for c in self._concepts]
-        return self._encoder.embed_prompts(
+        nouns = (noun for kinds in self._kinds.values() for noun in kinds)
+        things = [f"{'an' if n.startswith((*'aeiou', 'SUV')) else 'a'} {n}" for n in nouns]
+        prompts = self._encoder.embed_prompts(
             [template.format(thing) for thing in (*things, *SCENERY) for template in TEMPLATES]
         )
+        return unit(prompts.reshape(-1, len(TEMPLATES), prompts.shape[1]).mean(axis=1))

@@ -6,19 +6,17 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from vidkg.core import boxes
-from vidkg.core.records import UNKNOWN, Embedding, Shot, Track, Tracklet, Vocabulary
+from vidkg.core.records import Embedding, Shot, Track, Tracklet, Vocabulary
 from vidkg.models import Encoder
 from vidkg.models.encoder import unit
 from vidkg.tracking import pruning, stitching
-from vidkg.tracking.best_view import FOREGROUND_SHARE, BestView
+from vidkg.tracking.best_view import BestView
 from vidkg.tracking.costs import Costs
 from vidkg.tracking.embedding import object_look
 from vidkg.tracking.naming import SecondOpinion
 from vidkg.vision.masks import Mask, object_mask
 
 SEAM_S = 0.5
-NO_CHANCE = 0.01
-PLAIN_PIXELS = 128 * 128
 UNMASKED_QUALITY = (
     1e-3  # scales the quality of views without a mask, so that one with a mask is best
 )
@@ -63,40 +61,25 @@ def portray(
     namer: SecondOpinion,
     costs: Costs,
 ) -> list[Portrait]:
-    """One for each of the track's parts; only the best is given a mask and a look."""
+    """One for each of the track's parts; only the best gets a mask, a look and encoder scores."""
     view = views[track.best.key]
     with costs.of("mask"):
         mask = _mask(view)
     with costs.of("embed"):
         look = object_look(encoder, view, mask)
-    parts: Sequence[Tracklet] = track.parts
-    if view.legible and track.concept != UNKNOWN:
-        with costs.of("name"):
-            embedding = unit(look.embedding)
-            parts = namer.reweighed(track, embedding)
-            denied = namer.agreement(track.concept, namer.chances(embedding)) < NO_CHANCE
-            if denied and _could_be_scenery(track, view, namer.vocabulary):
-                parts = [replace(part, confidence=part.confidence / 2) for part in parts]
+    with costs.of("name"):
+        scores = namer.chances(unit(look.embedding))
     return [
         Portrait(
-            replace(part, outline_xy=mask.outline_xy, mask_area=mask.area),
+            replace(part, outline_xy=mask.outline_xy, mask_area=mask.area, encoder_scores=scores),
             view.thumbnail(),
             mask.encode(),
             look,
         )
         if part.key == track.best.key
         else sketch(part, views[part.key])
-        for part in parts
+        for part in track.parts
     ]
-
-
-def _could_be_scenery(track: Track, view: BestView, vocabulary: Vocabulary) -> bool:
-    """A sign taken for a car, or a traffic light for a person, never moves. The encoder knows
-    small vehicles but not small people, so it may deny only large ones of those."""
-    concept = vocabulary.concepts[track.concept]
-    plain = concept.rigid or view.picture.size > 3 * PLAIN_PIXELS
-    stands = view.background is not None and boxes.stands_still(track.boxes_xyxy)
-    return concept.mobile and plain and stands and view.foreground_share < FOREGROUND_SHARE
 
 
 def _mask(view: BestView) -> Mask:
