@@ -62,7 +62,11 @@ def test_one_odd_keyframe_is_outvoted_but_a_cut_is_not():
         ("farm tractor", "Truck", 100, ["Tractor"]),
         ("farm tractor", "Truck", 20, []),
         ("farm tractor", "Person", 100, []),
-        ("delivery van", "Car", 100, ["Van"]),
+        ("delivery van", "Car", 100, []),
+        ("delivery van", "Van", 100, []),
+        ("tanker truck", "Pickup", 100, []),
+        ("fire engine", "Truck", 100, ["FireEngine"]),
+        ("white truck", "Truck", 100, []),
         ("car", "Car", 100, []),
     ],
 )

@@ -82,6 +82,29 @@ def test_someone_pushing_a_bicycle_or_passing_one_does_not_ride():
     assert counted(across("Person", seconds=10, y=0.48), parked) == ["Person"]
 
 
+@pytest.mark.parametrize(
+    ("rider", "machine", "once"),
+    [("Cyclist", "Bicycle", "Cyclist"), ("Motorcyclist", "Motorcycle", "Motorcycle")],
+)
+def test_a_slow_rider_whose_box_reaches_the_ground_is_counted_once(rider, machine, once):
+    assert counted(across(rider, seconds=12), across(machine, seconds=12)) == [once]
+
+
+@pytest.mark.parametrize(
+    ("concept", "on_foot", "cycling"),
+    [("Person", True, False), ("Cyclist", False, True), ("Motorcyclist", False, False)],
+)
+def test_a_rider_whose_machine_is_not_seen_is_not_on_foot(concept, on_foot, cycling):
+    seen = observe(across(concept))
+    assert (set(seen.on_foot), set(seen.cycling)) == ({on_foot}, {cycling})
+
+
+def test_the_machine_that_is_seen_tells_the_kind_of_rider():
+    seen = observe(across("Cyclist", y=0.48), across("Motorcycle"))
+    assert seen.riders.class_of(0) == "Motorcyclist"
+    assert not seen.cycling.any()
+
+
 def test_a_motorcycle_and_a_bus_stand_for_those_aboard():
     assert counted(across("Person", y=0.48), across("Motorcycle")) == ["Motorcycle"]
     assert counted(across("Person", y=0.45, size=(0.02, 0.03)), across("Bus")) == ["Bus"]

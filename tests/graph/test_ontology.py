@@ -61,11 +61,11 @@ def test_families_and_mobility_are_inherited():
     def family(name):
         return {each.name for each in concepts.values() if each.family == concepts[name].family}
 
-    assert family("Car") == {"Car", "Truck", "Bus", "Train"}
+    assert family("Car") == {"Car", "Van", "Pickup", "Truck", "Bus", "MotorVehicle", "Train"}
     assert family("Bicycle") == {"Bicycle", "Motorcycle"}
     assert family("Handbag") == {"Bag", "Backpack", "Handbag", "Suitcase"}
     assert family("Dog") == set(ontology.subclasses("Animal"))
-    assert family("Person") == {"Person"}
+    assert family("Person") == {"Person", "Cyclist", "Motorcyclist"}
     assert all(concepts[name].mobile for name in ("Person", "Boat", "Dog", UNKNOWN))
     assert not any(concepts[name].mobile for name in ("Bench", "Suitcase", "TrafficLight"))
 

@@ -1,4 +1,4 @@
-"""Classes that are judged by their looks: scenes, finer classes such as van, and the user's."""
+"""Classes that are judged by their looks: scenes, finer classes such as taxi, and the user's."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
@@ -17,7 +17,12 @@ from vidkg.reasoning.documents import documents_of
 
 LEAST_SHARE = 0.55
 LEAST_PX = 40
-PLAIN = ("car", "private car", "truck", "box truck", "bus", "motorcycle", "train")  # nothing finer
+PLAIN = (  # nothing finer
+    *("car", "private car", "van", "pickup truck", "truck", "box truck", "flatbed truck"),
+    *("bus", "motorcycle", "train"),
+)
+# The encoder takes every class to be equally common, and these are not.
+RARE, RARITY = ("Ambulance", "FireEngine", "PoliceCar"), 3.0  # logits: one in twenty
 
 SMOOTHING_S = 10.0
 LEAST_PLACE_SHARE = 0.2  # a picture may show several places, such as a street and a junction
@@ -103,12 +108,14 @@ def kinds_of(
     lineages: Sequence[Sequence[str]],
     concepts: Sequence[VisualConcept],
 ) -> list[dict[VisualConcept, float]]:
-    """Scores at most one built-in class under each object's detected one, and any of the user's."""
+    """Scores at most one built-in class just under each object's own, and any of the user's."""
     found: list[dict[VisualConcept, float]] = [{} for _ in lineages]
-    finer = [each for each in concepts if each.built_in and each.is_object]
+    tracked = ontology.load_vocabulary().concepts  # van and pickup are decided with the track
+    finer = [c for c in concepts if c.built_in and c.is_object and c.lineage[0] not in tracked]
     logits = classifier.contest(embeddings, [*(each.phrases for each in finer), *zip(PLAIN)])
-    possible = [[each.lineage[1] in lineage for each in finer] for lineage in lineages]
-    logits[:, : len(finer)][~np.array(possible)] = -np.inf
+    possible = np.equal.outer([own[0] for own in lineages], [each.lineage[1] for each in finer])
+    priors = [-RARITY * (each.lineage[0] in RARE) for each in finer]
+    logits[:, : len(finer)] += np.where(possible, priors, -np.inf)
     shares = softmax(logits)[:, : len(finer)]
     for index in np.flatnonzero(
         (shares.max(axis=1) >= LEAST_SHARE) & (sizes_px >= LEAST_PX)

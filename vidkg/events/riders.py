@@ -15,6 +15,7 @@ from vidkg.events.pairs import Pairs
 from vidkg.events.paths import Paths, TrackedVideo
 
 MOUNTS = ("Bicycle", "Motorcycle", "Horse")
+RIDERS = {"Bicycle": "Cyclist", "Motorcycle": "Motorcyclist"}  # by machine
 MIN_SHARE = 0.5  # of the time in which both are seen
 MIN_TRAVEL_SIZES = 1.0
 PUSHING_SPEED = 1.2  # heights a second; someone slower, with feet on the ground, walks beside it
@@ -34,20 +35,32 @@ class Riders:
         motion = Motion.sample(paths, video.are("Person", "MotorVehicle", *MOUNTS))
         return cls(video, _best_for_each_moment([*_astride(motion), *_inside(motion)]))
 
-    @cached_property
-    def cyclists(self) -> frozenset[int]:
-        bicycle = self.video.are("Bicycle")
-        return frozenset(ride.tracks[0] for ride in self.rides if bicycle[ride.tracks[1]])
-
     def class_of(self, track: int) -> str:
-        return "Cyclist" if track in self.cyclists else self.video.lineages[track][0]
+        """Returns the track's class. A machine that is seen says best what kind of rider it has."""
+        return self._mounted.get(track) or self.video.lineages[track][0]
 
     def riding(self, paths: Paths, *mounts: str) -> Flags:
-        """The rows of people while they ride. Most of a track stands for the whole of it."""
+        """The rows of people while they ride. Most of a track stands for the whole of it.
+
+        A cyclist or a motorcyclist rides throughout, whether or not the machine is seen.
+        """
         wanted = self.video.are(*mounts)
-        return paths.during(
+        seen = paths.during(
             (ride.tracks[0], *self._extent_s(ride)) for ride in self.rides if wanted[ride.tracks[1]]
         )
+        kinds = [kind for machine, kind in RIDERS.items() if {machine, "Vehicle"} & set(mounts)]
+        riders = self.video.are(*kinds)
+        riders[[track for track, kind in self._mounted.items() if kind not in kinds]] = False
+        return np.asarray(seen | riders[paths.track])
+
+    @cached_property
+    def _mounted(self) -> dict[int, str]:
+        return {
+            ride.tracks[0]: kind
+            for ride in sorted(self.rides, key=lambda ride: ride.duration_s)
+            for machine, kind in RIDERS.items()
+            if machine in self.video.lineages[ride.tracks[1]]
+        }
 
     def once_each(self, events: list[Event]) -> list[Event]:
         """A cyclist stands for the bicycle, and any other machine for those on or in it."""
@@ -85,13 +98,13 @@ def _astride(motion: Motion) -> list[Event]:
     lift = (mount[:, 3] - person[:, 3]) / np.maximum(height, 1e-6)
     tall = (person[:, 3] - person[:, 1]) / np.maximum(height, 1e-6)
     seated = over & (lift > -0.15) & (lift < 0.8) & (person[:, 1] < mount[:, 1] + 0.1 * height)
-    found = []
+    found, riders = [], motion.video.are(*RIDERS.values())
     for spell in pairs.where(seated & (tall > 0.5) & (tall < 3)).spells(2 * TICK_S):
         ride = Pairs(motion, spell.b, spell.a)
         bottoms = motion.boxes_xyxy[ride.b, 3] - motion.boxes_xyxy[ride.a, 3]
         off_ground = np.median(bottoms / motion.size[ride.a]) > 0.04
         carried = off_ground or np.median(motion.speed[ride.a]) > PUSHING_SPEED
-        if carried and _travel_together(ride):
+        if (carried or riders[ride.tracks[0]]) and _travel_together(ride):
             found.append(ride.event("Riding"))
     return found
 

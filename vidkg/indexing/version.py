@@ -36,6 +36,10 @@ def deriving_files() -> list[Path]:
     return sorted(file for file in (*whole, *single) if file.name not in _ONLY_ORGANISING)
 
 
+def _fitted_files() -> list[Path]:
+    return sorted((PACKAGE / "tracking").glob("*.json"))
+
+
 def code_version(known: State) -> str:
     """Changes with the code that derives the facts, and not with its comments or layout."""
     return known.version if known.source == source_digest() else _meaning_digest()
@@ -43,14 +47,15 @@ def code_version(known: State) -> str:
 
 @cache
 def source_digest() -> str:
-    files = (file.read_bytes() for file in (ONTOLOGY_FILE, *deriving_files()))
+    files = (file.read_bytes() for file in (ONTOLOGY_FILE, *deriving_files(), *_fitted_files()))
     return hashlib.sha256(b"".join([_STORE_FORMAT.encode(), *files])).hexdigest()[:16]
 
 
 @cache
 def _meaning_digest() -> str:
     texts = (without_comments(file.read_bytes()) for file in deriving_files())
-    meaning = "".join([_STORE_FORMAT, ontology.digest(), *texts])
+    weights = (file.read_text() for file in _fitted_files())
+    meaning = "".join([_STORE_FORMAT, ontology.digest(), *texts, *weights])
     return hashlib.sha256(meaning.encode()).hexdigest()[:16]
 
 

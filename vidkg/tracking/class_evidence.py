@@ -67,8 +67,13 @@ class Evidence:
 
     def _opinions(self) -> dict[str, Floats]:
         animals = tuple(each.name for each in self._concepts if OTHER_SPECIES in each.above)
-        aliases = [(OTHER_SPECIES, *animals) if c.name == OTHER_SPECIES else c.seen_as for c in self._concepts]
-        labels = [np.isin(self.names, own or name) for name, own in zip(self.names, aliases, strict=True)]
+        aliases = [
+            (OTHER_SPECIES, *animals) if c.name == OTHER_SPECIES else c.seen_as
+            for c in self._concepts
+        ]
+        labels = [
+            np.isin(self.names, own or name) for name, own in zip(self.names, aliases, strict=True)
+        ]
         heeded = ~self._misnamed[:, None]
         return {
             "family": heeded * np.log(self._family_votes + DETECTOR_FLOOR),

@@ -111,4 +111,5 @@ def _totals(groups: Rows, values: Floats) -> Floats:
     """Returns the sum of the values in each group. Their further axes are kept."""
     rest = values.shape[groups.ndim :]
     columns = values.reshape(groups.size, -1).T
-    return np.stack([np.bincount(groups.ravel(), each) for each in columns], -1).reshape(-1, *rest)
+    totals = np.array([np.bincount(groups.ravel(), each) for each in columns], float)
+    return totals.T.reshape(-1, *rest)
