@@ -21,7 +21,7 @@ from vidkg.vision.optical_flow import Field, centrality, dense_flow, own_speed, 
 MARGIN = 0.2  # around the box, in box sizes
 MOST_PIXELS = 96 * 96  # larger crops are reduced
 SPACE, HIGHER_ORDER, TOLERANCE = 2.5, 0.4, 0.3
-CUTS = 2
+SKETCH_BLUR_PX = 2.5
 SCENE_VARIANCE = 40.0
 SURE_ODDS = 3.0  # no single cue counts for more
 
@@ -97,17 +97,19 @@ def _change_odds(crop: Image, background: Image, frame_xyxy: Floats, shape: Fiel
 
 
 def refined(crop: Image, prior: Field) -> Flags:
-    """Iterated cuts from log odds of the object, with colours learned from the crop itself."""
+    """Returns the object's pixels, from its log odds and colours learned from the crop itself."""
+    bins = colour_bins(crop)
+
+    def odds_given(inside: Flags) -> Field:
+        likelihoods = [colour_density(bins[side]) for side in (inside, ~inside)]
+        colour = np.log(likelihoods[0] / likelihoods[1]).clip(-SURE_ODDS, SURE_ODDS)
+        return np.asarray(prior + colour[bins], np.float32)
+
+    # For learning the colours, a blur does as well as a first cut.
+    odds = odds_given(cv2.GaussianBlur(odds_given(prior > 0), (0, 0), SKETCH_BLUR_PX) > 0)
     pairwise = contrast_weights(crop, SPACE, floor=0.05)
     cliques = robust_cliques(supervoxels(crop), HIGHER_ORDER, TOLERANCE)
-    bins = colour_bins(crop)
-    inside: Flags = prior > 0
-    for _ in range(CUTS):
-        likelihoods = [colour_density(bins[side]) for side in (inside, ~inside)]
-        odds = prior + np.log(likelihoods[0] / likelihoods[1]).clip(-SURE_ODDS, SURE_ODDS)[bins]
-        unary = np.stack([odds, np.zeros_like(odds)]).astype(np.float32)
-        inside = cut(Energy(unary, pairwise, cliques)).astype(bool)
-    return inside
+    return cut(Energy(np.stack([odds, np.zeros_like(odds)]), pairwise, cliques)).astype(bool)
 
 
 def main_mover(before: Image, picture: Image, after: Image, named_xyxy: Floats) -> Mask | None:
