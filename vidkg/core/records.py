@@ -140,7 +140,9 @@ class StillBlob:
 
 @dataclass(frozen=True, eq=False)
 class Signals:
-    """One row for each second that holds a frame."""
+    """One row for each second that holds a frame. A signal that is left out is NaN throughout."""
+
+    SWAY_SLOTS = 17
 
     times_s: Floats  # the whole second at which the row begins
     brightness: Floats  # mean grey level, 0 to 1
@@ -149,6 +151,21 @@ class Signals:
     change: Floats  # the largest local difference between frames; 0 when the picture is frozen
     activity: Floats  # the share of the picture that is foreground
     shift_xy: Floats  # (n, 2): how far the camera's motion moved the picture during this second
+    # (n, SWAY_SLOTS, 3): each sample's time within the second, and the picture's x and y then,
+    # against those at the second's end. Spare slots are NaN.
+    sway: Floats = field(default_factory=lambda: np.empty((0, Signals.SWAY_SLOTS, 3)))
+    scene_change: Floats = field(default_factory=lambda: np.empty(0))  # `change`, clocks aside
+    # The share of the picture that halted in mid-motion, or leapt into it after a standstill.
+    jolt: Floats = field(default_factory=lambda: np.empty(0))
+    # How far things moved between two samples, and their area, as fractions of the picture.
+    stride: Floats = field(default_factory=lambda: np.empty(0))
+    stride_area: Floats = field(default_factory=lambda: np.empty(0))
+
+    def __post_init__(self) -> None:
+        for name, column in vars(self).items():
+            if not len(column) and len(self.times_s):
+                unknown = np.full((len(self.times_s), *column.shape[1:]), np.nan, np.float16)
+                object.__setattr__(self, name, unknown)
 
     @classmethod
     def joined(cls, parts: Sequence["Signals"]) -> "Signals":

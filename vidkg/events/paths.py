@@ -47,7 +47,7 @@ class TrackedVideo:
 
 @dataclass(frozen=True, eq=False)
 class Paths(TrackTable):
-    """Lengths are in picture heights."""
+    """Lengths are in picture heights. The camera's sway and drift are taken out of the boxes."""
 
     video: TrackedVideo
 
@@ -56,7 +56,11 @@ class Paths(TrackTable):
         table = TrackTable.of(video.tracks)
         kept = table.times_s >= -HISTORY_S
         rows = slice(None) if kept.all() else kept
-        return cls(table.track[rows], table.times_s[rows], table.boxes_xyxy[rows], video)
+        times_s, boxes_xyxy = table.times_s[rows], table.boxes_xyxy[rows]
+        if not video.visibility.path.rests:  # a side that is the picture's edge stays there
+            sway = np.tile(video.visibility.sway_at(times_s), 2)
+            boxes_xyxy = np.where(_cut_sides(boxes_xyxy), boxes_xyxy, boxes_xyxy - sway)
+        return cls(table.track[rows], times_s, boxes_xyxy, video)
 
     def are(self, *classes: str) -> Flags:
         return self.video.are(*classes)[self.track]
@@ -104,7 +108,7 @@ class Paths(TrackTable):
     @cached_property
     def cut_sides(self) -> Flags:
         """(n, 4): which sides of the box are the picture's edge rather than the object's."""
-        return np.hstack([self.boxes_xyxy[:, :2] < EDGE, self.boxes_xyxy[:, 2:] > 1 - EDGE])
+        return _cut_sides(self.boxes_xyxy)
 
     @cached_property
     def whole(self) -> Flags:
@@ -152,3 +156,7 @@ class Paths(TrackTable):
         """Rises through the table, by a second for each second of a piece."""
         steps = np.diff(self.times_s, prepend=self.times_s[:1])
         return np.cumsum(np.where(np.diff(self.piece, prepend=0) > 0, 1.0, steps))
+
+
+def _cut_sides(boxes_xyxy: Floats) -> Flags:
+    return np.hstack([boxes_xyxy[:, :2] < EDGE, boxes_xyxy[:, 2:] > 1 - EDGE])

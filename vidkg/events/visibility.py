@@ -1,7 +1,7 @@
-"""When the camera saw its scene, and when it was covered, frozen, moving or knocked aside."""
+"""When the camera saw its scene, and when it was covered, frozen, moving or too slow for it."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 
 import numpy as np
@@ -10,19 +10,28 @@ from vidkg.core.arrays import Rows, join_runs, length, runs, sums
 from vidkg.core.places import Line, Zone
 from vidkg.core.records import Analysis, Background, Flags, Floats, Shot, Signals
 from vidkg.core.times import Gap
+from vidkg.events.camera_path import CameraPath
 from vidkg.events.event import Event
-from vidkg.vision.registration import displacement, informative, register
+from vidkg.vision.ground import displacement, translation
+from vidkg.vision.registration import informative, register
 
 MOVING = "the camera moves"
 COVERED = "the camera is covered or the picture is black"
 FROZEN = "the picture is frozen"
 SHIFTED = "the camera points elsewhere"
+TOO_FAST = "things move too far between frames to be followed"
 
 FROZEN_CHANGE = 1e-3
+SETTLING_CHANGE = 0.05  # an encoder that has a clock to draw may go on refining the rest
 REFRESH_CHANGE = 0.1  # an encoder redraws even a frozen picture now and then
 BUSY_ACTIVITY = 0.002
+JOLT = 0.001  # of the picture
 KNOCK_WINDOW_S = 3
-IN_SIGHT = 0.9  # of a line or a zone
+STRIDE_WINDOW_S = 8  # on either side
+FAINT_AREA = (
+    0.001  # of the picture; leaves and raindrops this large count as much as standing still
+)
+IN_SIGHT = 0.85  # of a line or a zone
 
 
 @dataclass(frozen=True)
@@ -34,15 +43,17 @@ class CameraThresholds:
     frozen_in_traffic_min_s: float = 2.0
     moved_fraction: float = 0.015  # of the picture
     moved_after_s: float = 3.0  # a camera that was steady for less was never fixed
+    max_stride: float = 0.17  # of the picture, from one sample to the next
 
 
 @dataclass(frozen=True, eq=False)
 class SteadyPeriod:
-    """A stretch in which the camera stands still and sees."""
+    """A stretch in which the camera stays in one place, sway and drift aside, and sees."""
 
     start_s: float
     end_s: float
     to_view: Floats | None  # homography to where it pointed at first; None if that is not known
+    origin_xy: Floats = field(default_factory=lambda: np.zeros(2))  # its place on the camera's path
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,6 +62,7 @@ class Visibility:
     periods: tuple[SteadyPeriod, ...]
     lapses: tuple[Gap, ...] = ()  # all the rest of the video, in order, each with its reason
     events: tuple[Event, ...] = ()  # the camera is covered or moved
+    path: CameraPath = field(default_factory=CameraPath)
 
     @classmethod
     def clear(cls, duration_s: float) -> "Visibility":
@@ -65,6 +77,14 @@ class Visibility:
         ends_s[ends_s >= self.duration_s] = np.inf
         found = np.searchsorted(starts_s, times_s, side="right") - 1
         return np.where(times_s < ends_s[found], found, -1)
+
+    def sway_at(self, times_s: Floats) -> Floats:
+        """Returns how far sway and drift have shifted the picture within its period."""
+        if self.path.rests:
+            return np.zeros((len(times_s), 2))
+        period = self.period_at(times_s)
+        origins_xy = np.array([*(each.origin_xy for each in self.periods), (0, 0)])
+        return np.where(period[:, None] < 0, 0, self.path.at(times_s) - origins_xy[period])
 
     def out_of_sight(self, shape: Line | Zone | None = None) -> list[Gap]:
         """Steady footage whose place in the view is unknown, or that no longer shows the shape."""
@@ -84,14 +104,24 @@ def assess_visibility(
     covered = _stretches(signals, dull, limits.covered_min_s, COVERED)
     unmeasured = dull | np.r_[False, dull[:-1]][: len(dull)]  # a blank picture shows no shift
     signals = replace(signals, shift_xy=np.where(unmeasured[:, None], 0, signals.shift_xy))
-    moving = [Gap(s.start_s, s.end_s, MOVING) for s in analysis.shots if s.camera_moves]
-    knocks = _stretches(signals, _knocked(signals, limits), 0, MOVING)
-    cuts = [Gap(s.start_s, s.start_s, MOVING) for s in analysis.shots if s.opening != "start"]
-    blind = [*analysis.gaps, *covered, *_frozen(signals, limits), *moving, *knocks, *cuts]
+    path = CameraPath.of(signals, analysis.backgrounds, limits.moved_fraction)
+    moves_s = [
+        *((s.start_s, s.end_s) for s in analysis.shots if s.camera_moves),
+        *((s.start_s, s.start_s) for s in analysis.shots if s.opening != "start"),
+        *path.moves_s,
+    ]
+    blind = [
+        *analysis.gaps,
+        *covered,
+        *_frozen(signals, limits),
+        *(Gap(start_s, end_s, MOVING) for start_s, end_s in moves_s),
+        *_stretches(signals, _turns(signals, limits) & ~path.follows(signals.times_s), 0, MOVING),
+        *_stretches(signals, _too_fast(signals, limits), 0, TOO_FAST),
+    ]
     lapses = _disjoint(blind, duration_s)
     edges_s = [0.0, *(time_s for gap in lapses for time_s in (gap.start_s, gap.end_s)), duration_s]
     steady = [(a, b) for a, b in zip(edges_s[::2], edges_s[1::2], strict=True) if b - a > 1e-3]
-    periods = _follow_camera(steady, lapses, analysis.backgrounds, signals)
+    periods = _follow_camera(steady, lapses, analysis.backgrounds, path)
     moves = [
         Event("CameraMoved", before.end_s, after.start_s)
         for before, after in pairwise(periods)
@@ -101,7 +131,7 @@ def assess_visibility(
     ]
     events = [Event("CameraCovered", gap.start_s, min(gap.end_s, duration_s)) for gap in covered]
     lasting = tuple(gap for gap in lapses if gap.end_s > gap.start_s)
-    return Visibility(duration_s, tuple(periods), lasting, (*events, *moves))
+    return Visibility(duration_s, tuple(periods), lasting, (*events, *moves), path)
 
 
 def _roams(shots: Sequence[Shot], duration_s: float) -> bool:
@@ -126,22 +156,41 @@ def _covered(signals: Signals, limits: CameraThresholds) -> Flags:
 
 
 def _frozen(signals: Signals, limits: CameraThresholds) -> list[Gap]:
-    first, last = runs(signals.change < REFRESH_CHANGE)
-    identical_s = sums(signals.change < FROZEN_CHANGE, first, last)
-    found = []
-    for a, b, seconds in zip(first, last, identical_s, strict=True):
+    frozen = []
+    for a, b, seconds in _standstills(signals.change, FROZEN_CHANGE):
         # Moving things that halt all at once are a fault; an empty scene may just be empty.
         busy = signals.activity[max(a - 2, 0) : a].max(initial=0) > BUSY_ACTIVITY
         busy &= b + 1 == len(signals.change) or signals.activity[b + 1] > BUSY_ACTIVITY
-        min_s = limits.frozen_in_traffic_min_s if busy else limits.frozen_min_s
-        if seconds >= max(min_s, 0.6 * (b - a + 1)):
-            # It froze at some moment in the second before, and woke in the second after.
-            start_s, end_s = float(signals.times_s[a]) - 0.5, float(signals.times_s[b]) + 1.5
-            found.append(Gap(max(start_s, 0.0), end_s, FROZEN))
-    return found
+        if seconds >= (limits.frozen_in_traffic_min_s if busy else limits.frozen_min_s):
+            frozen.append((a, b))
+    # Under a running clock a quiet scene is encoded just as a frozen one is, so it takes a jolt.
+    for a, b, seconds in _standstills(signals.scene_change, SETTLING_CHANGE):
+        jolted = signals.jolt[max(a - 1, 0) : b + 3].max() > JOLT
+        if jolted and seconds >= limits.frozen_in_traffic_min_s:
+            frozen.append((a, b))
+    # It froze at some moment in the second before, and woke in the second after.
+    times_s = signals.times_s.tolist()
+    return [Gap(max(times_s[a] - 0.5, 0.0), times_s[b] + 1.5, FROZEN) for a, b in set(frozen)]
 
 
-def _knocked(signals: Signals, limits: CameraThresholds) -> Flags:
+def _standstills(change: Floats, identical: float) -> list[tuple[int, int, float]]:
+    """Each run of mostly identical pictures: its first and last row, and its identical seconds."""
+    first, last = runs(change < REFRESH_CHANGE)
+    identical_s = sums(change < identical, first, last)
+    found = zip(first.tolist(), last.tolist(), identical_s.tolist(), strict=True)
+    return [(a, b, seconds) for a, b, seconds in found if seconds >= 0.6 * (b - a + 1)]
+
+
+def _too_fast(signals: Signals, limits: CameraThresholds) -> Flags:
+    """Seconds around which things cross the picture in a few frames, the nearest counting most."""
+    area, stride = np.nan_to_num(signals.stride_area), np.nan_to_num(signals.stride)
+    first = np.searchsorted(signals.times_s, signals.times_s - STRIDE_WINDOW_S)
+    last = np.searchsorted(signals.times_s, signals.times_s + STRIDE_WINDOW_S, side="right") - 1
+    swept, weight = sums(stride**2 * area, first, last), sums(area + FAINT_AREA, first, last)
+    return swept > limits.max_stride**2 * weight
+
+
+def _turns(signals: Signals, limits: CameraThresholds) -> Flags:
     """Seconds in which the picture shifts and stays shifted, unlike on a swaying pole."""
     position = np.vstack([np.zeros((1, 2)), np.cumsum(signals.shift_xy, 0)])
     knocked = np.zeros(len(signals.times_s), bool)
@@ -175,36 +224,46 @@ def _follow_camera(
     steady: list[tuple[float, float]],
     lapses: list[Gap],
     backgrounds: Sequence[Background],
-    signals: Signals,
+    path: CameraPath,
 ) -> list[SteadyPeriod]:
     """Registers each steady stretch to the last picture whose place in the view is known."""
-    periods = [SteadyPeriod(*stretch, np.eye(3)) for stretch in steady[:1]]
-    if len(steady) < 2:
-        return periods
+    if len(steady) < 2 and path.rests:
+        return [SteadyPeriod(*stretch, np.eye(3)) for stretch in steady]
     backgrounds = list(informative(backgrounds))
-    reference = _background(backgrounds, *steady[0], -1)
+    periods: list[SteadyPeriod] = []
+    reference: Background | None = None
+    # Both take coordinates in which the camera's path is undone to those of the view.
     reference_to_view: Floats = np.eye(3)
-    for now in steady[1:]:
-        before, picture = periods[-1], _background(backgrounds, *now, 0)
-        reasons = {gap.reason for gap in lapses if before.end_s <= gap.start_s <= now[0]}
-        to_view = before.to_view
+    to_view: Floats | None = None
+    for start_s, end_s in steady:
+        since_s = periods[-1].end_s if periods else 0.0
+        reasons = {gap.reason for gap in lapses if since_s <= gap.start_s <= start_s}
+        picture = _background(backgrounds, start_s, end_s, 0)
+        origin_xy = path.origin(start_s, end_s)
         if picture and reference and picture is not reference:
             step = register(picture.jpeg, reference.jpeg)
             if step is not None:
-                to_view = reference_to_view @ step
+                to_reference = translation(-_origin(path, reference)) @ step
+                to_view = reference_to_view @ to_reference @ translation(_origin(path, picture))
             elif reasons & {MOVING, COVERED}:  # after a mere gap, it is the light that changed
                 to_view = None
-        elif MOVING in reasons and to_view is not None:
-            shift = _translation(signals, before.end_s, now[0])
-            to_view = to_view @ shift if picture and reference else None
-        if picture and not reference:  # the first picture there is defines the view
+        elif picture and not reference:  # the first picture there is defines the view
             if MOVING in reasons:
                 periods = [replace(period, to_view=None) for period in periods]
-            to_view = np.eye(3)
-        periods.append(SteadyPeriod(*now, to_view))
+            to_view = translation(_origin(path, picture))
+        elif not periods:
+            to_view = translation(origin_xy)
+        elif MOVING in reasons and not picture:
+            to_view = None
+        steadied_to_view = None if to_view is None else to_view @ translation(-origin_xy)
+        periods.append(SteadyPeriod(start_s, end_s, steadied_to_view, origin_xy))
         if picture and to_view is not None:
-            reference, reference_to_view = _background(backgrounds, *now, -1), to_view
+            reference, reference_to_view = _background(backgrounds, start_s, end_s, -1), to_view
     return periods
+
+
+def _origin(path: CameraPath, background: Background) -> Floats:
+    return path.origin(background.start_s, background.end_s)
 
 
 def _background(
@@ -218,11 +277,6 @@ def _background(
 
     showing = [each for each in backgrounds if shows(each)]
     return showing[which] if showing else None
-
-
-def _translation(signals: Signals, start_s: float, end_s: float) -> Floats:
-    x, y = signals.shift_xy[(signals.times_s >= start_s) & (signals.times_s < end_s)].sum(0)
-    return np.array([[1, 0, -x], [0, 1, -y], [0, 0, 1]], float)
 
 
 def _differ(before: Floats | None, after: Floats | None, limits: CameraThresholds) -> bool:

@@ -5,7 +5,7 @@ import shutil
 import sqlite3
 from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import closing, suppress
-from dataclasses import fields, replace
+from dataclasses import replace
 from functools import lru_cache
 from itertools import chain
 from pathlib import Path
@@ -88,8 +88,8 @@ class Stored:
     def _analysis(self, video_id: str) -> Analysis:
         if layer := self._layers[video_id]:
             return read_analysis(self._folder.layer_file(layer))
-        empty = {each.name: np.empty(0) for each in fields(Signals)}
-        signals = Signals(**empty | {"shift_xy": np.empty((0, 2))})
+        none = np.empty(0)
+        signals = Signals(none, none, none, none, none, none, shift_xy=np.empty((0, 2)))
         gaps = self.videos[video_id].gaps
         return Analysis(np.empty(0), (), gaps, (), (), (), (), signals)
 

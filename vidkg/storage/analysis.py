@@ -64,7 +64,8 @@ def write_merged(path: Path, analysis: Analysis, span_files: Iterable[Path]) -> 
 def read_analysis(path: Path) -> Analysis:
     with open_archive(path) as archive:
         plain = archive.json("analysis")
-        signals = {each.name: archive.array(f"signals/{each.name}") for each in fields(Signals)}
+        stored = (each.name for each in fields(Signals) if archive.names(f"signals/{each.name}.*"))
+        signals = {name: archive.array(f"signals/{name}") for name in stored}
         return Analysis(
             frame_times_s=archive.array("frame_times_s"),
             shots=tuple(Shot(**shot) for shot in plain["shots"]),

@@ -55,10 +55,14 @@ class BackgroundModel:
     def variance(self) -> Floats:
         return self._variance[:, :, 0]
 
+    def gain(self, picture: Image) -> Floats:
+        """The picture's brightness over the model's, in each channel."""
+        return _gain(picture, self._mean[:, :, 0])
+
     def apply(self, picture: Image, elapsed_s: float, frozen: Flags | None = None) -> Evidence:
         """Label a picture, and learn from it wherever it is not `frozen` by a tracked object."""
         self._age_s = min(self._age_s + elapsed_s, self._learning.memory_s)
-        gain = _gain(picture, self._mean[:, :, 0])
+        gain = self.gain(picture)
         labels = np.empty(picture.shape[:2], np.uint8)
         distance = np.empty(picture.shape[:2], np.float32)
         _update(
@@ -81,8 +85,8 @@ class BackgroundModel:
         return Evidence(labels, distance, gain)
 
     def absorb(self, picture: Image, where: Flags) -> None:
-        """Take these pixels as background at once: a ghost, or a sudden change of light."""
-        self._mean[where, 0] = picture[where] / _gain(picture, self._mean[:, :, 0])
+        """Take these pixels as background at once: a ghost, or a patch of light."""
+        self._mean[where, 0] = picture[where] / self.gain(picture)
         self._weight[where] = np.eye(COMPONENTS)[0]
 
 

@@ -8,22 +8,29 @@ import cv2
 import numpy as np
 
 from vidkg.core import boxes
+from vidkg.core.arrays import length, project
 from vidkg.core.records import Background, Flags, Floats, Image, StillBlob
 from vidkg.media import encode_jpeg
-from vidkg.vision import blobs, motion, texture
+from vidkg.vision import blobs, camera, texture
 from vidkg.vision.background import FOREGROUND, BackgroundModel
+from vidkg.vision.ground import IN_PLACE, Ground, centred, displacement, shift_of, steadied
 from vidkg.vision.samples import Sample
 
 STIRRED_LEVELS = 8  # a pixel that changed by more since half a second ago is in motion
 STIRRED_S = 0.5
 FIRST_PICTURES = 9
-SWAMPED = 0.6  # with this share of foreground throughout a window, the light has changed
+LARGE_PATCH = 0.03  # of the picture; something may be moving within a patch of light this large
 
-PROBES = 7
-SAME_VIEW = 0.5  # likeness
-STEADY = 0.25  # share of the textured picture
-SHAKE = 0.04  # of the picture
-KNOCK = 0.012  # a lasting shift beyond this makes a new view
+# The background is out of date if either of these is exceeded.
+LIGHT_STEP = 1.3  # the factor by which the light has changed at once
+SWAMPED = (
+    0.25  # the share of the picture that is foreground and does not move, or became so in one step
+)
+RELEARN_S = 1.0  # it is learned again from no less footage, and no more often
+SETTLING_S = 0.5  # the exposure overshoots after a change of light
+
+OFF_CENTRE = 0.015  # of the picture; a lasting shift beyond this begins a new background
+OUT_OF_REACH = 0.1  # with a larger shift, too much of the picture lies outside the background
 
 SHORTEST_S = 5.0
 HIDDEN_S = 10.0  # passers-by may cover it for this long
@@ -35,7 +42,7 @@ class MotionStage:
         self.backgrounds: list[Background] = []
         self.still = StillWatcher()
         self._model: BackgroundModel | None = None
-        self._since_s = 0.0
+        self._since_s = self._learned_s = self._foreground_share = 0.0
         self._recent: list[tuple[float, Image]] = []
         self._shift_xy: Floats = np.zeros(2)
 
@@ -46,40 +53,34 @@ class MotionStage:
     def analyse(self, window: Sequence[Sample], tracked: Floats) -> bool:
         """Fills in the samples' motion, and says whether the camera is fixed.
 
+        A sample that the background cannot explain, as in a flash, gets no foreground.
         `tracked` holds the boxes of objects that must not be learned while they stand.
         """
-        shifts = self._shifts_from_background(window)
-        if shifts is None:
-            self.end_background(window[0].time_s)
-            shifts = motion.shake_within(window)
-            if shifts is None:
-                for before, sample in pairwise(window):
-                    sample.shift_xy = texture.align(before.detail, sample.detail)[0]
-                for before, sample, after in zip(window, window[1:], window[2:], strict=False):
-                    sample.neighbours = before.pyramid[0], after.pyramid[0]
-                return False
-            self._begin_background(window, shifts)
+        poses = self._poses(window)
+        if poses is None:
+            for before, sample in pairwise(window):
+                sample.shift_xy = texture.align(before.detail, sample.detail)[0]
+            for before, sample, after in zip(window, window[1:], window[2:], strict=False):
+                sample.neighbours = before.pyramid[0], after.pyramid[0]
+            return False
         assert self._model
         frozen = np.zeros(window[0].small.shape[:2], bool)
         for box in tracked:
             frozen[boxes.pixel_slices(boxes.grown(box, 0.1), frozen.shape)] = True
-        background = self._model.picture
-        ever_moving = np.zeros_like(frozen)
-        always = np.ones_like(frozen)
-        for sample, shift_xy in zip(window, shifts, strict=True):
-            picture = _steadied(sample.small, shift_xy)
-            foreground, stirred = self._subtract(sample, picture, background, frozen)
-            sample.foreground = _steadied(foreground, -shift_xy)
-            sample.blobs += np.tile(shift_xy, 2)
+        background, standing = self._model.picture, np.ones_like(frozen)
+        for index, (sample, pose) in enumerate(zip(window, poses, strict=True)):
+            shift_xy = np.zeros(2) if pose is IN_PLACE else shift_of(pose)
             sample.shift_xy, self._shift_xy = shift_xy - self._shift_xy, shift_xy
-            always &= foreground.view(bool)
-            ever_moving |= stirred
-        if always.mean() > SWAMPED:
-            self._model.absorb(picture, np.ones_like(always))
-        else:
-            standing = always & ~ever_moving
-            ghosts = self.still.watch(window, picture, background, standing, frozen)
-            self._model.absorb(picture, ghosts)
+            picture = steadied(sample.small, pose, background)
+            resting = self._subtract(sample, picture, background, frozen)
+            if resting is None and self._may_relearn(window[index:], pose):
+                self._learn(window[index:], poses[index:], SETTLING_S)
+                background = self._model.picture
+                resting = self._subtract(sample, picture, background, frozen)
+            standing &= False if resting is None else resting
+            if pose is not IN_PLACE:
+                _unsteady(sample, pose)
+        self._model.absorb(picture, self.still.watch(window, picture, background, standing, frozen))
         return True
 
     def end_background(self, time_s: float) -> None:
@@ -89,26 +90,58 @@ class MotionStage:
         self._model = None
         self.still.close()
 
-    def _shifts_from_background(self, window: Sequence[Sample]) -> Floats | None:
-        if self._model is None:
-            return None
-        return motion.shake_against(texture.detail(texture.small_grey(self._model.picture)), window)
+    def _poses(self, window: Sequence[Sample]) -> list[Floats] | None:
+        """Each sample's pose against the background, which is begun anew if need be."""
+        poses = camera.poses_against(self._ground(), window) if self._model else None
+        if poses:
+            usual_xy = shift_of(np.median(poses, axis=0))
+            if length(usual_xy) < OFF_CENTRE:
+                return poses
+            first_xy, poses = shift_of(poses[0]), centred(poses)
+            self._shift_xy = self._shift_xy + shift_of(poses[0]) - first_xy
+        elif poses := camera.poses_within(window):
+            self._shift_xy = shift_of(poses[0])
+        self.end_background(window[0].time_s)
+        if poses:
+            self._since_s = window[0].time_s
+            self._learn(window, poses)
+        return poses
 
-    def _begin_background(self, window: Sequence[Sample], shifts: Floats) -> None:
-        lit = [index for index, sample in enumerate(window) if not sample.blank] or [0]
+    def _ground(self) -> Ground:
+        assert self._model
+        picture = self._model.picture
+        return Ground(texture.small_grey(picture), picture.shape[1] / picture.shape[0])
+
+    def _may_relearn(self, ahead: Sequence[Sample], pose: Floats) -> bool:
+        """Not from another view, nor from whatever hides this one."""
+        now_s = ahead[0].time_s
+        if min(now_s - self._learned_s, ahead[-1].time_s - now_s) < RELEARN_S:
+            return False
+        return self._ground().locate(ahead[len(ahead) // 2].grey, pose) is not None
+
+    def _learn(self, ahead: Sequence[Sample], poses: Sequence[Floats], wait_s: float = 0) -> None:
+        from_s = ahead[0].time_s + wait_s
+        lit = [i for i, each in enumerate(ahead) if each.time_s >= from_s and not each.blank] or [0]
         chosen = lit[:: max(len(lit) // FIRST_PICTURES, 1)]
-        self._model = BackgroundModel([_steadied(window[i].small, shifts[i]) for i in chosen])
-        self._since_s, self._shift_xy = window[0].time_s, shifts[0]
+        self._model = BackgroundModel([steadied(ahead[i].small, poses[i]) for i in chosen])
+        self._learned_s, self._foreground_share = ahead[0].time_s, 1.0
         # With nothing before it, the first sample is compared with one that follows.
-        later = min(len(window) - 1, 3)
-        self._recent = [(window[0].time_s, _grey(_steadied(window[later].small, shifts[later])))]
+        later = min(len(ahead) - 1, 3)
+        self._recent = [(ahead[0].time_s, _grey(steadied(ahead[later].small, poses[later])))]
 
     def _subtract(
         self, sample: Sample, picture: Image, background: Image, frozen: Flags
-    ) -> tuple[Image, Flags]:
+    ) -> Flags | None:
+        """Sets the sample's foreground and blobs, and returns the foreground that is at rest.
+
+        Returns None, and sets nothing, if the background is out of date.
+        """
         assert self._model
         if sample.blank:  # nothing to see, and nothing to learn
-            return np.zeros(frozen.shape, np.uint8), np.zeros_like(frozen)
+            sample.foreground = np.zeros(frozen.shape, np.uint8)
+            return np.zeros_like(frozen)
+        if np.abs(np.log(self._model.gain(picture))).max() > np.log(LIGHT_STEP):
+            return None
         evidence = self._model.apply(picture, sample.time_s - self._recent[-1][0], frozen)
         while len(self._recent) > 1 and sample.time_s - self._recent[1][0] >= STIRRED_S:
             del self._recent[0]
@@ -117,71 +150,46 @@ class MotionStage:
         self._recent.append((sample.time_s, grey))
 
         foreground = blobs.cleaned(evidence.labels == FOREGROUND)
-        moving = [
-            box
-            for box, where in blobs.components(foreground)
-            if np.count_nonzero(stirred[where]) > 0.1 * np.count_nonzero(foreground[where])
-            and not blobs.only_relit(picture[where], background[where])
-        ]
-        sample.blobs = np.array(moving).reshape(-1, 4)
-        return foreground, stirred
+        share = cv2.countNonZero(foreground) / foreground.size
+        if share > self._foreground_share + SWAMPED:
+            return None
+        moving, idle_px = [], 0
+        for box, where in blobs.components(foreground):
+            pixels = np.count_nonzero(foreground[where])
+            stirs = np.count_nonzero(stirred[where]) > 0.1 * pixels
+            large = pixels > LARGE_PATCH * foreground.size
+            if stirs and (large or not blobs.only_relit(picture[where], background[where])):
+                moving.append(box)
+            elif not stirs:
+                idle = foreground[where] > (frozen[where] | stirred[where])
+                idle_px += int(np.count_nonzero(idle))
+                if large and blobs.only_relit(picture[where], background[where]):
+                    moving.append(box)
+                    self._model.absorb(picture, _placed(idle, where, frozen.shape))
+        if idle_px > SWAMPED * foreground.size:
+            return None
+        sample.foreground, sample.blobs = foreground, np.array(moving).reshape(-1, 4)
+        self._foreground_share = share
+        return foreground > stirred
 
 
-def _steadied(picture: Image, shift_xy: Floats) -> Image:
-    return (
-        np.asarray(texture.shifted_back(picture, shift_xy), np.uint8) if shift_xy.any() else picture
-    )
+def _placed(part: Flags, where: tuple[slice, slice], shape: tuple[int, ...]) -> Flags:
+    whole = np.zeros(shape, bool)
+    whole[where] = part
+    return whole
+
+
+def _unsteady(sample: Sample, pose: Floats) -> None:
+    """Moves the foreground and the blobs from the background's coordinates to the sample's."""
+    if sample.foreground is None or displacement(pose) > OUT_OF_REACH:
+        sample.foreground, sample.blobs = None, np.empty((0, 4))
+    else:
+        sample.foreground = steadied(sample.foreground, np.linalg.inv(pose))
+        sample.blobs = project(pose, sample.blobs.reshape(-1, 2)).reshape(-1, 4)
 
 
 def _grey(picture: Image) -> Image:
     return np.asarray(cv2.cvtColor(picture, cv2.COLOR_BGR2GRAY), np.uint8)
-
-
-def shake_against(reference: Floats, window: Sequence[Sample]) -> Floats | None:
-    """Each sample's shift from a background's detail, or None if that is no longer the view."""
-    aligned = [texture.align(reference, p.detail) for p in _probes(window) if not p.blank]
-    if not aligned:
-        return np.zeros((len(window), 2))
-    held = np.array([shift for shift, alike in aligned if alike > SAME_VIEW])
-    # A passing lorry may hide the view in the other probes.
-    if len(held) < 0.25 * len(aligned) or np.hypot(*np.median(held, axis=0)) > KNOCK or _pans(held):
-        return None
-    return _shifts(reference, window) if held.any() else np.zeros((len(window), 2))
-
-
-def shake_within(window: Sequence[Sample]) -> Floats | None:
-    """Each sample's shift from the window's usual position, or None if the camera moves."""
-    probes = _probes(window)
-    reference = probes[len(probes) // 2].detail
-    shifts = np.array([texture.align(reference, probe.detail)[0] for probe in probes])
-    if _pans(shifts) or np.abs(shifts).max() > 2 * SHAKE:
-        return None
-    details = [
-        texture.shifted_back(p.detail, shift) for p, shift in zip(probes, shifts, strict=True)
-    ]
-    if texture.steadiness(np.stack(details)) < STEADY:
-        return None
-    if not shifts.any():
-        return np.zeros((len(window), 2))
-    centred: Floats = _shifts(reference, window) - np.median(shifts, axis=0)
-    return centred
-
-
-def _probes(window: Sequence[Sample]) -> list[Sample]:
-    return [
-        window[i] for i in np.unique(np.linspace(0, len(window) - 1, PROBES).round().astype(int))
-    ]
-
-
-def _shifts(reference: Floats, window: Sequence[Sample]) -> Floats:
-    shifts = np.array([texture.align(reference, sample.detail)[0] for sample in window])
-    return np.where(np.abs(shifts).max(axis=1, keepdims=True) < 2 * SHAKE, shifts, 0.0)
-
-
-def _pans(shifts: Floats) -> bool:
-    """A pan or a knock goes one way, where shake goes to and fro."""
-    net, walked = np.hypot(*(shifts[-1] - shifts[0])), np.hypot(*np.diff(shifts, axis=0).T).sum()
-    return bool(net > KNOCK and net > 0.7 * walked)
 
 
 @dataclass(eq=False)

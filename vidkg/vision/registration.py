@@ -10,6 +10,8 @@ import numpy as np
 from vidkg.core.arrays import length, project
 from vidkg.core.records import Background, Flags, Floats
 from vidkg.media import decode_image
+from vidkg.vision import texture
+from vidkg.vision.ground import Ground, displacement
 
 MARGIN = 0.14  # left out on each side: cameras of one recorder share their clock and borders
 GRID = 4  # cells along each side
@@ -84,9 +86,20 @@ def informative(backgrounds: Iterable[Background]) -> Iterator[Background]:
 def register(jpeg: bytes, reference_jpeg: bytes) -> Floats | None:
     """The homography from fractions of one picture to those of the reference, if there is one."""
     homography = _by_features(jpeg, reference_jpeg)
-    if homography is None:  # features fail between day and night, where edges still agree
-        return np.eye(3) if same_view(signature_of(jpeg), signature_of(reference_jpeg)) else None
-    return homography if displacement(homography) > MAX_ERROR else np.eye(3)
+    if homography is not None:
+        return homography if displacement(homography) > MAX_ERROR else np.eye(3)
+    # Features fail in noise and between day and night, where shapes and edges still agree.
+    homography = register_nearby(jpeg, reference_jpeg)
+    if homography is not None and displacement(homography) > MAX_ERROR:
+        return homography
+    return np.eye(3) if same_view(signature_of(jpeg), signature_of(reference_jpeg)) else None
+
+
+def register_nearby(jpeg: bytes, reference_jpeg: bytes) -> Floats | None:
+    """As `register`, but many times faster, for a camera that has only turned a little."""
+    picture, reference = decode_image(jpeg), decode_image(reference_jpeg)
+    ground = Ground(texture.small_grey(picture), picture.shape[1] / picture.shape[0])
+    return ground.locate(texture.small_grey(reference))
 
 
 def crop_between(jpeg: bytes, reference_jpeg: bytes) -> Floats | None:
@@ -102,11 +115,6 @@ def crop_between(jpeg: bytes, reference_jpeg: bytes) -> Floats | None:
     edges = np.r_[shift, 1 - scale - shift]  # from the reference's sides inwards
     is_nested = (edges > -CROP_ERROR).all() or (edges < CROP_ERROR).all()
     return np.array([scale, shift]) if is_upright and is_nested else None
-
-
-def displacement(homography: Floats) -> float:
-    """How far it moves the picture, at most, as a fraction of it."""
-    return float(length(project(homography, _PROBES) - _PROBES).max())
 
 
 def _by_features(jpeg: bytes, reference_jpeg: bytes) -> Floats | None:

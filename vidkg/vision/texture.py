@@ -16,6 +16,9 @@ CELLS, FINE_CELLS = (10, 6), (20, 12)
 TEXTURED = 0.7  # the least mean squared detail, in grey levels, that is more than noise
 ALIKE = 0.6  # a cell's correlation
 LEAST_ALIGNED = 0.15  # a shift that leaves less likeness than this is chance
+ABOVE_NOISE = 4.0  # texture has this many times the energy of the noise
+# Passes about as much of a compressed noise as `detail` does, and little of a scene.
+_GRAIN = np.outer([1, -2, 1], [1, -2, 1]).astype(np.float32) / np.float32(6 * math.sqrt(2))
 
 
 def small_grey(picture: Image) -> Floats:
@@ -28,37 +31,58 @@ def detail(grey: Floats) -> Floats:
     return np.asarray(cv2.blur(grey, (2, 2), anchor=(0, 0)) - cv2.blur(grey, (8, 8), anchor=(3, 3)))
 
 
-def likeness(first: Floats, second: Floats) -> float:
-    """The share of textured cells in which two details agree; 1 when neither has any texture."""
-    own, other, joint = (
-        cv2.resize(product, CELLS, interpolation=cv2.INTER_AREA)
-        for product in (first * first, second * second, first * second)
-    )
-    textured = np.maximum(own, other) > TEXTURED
+def grain(grey: Floats) -> Floats:
+    """The finest variation. Noise changes each pixel by itself, and motion its neighbours too."""
+    return np.asarray(cv2.filter2D(grey, -1, _GRAIN))
+
+
+def likeness(first: Floats, second: Floats, noise: Floats | None = None) -> float:
+    """The share of textured cells in which two details agree; 1 when neither has any texture.
+
+    `noise` is the grain of the difference between the two pictures.
+    """
+    own, other, joint = (_by_cell(each, CELLS) for each in (first**2, second**2, first * second))
+    floor = 0 if noise is None else ABOVE_NOISE * _by_cell(noise**2, CELLS)
+    textured = np.maximum(own, other) > TEXTURED + floor
     agree = joint > ALIKE * np.sqrt(own * other)
     return float(agree[textured].mean()) if textured.any() else 1.0
 
 
-def steadiness(details: Floats) -> float:
-    """The share of textured cells that stay put in most of a series of details.
+def steadiness(greys: Floats) -> float:
+    """The share of textured cells that stay put in most of a series of pictures.
 
     It asks far more than `likeness`, since a drive through a tunnel keeps much of its look.
     """
-    usual = np.median(details, axis=0)
-    own, change = (
-        cv2.resize(energy, FINE_CELLS, interpolation=cv2.INTER_AREA)
-        for energy in (usual**2, np.median((details - usual) ** 2, axis=0))
-    )
-    noise = np.minimum(2 * np.quantile(change, 0.1), 0.3 * own) + 0.1
-    textured = own + change > TEXTURED
-    return float((change < 0.03 * own + noise)[textured].mean()) if textured.any() else 1.0
+    usual, change = _usual_and_change(np.stack([detail(grey) for grey in greys]))
+    noise = _usual_and_change(np.stack([grain(grey) for grey in greys]))[1]
+    own = _by_cell(usual**2, FINE_CELLS)
+    flicker = np.minimum(2 * np.quantile(change, 0.1), 0.3 * own)
+    allowed = 0.03 * own + np.maximum(flicker, 2 * noise) + 0.1
+    textured = own + change > TEXTURED + ABOVE_NOISE * noise
+    return float((change < allowed)[textured].mean()) if textured.any() else 1.0
+
+
+def _usual_and_change(series: Floats) -> tuple[Floats, Floats]:
+    """The median picture, and the usual squared departure from it in each fine cell."""
+    usual = np.median(series, axis=0)
+    return usual, _by_cell(np.median((series - usual) ** 2, axis=0), FINE_CELLS)
+
+
+def _by_cell(energy: Floats, cells: tuple[int, int]) -> Floats:
+    return np.asarray(cv2.resize(energy, cells, interpolation=cv2.INTER_AREA), np.float32)
+
+
+def shift_between(reference: Floats, other: Floats) -> Floats:
+    """The likeliest shift of the detail `other`, in fractions of the picture."""
+    shift_px, _ = cv2.phaseCorrelate(reference.copy(), other.copy(), _window())
+    return np.asarray(np.divide(shift_px, SIZE))
 
 
 def align(reference: Floats, other: Floats) -> tuple[Floats, float]:
     """The shift of `other`, in fractions of the picture, and the likeness once it is undone."""
     in_place = likeness(reference, other)
-    shift_px, _ = cv2.phaseCorrelate(reference.copy(), other.copy(), _window())
-    shift = np.array(shift_px) / SIZE
+    shift = shift_between(reference, other)
+    shift_px = shift * SIZE
     if math.hypot(*shift_px) > 0.15:
         moved_back = likeness(reference, np.asarray(shifted_back(other, shift), np.float32))
         # A large object's own motion can win the correlation, but then fewer cells agree.
