@@ -1,3 +1,5 @@
+import sqlite3
+from contextlib import closing
 from dataclasses import replace
 
 import cv2
@@ -12,6 +14,7 @@ from vidkg.core.times import Gap
 from vidkg.events.registry import not_assessed
 from vidkg.events.visibility import COVERED, FROZEN, CameraThresholds, assess_visibility
 from vidkg.media import encode_jpeg
+from vidkg.storage.analysis import read_analysis, write_merged
 
 
 def assess(seconds=slice(0, 0), more=None, quiet=False, **values):
@@ -100,3 +103,12 @@ def test_under_a_moving_camera_nothing_is_assessed():
     (unassessed,) = not_assessed(observation)
     assert replace(unassessed, kinds=()) == type(unassessed)((), 0, 60, "the camera moves")
     assert {"Stop", "WrongWay", "LineCrossing"} <= set(unassessed.kinds)
+
+
+def test_an_analysis_stored_without_the_later_signals_still_opens(tmp_path):
+    write_merged(tmp_path / "analysis", analysis(duration_s=60), [])
+    with closing(sqlite3.connect(tmp_path / "analysis")) as db, db:
+        for name in "sway", "scene_change", "jolt", "stride", "stride_area":
+            db.execute("DELETE FROM sqlar WHERE name = ?", [f"signals/{name}.npy"])
+    stored = read_analysis(tmp_path / "analysis")
+    assert assess_visibility(stored, 60, CameraThresholds()).lapses == ()

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from itertools import chain
+from itertools import chain, pairwise
 
 import numpy as np
 
@@ -16,7 +16,7 @@ NOTABLE_BRIGHTNESS = 0.12
 def merge_spans(spans: Iterable[Analysis]) -> Analysis:
     parts = list(spans)
     shots = merge_shots(list(chain.from_iterable(part.shots for part in parts)))
-    signals = Signals.joined([part.signals for part in parts])
+    signals = _merge_signals([part.signals for part in parts])
     keyframes = chain.from_iterable(part.keyframes for part in parts)
     return Analysis(
         frame_times_s=np.concatenate([part.frame_times_s for part in parts]),
@@ -40,6 +40,18 @@ def merge_shots(pieces: Sequence[Shot]) -> tuple[Shot, ...]:
         moves = moving_s > MOVING_SHARE * (end_s - start_s)
         shots.append(Shot(start_s, end_s, moves, pieces[first].opening))
     return tuple(shots)
+
+
+def _merge_signals(parts: Sequence[Signals]) -> Signals:
+    """The camera's path runs on through a second that two spans share."""
+    signals = Signals.joined(parts)
+    for before, after in pairwise(part for part in parts if len(part.times_s)):
+        if before.times_s[-1] == after.times_s[0]:
+            row, rest = np.searchsorted(signals.times_s, after.times_s[0]), after.sway[0]
+            signals.shift_xy[row] += after.shift_xy[0]
+            signals.sway[row, :, 1:] -= after.shift_xy[0]
+            signals.sway[row] = np.where(np.isnan(rest), signals.sway[row], rest)
+    return signals
 
 
 def _merge_gaps(gaps: Iterable[Gap]) -> tuple[Gap, ...]:
