@@ -7,8 +7,10 @@ import numpy as np
 
 from vidkg.core import boxes
 from vidkg.core.records import Flags, Floats, Image
+from vidkg.jit import compiled
 
 SMALLEST_SHARE = 2.5e-4  # of the picture: a person about a twentieth of its height
+_LOG_LEVELS = np.log(np.arange(256) + 16.0)
 
 
 def cleaned(mask: Flags) -> Image:
@@ -21,10 +23,11 @@ def cleaned(mask: Flags) -> Image:
 def components(mask: Image) -> Iterator[tuple[Floats, tuple[slice, slice]]]:
     """The box and the pixel slices of each connected part that is not tiny."""
     height, width = mask.shape
+    fewest_px = max(SMALLEST_SHARE * mask.size, 12)
     for contour in cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]:
         x, y, across, down = cv2.boundingRect(contour)
         where = slice(y, y + down), slice(x, x + across)
-        if cv2.countNonZero(mask[where]) >= max(SMALLEST_SHARE * mask.size, 12):
+        if across * down >= fewest_px and cv2.countNonZero(mask[where]) >= fewest_px:
             yield (
                 np.array([x / width, y / height, (x + across) / width, (y + down) / height]),
                 where,
@@ -44,8 +47,11 @@ def merged(found: Floats) -> Floats:
 
 def only_relit(picture: Image, background: Image) -> bool:
     """Sunlight, a headlamp's beam or a shadow leaves the background's own pattern in place."""
-    now, before = (cv2.Laplacian(_log_grey(crop), cv2.CV_32F) for crop in (picture, background))
-    return float(np.vdot(now, before)) > 0.6 * float(np.linalg.norm(now) * np.linalg.norm(before))
+    now, before = (cv2.cvtColor(crop, cv2.COLOR_BGR2GRAY) for crop in (picture, background))
+    return (
+        _pattern_likeness(np.asarray(now, np.uint8), np.asarray(before, np.uint8), _LOG_LEVELS)
+        > 0.6
+    )
 
 
 def edge_ratio(picture: Image, background: Image, mask: Image) -> float:
@@ -59,5 +65,17 @@ def edge_ratio(picture: Image, background: Image, mask: Image) -> float:
     return (now + 1) / (before + 1)
 
 
-def _log_grey(crop: Image) -> Floats:
-    return np.log(cv2.cvtColor(crop, cv2.COLOR_BGR2GRAY).astype(np.float32) + 16)
+@compiled
+def _pattern_likeness(first: Image, second: Image, levels: Floats) -> float:
+    """The correlation of the Laplacians of two grey pictures, mirrored at their edges."""
+    height, width = first.shape
+    joint = own = other = 0.0
+    for y in range(height):
+        up, down = min(abs(y - 1), height - 1), y + 1 if y + 1 < height else max(y - 1, 0)
+        for x in range(width):
+            left, right = min(abs(x - 1), width - 1), x + 1 if x + 1 < width else max(x - 1, 0)
+            a, b = -4 * levels[first[y, x]], -4 * levels[second[y, x]]
+            for row, column in ((up, x), (down, x), (y, left), (y, right)):
+                a, b = a + levels[first[row, column]], b + levels[second[row, column]]
+            joint, own, other = joint + a * b, own + a * a, other + b * b
+    return float(joint / (np.sqrt(own * other) + 1e-9))

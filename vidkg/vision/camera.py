@@ -19,6 +19,7 @@ from vidkg.vision.samples import Sample
 PROBES = 7
 IN_VIEW = 0.25  # share of the probes; a passing lorry may hide the view in the others
 PARTLY_HIDDEN = 0.25  # the likeness that is enough to find a pose, once the view is known
+TREMOR = 0.005  # of the picture, over all the probes; less is not worth following
 STEADY = 0.3  # share of the textured picture
 # Speeds are fractions of the picture a second. What is slower is drift.
 PAN_SPEED, PAN_SPEED_FROM_REST = 0.025, 0.04
@@ -43,13 +44,15 @@ def poses_within(window: Sequence[Sample]) -> list[Floats] | None:
     height, width = probes[0].small.shape[:2]
     as_taken = greys = np.stack([probe.grey for probe in probes])
     poses = {probe.time_s: IN_PLACE for probe in probes}
-    for is_first in (True, False):  # then their median is the view, without its traffic and noise
-        reference = greys[len(greys) // 2] if is_first else np.median(greys, axis=0)
+    reference = greys[len(greys) // 2]
+    for _ in range(2):
         ground = Ground(reference, width / height)
         poses = {p.time_s: ground.best_fit(p.grey, poses[p.time_s])[0] for p in probes}
         greys = np.stack([steadied(probe.grey, poses[probe.time_s]) for probe in probes])
+        if rests := all(pose is IN_PLACE for pose in poses.values()):
+            break
+        reference = texture.median(greys)  # the view without its traffic and its noise
     steadiness = texture.steadiness(greys)
-    rests = all(pose is IN_PLACE for pose in poses.values())
     if not rests and texture.steadiness(as_taken) > max(steadiness + 0.1, STEADY):
         return [IN_PLACE] * len(window)  # the poses were those of noise or of traffic
     if steadiness < STEADY or _pans(poses, PAN_SPEED):
@@ -65,7 +68,7 @@ def _probes(window: Sequence[Sample]) -> list[Sample]:
 
 def _followed(ground: Ground, window: Sequence[Sample], known: dict[float, Floats]) -> list[Floats]:
     """Given the poses at some times. Where the view is hidden, the camera is taken to rest."""
-    if all(pose is IN_PLACE for pose in known.values()):
+    if sum(map(displacement, known.values())) < TREMOR:
         return [IN_PLACE] * len(window)
     poses, pose = [], next(iter(known.values()))
     for sample in window:

@@ -113,9 +113,10 @@ def _other_scene(before: Sample, after: Sample) -> bool:
 def _dissolves(before: Sample, middle: Sample, after: Sample) -> bool:
     if _distance(before, after) < 2 * CUT_DISTANCE:
         return False
-    ends = np.stack([before.detail.ravel(), after.detail.ravel()], axis=1)
-    weights = np.linalg.lstsq(ends, middle.detail.ravel())[0]
-    explained = np.sum((ends @ weights) ** 2) / (np.sum(middle.detail**2) + 1e-6)
+    ends = np.stack([before.detail.ravel(), after.detail.ravel()])
+    shared = ends @ middle.detail.ravel()
+    weights = np.linalg.lstsq(ends @ ends.T, shared)[0]
+    explained = weights @ shared / (np.sum(middle.detail**2) + 1e-6)
     halfway = 0.25 < weights[0] <= weights[1]
     return bool(halfway and explained > BLEND_FIT and _other_scene(before, after))
 

@@ -16,6 +16,7 @@ REPEATED_LEVELS = 3.0  # mean change within the blobs
 OVERLAP = 0.6  # things that still cover this much of their last place have hardly moved
 KEPT_PLACE = 0.4  # intersection over union; a step within a thing's own size is easy to follow
 LONGEST_STEP = 0.4  # of the picture; a longer one is as likely a wrong pair
+SHORT_STEP, SHORT_STEP_HOLDS_S = 0.03, 0.4  # ordinary footage need not be measured at every sample
 PATCH_PX = 6
 # Each of these counts as much against a pair of blobs as the others do.
 UNLIKE_LEVELS, UNLIKE_LOG_AREA, UNLIKE_DISTANCE = 12.0, 8.0, 3.0
@@ -24,6 +25,7 @@ UNLIKE_LEVELS, UNLIKE_LOG_AREA, UNLIKE_DISTANCE = 12.0, 8.0, 3.0
 class StrideMeter:
     def __init__(self) -> None:
         self._last: _Blobs | None = None
+        self._found, self._holds_until_s = (0.0, 0.0), -math.inf
 
     def measure(self, sample: Sample) -> tuple[float, float] | None:
         """Returns how far things moved since the last new picture (RMS), and their area.
@@ -31,6 +33,9 @@ class StrideMeter:
         Both are fractions of the picture. Returns None if the sample repeats that picture, as
         in an export at a higher frame rate, or if either has no foreground.
         """
+        if sample.time_s < self._holds_until_s:
+            self._last = None
+            return self._found
         before = self._last
         now = None if sample.foreground is None else _Blobs(sample, sample.foreground)
         if before and now and now.repeats(before):
@@ -41,7 +46,10 @@ class StrideMeter:
         steps, areas = _steps(before, now)
         area = float(areas.sum())
         swept = float(np.minimum(steps, LONGEST_STEP) ** 2 @ areas)
-        return (math.sqrt(swept / area) if area else 0.0), area
+        self._found = (math.sqrt(swept / area) if area else 0.0), area
+        if area and self._found[0] < SHORT_STEP:
+            self._holds_until_s = sample.time_s + SHORT_STEP_HOLDS_S
+        return self._found
 
 
 class _Blobs:

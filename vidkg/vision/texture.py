@@ -62,10 +62,20 @@ def steadiness(greys: Floats) -> float:
     return float((change < allowed)[textured].mean()) if textured.any() else 1.0
 
 
+def median(series: Floats) -> Floats:
+    """Of a few pictures, pixel by pixel. Sorting whole pictures is far faster than np.median."""
+    rows = list(series)
+    for end in range(1, len(rows)):
+        for at in range(end, 0, -1):
+            pair = rows[at - 1], rows[at]
+            rows[at - 1], rows[at] = np.minimum(*pair), np.maximum(*pair)
+    return np.asarray((rows[len(rows) // 2] + rows[(len(rows) - 1) // 2]) / 2)
+
+
 def _usual_and_change(series: Floats) -> tuple[Floats, Floats]:
     """The median picture, and the usual squared departure from it in each fine cell."""
-    usual = np.median(series, axis=0)
-    return usual, _by_cell(np.median((series - usual) ** 2, axis=0), FINE_CELLS)
+    usual = median(series)
+    return usual, _by_cell(median((series - usual) ** 2), FINE_CELLS)
 
 
 def _by_cell(energy: Floats, cells: tuple[int, int]) -> Floats:
