@@ -146,8 +146,9 @@ def tracks(analysis, verdicts) -> tuple[Examples, Examples]:
     vocabulary, alone, among = load_vocabulary(), [], []
     for found in stitching.joined_by_shot(analysis.tracklets, analysis.shots, vocabulary):
         evidence, real = scoring.Evidence(found, vocabulary), verdicts(found)
-        alone.append(Examples.where(~np.isnan(real), evidence.alone, real == 1))
-        among.append(Examples.where(~np.isnan(real), evidence.features(), real == 1))
+        weights = np.array([track.end_s - track.start_s for track in found]).clip(1, 16) ** 0.5 / 2
+        alone.append(Examples.where(~np.isnan(real), evidence.alone, real == 1, weights))
+        among.append(Examples.where(~np.isnan(real), evidence.features(), real == 1, weights))
     return Examples.joined(alone), Examples.joined(among)
 
 

@@ -73,9 +73,13 @@ def separation(first: Floats, second: Floats) -> Floats:
 
 
 def growth(first: Floats, second: Floats) -> Floats:
-    """How many times nearer an object has come. A box that the edge cuts off does not tell."""
-    ratio = np.sqrt(areas(second) / areas(first)).clip(0.2, 5)
-    return np.where(at_border(first) | at_border(second), 1.0, ratio)
+    """How many times nearer an object has come. Where the edge cuts a box off, its object is at
+    least as large as its more complete side says."""
+    ratios = (sizes(second) / sizes(first)).clip(0.2, 5)
+    leaves, enters = at_border(second), at_border(first)
+    cut = np.where(leaves, ratios.max(axis=-1).clip(1), ratios.min(axis=-1).clip(0, 1))
+    whole = np.sqrt(ratios[..., 0] * ratios[..., 1])
+    return np.where(leaves & enters, 1.0, np.where(leaves | enters, cut, whole))
 
 
 def progress(first: Floats, second: Floats, share_of_time: Floats) -> Floats:

@@ -6,6 +6,7 @@ from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.spatial import KDTree
 
 from vidkg.core import boxes
 from vidkg.core.arrays import Rows, dot, length
@@ -13,10 +14,11 @@ from vidkg.core.records import UNKNOWN, Flags, Floats, Track, Tracklet, Vocabula
 from vidkg.core.track_table import TrackTable
 from vidkg.tracking.fitted import Features
 
-OCCLUDED_S = 5.0  # how long something that moves may be out of sight
+OCCLUDED_S = 7.0  # how long something that moves may be out of sight
 DOUBLED_S = 1.5  # and how long it may be detected twice
 PARKED_S = 150.0  # and something that stands, which a whole span may overlook
 HEADING_S = 1.0  # the stretch from which an end's velocity is taken
+GLIMPSE = 0.1  # of that stretch; a vehicle seen for less is taken to move with the traffic
 COURSE_S = 3.0  # and its direction
 # How far from its course an object is expected, in box sizes: at once, for each second unseen,
 # and for each box size that it travels.
@@ -61,18 +63,23 @@ class Ends:
         elapsed_s = (outer_s - inner_s)[..., None]
         moved = boxes.centres(outer - inner) * boxes.growth(inner, outer)[..., None]
         concepts = [vocabulary.concepts[track.detected_concept] for track in tracks]
+        rigid = np.array([each.rigid for each in concepts])
+        velocities = moved / np.where(elapsed_s, elapsed_s, 1)
+        measured = np.abs(elapsed_s[:, 0, 0]) / HEADING_S
+        if (glimpsed := rigid & (measured < GLIMPSE)).any():
+            velocities[glimpsed] = _usual_velocities(paths, rigid, found[glimpsed])
         return cls(
             times_s + offset_s,
             found,
-            moved / np.where(elapsed_s, elapsed_s, 1),
-            np.abs(elapsed_s[:, 0, 0]) / HEADING_S,
+            velocities,
+            measured,
             _courses(paths, end, tips=found[:, 1]),
             np.array([track.parts[end].appearance for track in tracks]),
             *looks,
             np.array([max(part.confidence for part in track.parts) for track in tracks]),
             np.array([seen_s(t.parts[-1 - end])[-1 - end] for t in tracks]) + offset_s,
             np.array([each.family for each in concepts]),
-            np.array([each.rigid for each in concepts]),
+            rigid,
         )
 
     def __getitem__(self, which: Rows) -> Self:
@@ -98,8 +105,11 @@ def possible(ends: Ends, starts: Ends, rows: Rows, columns: Rows) -> Flags:
     return np.asarray(later & (soon | (in_place & starts.standing[columns])))
 
 
-def features(ends: Ends, starts: Ends, coincidences: Floats) -> Features:
-    """For each end and the start in the same row."""
+def features(
+    all_ends: Ends, all_starts: Ends, rows: Rows, columns: Rows, coincidences: Floats
+) -> Features:
+    """For each pair of an end in `rows` and a start in `columns`."""
+    ends, starts = all_ends[rows], all_starts[columns]
     gap_s = starts.times_s - ends.times_s
     size = np.maximum(boxes.sizes(ends.boxes), boxes.sizes(starts.boxes))
     growth = boxes.growth(ends.boxes, starts.boxes)[..., None]
@@ -129,21 +139,23 @@ def features(ends: Ends, starts: Ends, coincidences: Floats) -> Features:
     return {
         "off_course": np.log1p((miss / spread)[:, 0] ** 2),
         "tips_off_course": np.log1p((miss / spread).min(axis=1) ** 2),
-        "rigid_off_course": rigid * np.log1p((miss / spread).min(axis=1) ** 2),
         "miss": miss.min(axis=1).clip(0, 6),
         "turn": turn.clip(0, 3),
         # Far away everything is slow, and one vehicle going would continue as another coming.
-        "reversal": rigid * (-dot(ends.courses, starts.courses)).clip(0),
+        "reversal": (-dot(ends.courses, starts.courses)).clip(0),
         "resized": resized.clip(0, 1.5),
         "coincidence": coincidences,
         "stays": stays,
         "unseen": np.log1p(unseen_s) * moving,
-        "rigid_unseen": np.log1p(unseen_s) * moving * rigid,
-        "left_picture": left * (gap_s[:, 1] > 0.3) * rigid * moving,
+        "left_picture": left * (gap_s[:, 1] > 0.3) * moving,
         "unlike": unlike * (0.5 + moving / 2),
         "alike": alike * clear * (0.5 + moving / 2),
         "very_alike": (alike - 0.6).clip(0) * clear,
         "clear": clear * (0.5 + moving / 2),
+        # What was followed for long does not vanish in mid-picture, nor come from nowhere.
+        "established": np.log1p(np.minimum(ends.crops, starts.crops).clip(0, 12)) * ~cut_off[:, 1],
+        "likeness_lead": clear * _lead(alike, rows),
+        "likeness_lead_back": clear * _lead(alike, columns),
         "doubled": (gap_s[:, 0] <= 0) * (1 - coincidences),
         "at_border": cut_off[:, 1],
         "score": np.minimum(ends.scores, starts.scores),
@@ -151,6 +163,13 @@ def features(ends: Ends, starts: Ends, coincidences: Floats) -> Features:
         "unnamed": unnamed.any(axis=0),
         "rigid": rigid,
     }
+
+
+def _lead(values: Floats, groups: Rows) -> Floats:
+    """How far each falls short of the best in its group."""
+    best = np.full(groups.max(initial=0) + 1, -1.0)
+    np.maximum.at(best, groups, values)
+    return (values - best[groups]).clip(-0.5)
 
 
 def coincidences(
@@ -166,6 +185,18 @@ def coincidences(
     totals = np.bincount(pairs, (inside + boxes.iou(first, second)) / 2, len(rows))
     counts = np.bincount(pairs, minlength=len(rows))
     return np.where(counts < 3, 0.0, totals / counts.clip(1))
+
+
+def _usual_velocities(paths: TrackTable, vehicles: Flags, at_xyxy: Floats) -> Floats:
+    """The median velocity of the vehicles that passed nearest to each of these boxes."""
+    steps = np.flatnonzero((np.diff(paths.track) == 0) & vehicles[paths.track[1:]])
+    steps = steps[:: 1 + len(steps) // 20_000]
+    if len(steps) < 3:
+        return np.zeros((*at_xyxy.shape[:-1], 2))
+    first, second = paths.boxes_xyxy[steps], paths.boxes_xyxy[steps + 1]
+    speeds = boxes.centres(second - first) / np.diff(paths.times_s)[steps, None]
+    nearest = KDTree((first + second) / 2).query(at_xyxy, 3)[1]
+    return np.asarray(np.median(speeds[nearest], axis=-2))
 
 
 def _courses(paths: TrackTable, end: int, tips: Floats) -> Floats:

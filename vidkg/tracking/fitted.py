@@ -13,13 +13,15 @@ Features = Mapping[str, Floats | Flags]  # they broadcast
 Score = Literal["detection", "link", "join", "alone", "track"]
 
 WEIGHTS_FILE = Path(__file__).with_name("fitted.json")
-WEIGHTS: dict[str, dict[str, float]] = json.loads(WEIGHTS_FILE.read_text())
+WEIGHTS: dict[str, dict[str, list[float]]] = json.loads(WEIGHTS_FILE.read_text())
 SUREST = 0.995
 
 
 def log_odds(score: Score, features: Features) -> Floats:
-    weights = WEIGHTS[score]
-    return np.asarray(sum((weights[name] * features[name] for name in features), weights["bias"]))
+    """Each feature has a weight, and a second that is added for rigid things such as vehicles."""
+    weights, rigid = WEIGHTS[score], features["rigid"]
+    terms = ((weights[name][0] + weights[name][1] * rigid) * features[name] for name in features)
+    return np.asarray(sum(terms, weights["bias"][0]))
 
 
 def logit(probabilities: Floats | float) -> Floats:

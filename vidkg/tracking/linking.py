@@ -106,9 +106,7 @@ def _features(
     appeal = (along + 0.3 * nearness) * np.exp(-4 * unlike)
     return {
         "overlap": along,
-        "best_overlap": overlaps.max(axis=2),
         "held_overlap": along * held,
-        "rigid_overlap": along * rigid,
         "held_apart": held * (1 - overlaps.max(axis=2)),
         "unlike": unlike,
         "unlike_whole": unlike * ~cut_off,
@@ -119,8 +117,6 @@ def _features(
         "has_course": has_course,
         "separation": np.log1p(boxes.separation(first, second)) * ~has_course,
         "other_family": (families[0] != families[1]) & (families[0] != UNKNOWN),
-        "end_score": scores[1],
-        "start_score": scores[0],
         "rival_end": _rivalry(appeal * scores[1], appeal),
         "rival_start": _rivalry((appeal * np.maximum(scores[0], 0.5)).T, appeal.T).T,
     }

@@ -95,6 +95,7 @@ class Evidence:
             np.maximum.at(fragment, own, self._unnamed[own] * known * covered)
         return {
             "alone": strength,
+            "rigid": self._rigid,
             "double": double.mean(axis=1),
             "part": part.mean(axis=1),
             "attached": attached,
@@ -132,7 +133,7 @@ class Evidence:
             yield own[own + first != other] + first, other[own + first != other]
 
     def _own_features(self, summaries: Floats) -> Features:
-        best, mean, count, misses, foreground, followed_s = summaries.T
+        best, mean, count, misses, foreground, followed_s, scenery = summaries.T
         duration_s = self._paths.ends_s - self._paths.starts_s
         moves = ramp(self._travel, 0.2, 1.0)
         size = np.sqrt(boxes.areas(self._boxes).max(axis=1))
@@ -142,12 +143,12 @@ class Evidence:
             "detections": np.log(count.clip(1, 20)),
             "moving_detections": np.log(count.clip(1, 20)) * moves,
             "standing_score": logit(best) * (1 - moves),
-            "standing_person": (1 - moves) * (self._mobile & ~self._rigid),
+            "standing": (1 - moves) * self._mobile,
+            "scenery": (1 - moves) * scenery,
             "misses": misses / (misses + count),
             "hidden": 1 - (followed_s + 1) / (duration_s + 1).clip(followed_s + 1),
             "travel": np.log1p(self._travel.clip(0, 5)),
             "moving_foreground": moves * ramp(foreground, 0.1, 0.6),
-            "rigid_moves": moves * self._rigid,
             "rigid": self._rigid,
             "size": np.log(size.clip(0.02, 0.15) / 0.05),
             "unnamed": self._unnamed,
@@ -164,7 +165,9 @@ def _summary(track: Track, vocabulary: Vocabulary) -> tuple[float, ...]:
     best = np.sort(scores)[::-1][: (len(scores) + 2) // 3].mean()
     misses = sum(part.misses for part in track.parts)
     followed_s = sum(part.times_s[-1] - part.times_s[0] for part in track.parts)
-    return best, scores.mean(), len(scores), misses, foreground.mean(), followed_s
+    seen = [sum(part.encoder_scores.values()) for part in track.parts if part.encoder_scores]
+    scenery = (1 - max(seen, default=1)) ** 4
+    return best, scores.mean(), len(scores), misses, foreground.mean(), followed_s, scenery
 
 
 def _detections(part: Tracklet) -> Floats:

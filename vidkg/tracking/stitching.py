@@ -101,7 +101,7 @@ def candidates(
         possible = continuity.possible(ends, starts, batch[places], order[ranks])
         rows, columns = batch[places][possible], order[ranks][possible]
         coincidences = continuity.coincidences(before, rows, after, columns, offset_s)
-        yield rows, columns, continuity.features(ends[rows], starts[columns], coincidences)
+        yield rows, columns, continuity.features(ends, starts, rows, columns, coincidences)
 
 
 def _match(pairs: Iterator[tuple[Rows, Rows, Features]], least: float) -> dict[int, int]:
