@@ -45,9 +45,10 @@ class Evidence:
         self._mobile, self._rigid, self._unnamed = np.array(kinds).T
         self._paths = TrackTable.of(tracks)
         self._seen_s = np.array([(seen_s(t.parts[0])[0], seen_s(t.parts[-1])[-1]) for t in tracks])
-        self._travel = np.array([boxes.travel(track.boxes_xyxy) for track in tracks])
         self._times_s = np.linspace(self._paths.starts_s, self._paths.ends_s, MOMENTS, axis=1)
         self._boxes = self._paths.boxes_at(np.arange(len(tracks))[:, None], self._times_s)
+        spread = np.ptp(np.sort(self._boxes, axis=1)[:, 1:-1], axis=1)  # less a stray end
+        self._travel = boxes.moved_sizes(spread, np.median(boxes.sizes(self._boxes), axis=1))
         # Rectangles in time and x find the few tracks that can touch each other.
         reach = [
             (t.start_s, t.boxes_xyxy[:, 0].min(), t.end_s, t.boxes_xyxy[:, 2].max()) for t in tracks
@@ -135,7 +136,7 @@ class Evidence:
     def _own_features(self, summaries: Floats) -> Features:
         best, mean, count, misses, foreground, followed_s, scenery = summaries.T
         duration_s = self._paths.ends_s - self._paths.starts_s
-        moves = ramp(self._travel, 0.2, 1.0)
+        moves = ramp(self._travel, 0.2, 1.0) * ramp(foreground, 0.05, 0.2)
         size = np.sqrt(boxes.areas(self._boxes).max(axis=1))
         return {
             "best_score": logit(best),

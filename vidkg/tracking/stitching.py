@@ -17,7 +17,10 @@ from vidkg.tracking.fitted import Features
 from vidkg.tracking.smoothing import smoothed
 
 # Least log-odds. The sure joins come first, and give the others longer tracks to be judged by.
-ROUNDS = (2.0, 0.5, -0.5)
+ROUNDS = (2.5, 1.0, -0.5, -2.0)
+# Someone who is still missing after the others are found is likelier than the score says to be
+# one who came from nowhere. Vehicles dwindle away and appear in the distance all the time.
+LEAST_FOR_RIGID = -0.5
 PAIRS_AT_ONCE = 5_000
 SEAM_S = 0.5
 WORTH_PORTRAYING = 0.4  # a track's confidence
@@ -73,7 +76,7 @@ def continuations(
         return []
     overlap_s = max(max(track.end_s for track in earlier) - offset_s, 0) + 0.1
     pairs = candidates(earlier, later, vocabulary, offset_s, overlap_s)
-    return list(_match(pairs, ROUNDS[-1]).items())
+    return list(_match(pairs, LEAST_FOR_RIGID).items())
 
 
 def candidates(
@@ -107,7 +110,9 @@ def candidates(
 def _match(pairs: Iterator[tuple[Rows, Rows, Features]], least: float) -> dict[int, int]:
     edges = []
     for rows, columns, features in pairs:
-        gains = fitted.log_odds("join", features) - least
+        gains = fitted.log_odds("join", features) - np.where(
+            features["rigid"], max(least, LEAST_FOR_RIGID), least
+        )
         edges.append((rows[gains > 0], columns[gains > 0], gains[gains > 0]))
     return best_pairs(*map(np.concatenate, zip(*edges, strict=True)))
 
