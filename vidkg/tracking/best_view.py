@@ -14,7 +14,6 @@ from vidkg.vision.samples import Sample
 CONTEXT = 0.25  # of the box, on each side
 FOREGROUND_SHARE = 0.3  # of a box; with less, what it holds is part of the scene
 CROP_PIXELS = 288 * 288
-LEGIBLE_PIXELS = 48 * 48
 THUMBNAIL_PIXELS = 160 * 160
 
 
@@ -57,11 +56,6 @@ class BestView:
         behind = None if background is None else background[rows, columns]
         share = detection.template.foreground_share
         return cls(sample.time_s, quality, box, region, picture, behind, neighbours, share)
-
-    @property
-    def legible(self) -> bool:
-        """Large enough for the image-text encoder to judge."""
-        return self.picture.size > 3 * LEGIBLE_PIXELS
 
     def thumbnail(self) -> bytes:
         height, width = self.picture.shape[:2]

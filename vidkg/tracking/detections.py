@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -49,9 +50,17 @@ class Detection:
     paths: dict[bool, propagation.Path] = field(default_factory=dict)
 
 
+class Request(NamedTuple):
+    """Where the detector is to look, and how closely."""
+
+    region: Floats
+    pixels: float  # for the whole picture, and the most for any part of it
+    smallest: float  # the share of the picture that the things to be found may cover
+
+
 class DetectorPass:
-    def __init__(self, detector: ObjectDetector, vocabulary: Vocabulary, pixels: int) -> None:
-        self._detector, self._pixels = detector, pixels
+    def __init__(self, detector: ObjectDetector, vocabulary: Vocabulary) -> None:
+        self._detector = detector
         known = [vocabulary.by_label.get(label, UNKNOWN) for label in detector.labels]
         self.concepts = tuple(sorted(set(known) - {UNKNOWN}))
         families = [vocabulary.concepts[name].family for name in self.concepts]
@@ -61,9 +70,8 @@ class DetectorPass:
         self._label_concepts = np.equal.outer(known, self.concepts).astype(np.float32)
         self._concept_families = np.equal.outer(families, self._families).astype(np.float32)
 
-    def __call__(self, sample: Sample, region: Floats, smallest: float) -> list[Detection]:
-        """`smallest` is the share of the picture that the things to be found may cover."""
-        found, label_scores = self._detect(sample, region, smallest)
+    def __call__(self, sample: Sample, request: Request) -> list[Detection]:
+        found, label_scores = self._detect(sample, *request)
         class_scores = self._detector.calibrated(label_scores) @ self._label_concepts
         class_scores *= class_scores > TRACE
         by_family = class_scores @ self._concept_families
@@ -75,21 +83,21 @@ class DetectorPass:
             self._detection(sample, found[i], str(self._families[families[i]]), class_scores[i], scores[i])
             for i in kept
         ]
-        named = [detection for detection in named if not _is_backdrop(detection, region)]
+        named = [detection for detection in named if not _is_backdrop(detection, request.region)]
         blank = np.zeros(len(self.concepts))
         return named + [
             self._detection(sample, box, UNKNOWN, blank, 0.0) for box in _unnamed(sample, named)
         ]
 
-    def _detect(self, sample: Sample, region: Floats, smallest: float) -> tuple[Floats, Floats]:
+    def _detect(self, sample: Sample, region: Floats, pixels: float, smallest: float) -> tuple[Floats, Floats]:
         picture = sample.full
         height, width = picture.shape[:2]
         rows, columns = boxes.pixel_slices(region, picture.shape)
         crop = picture[rows, columns]
         crop_px = crop.shape[0] * crop.shape[1]
         closer = 2 ** round(math.log2(CLEAR_SIDE_PX**2 / (smallest * width * height)))
-        usual = max(self._pixels / (width * height), SMALL_CROP_PIXELS / crop_px)
-        zoom = math.sqrt(max(usual, min(closer, self._pixels / crop_px)))
+        usual = max(pixels / (width * height), SMALL_CROP_PIXELS / crop_px)
+        zoom = math.sqrt(max(usual, min(closer, pixels / crop_px)))
         size = np.array(crop.shape[1::-1]) * min(zoom, MOST_ZOOM)
         detections = self._detector(resized(crop, self._detector.input_size(*size)))
         origin = np.array([columns.start, rows.start] * 2)

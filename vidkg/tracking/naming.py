@@ -8,7 +8,6 @@ import numpy as np
 from vidkg.core.records import UNKNOWN, Floats, Vocabulary
 from vidkg.models import Encoder
 from vidkg.models.encoder import unit
-from vidkg.tracking.best_view import BestView
 
 # The kinds of a class, where its own name does not cover them. A class with none is not asked.
 KINDS = {
@@ -41,7 +40,6 @@ SCENERY = (
     "water",
     "the sky",
 )
-SIDES_PX, PATCHES = (56, 100), (25, 40)  # of the view; a small one has no more to show
 LEAST_CHANCE = 1e-4  # that is stored
 TEMPLATES = ("a photo of {}.", "{} seen from above by a surveillance camera.")
 
@@ -51,10 +49,6 @@ class SecondOpinion:
         self._encoder = encoder
         kinds = {name: KINDS.get(name, (c.phrase,)) for name, c in vocabulary.concepts.items()}
         self._kinds = {name: kinds[name] for name in sorted(kinds) if kinds[name]}
-
-    def __call__(self, view: BestView) -> Mapping[str, float]:
-        patches = round(np.interp((view.picture.size / 3) ** 0.5, SIDES_PX, PATCHES))
-        return self.chances(self._encoder.embed_image(view.picture, patches))
 
     def chances(self, embedding: Floats) -> Mapping[str, float]:
         """Returns the probability of each concept. What is missing from 1 is that of scenery."""

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import expit
@@ -12,7 +13,7 @@ from scipy.special import expit
 from vidkg.core import boxes
 from vidkg.core.records import UNKNOWN, Flags, Floats
 from vidkg.tracking import fitted, linking
-from vidkg.tracking.detections import LIKELY, LITTLE_FOREGROUND, Detection
+from vidkg.tracking.detections import LIKELY, LITTLE_FOREGROUND, Detection, Request
 from vidkg.tracking.settings import Effort
 from vidkg.vision.samples import Sample
 
@@ -21,11 +22,15 @@ MARGIN = 0.025  # of the picture, around moving blobs
 REGION_STEPS = 20  # few sizes of region mean few networks to compile
 MOSTLY_WHOLE = 0.8
 FEW_FRAMES_S = 0.3  # frames this far apart are all looked at
+# A window is planned by the doubt that each interval of the last ones left, against the effort's.
+EASY, HARD = 0.35, 1.5
+EASY_INTERVAL, HARD_PIXELS = 1.5, 1.55  # times the effort's
 CLOSEST_S = 0.3  # between anchors
+NOTABLE_DOUBT = 0.15
 LARGE_AREA = 0.02
 NOTABLE_AREA = 1e-3  # of the picture; smaller things do not earn an anchor of their own
 
-Detect = Callable[[Sample, Floats, float], Future[list[Detection]]]
+Detect = Callable[[Sample, Request], Future[list[Detection]]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,10 +62,16 @@ class InView:
 
 class DetectorSchedule:
     def __init__(self, detect: Detect, effort: Effort, frame_interval_s: float) -> None:
-        self._detect, self._most_doubt = detect, effort.most_doubt
-        few_frames = frame_interval_s > FEW_FRAMES_S
-        self._interval_s = frame_interval_s if few_frames else effort.anchor_interval_s
+        self._detect, self._effort, self._frame_interval_s = detect, effort, frame_interval_s
+        self._difficulty: float | None = None
         self._surveyed_s, self._last_survey = -np.inf, DetectorFrame(0)
+
+    @property
+    def _interval_s(self) -> float:
+        if self._frame_interval_s > FEW_FRAMES_S:
+            return self._frame_interval_s
+        is_easy = self._difficulty is not None and self._difficulty < EASY
+        return self._effort.anchor_interval_s * (EASY_INTERVAL if is_easy else 1)
 
     def regular(
         self, samples: Sequence[Sample], first: DetectorFrame | None, closes: bool, tracked: InView
@@ -92,18 +103,23 @@ class DetectorSchedule:
         self, samples: Sequence[Sample], anchors: Sequence[DetectorFrame]
     ) -> list[DetectorFrame]:
         """With more anchors wherever two in a row leave too much in doubt, and again between."""
-        refined, unsettled = list(anchors), deque(pairwise(anchors))
+        refined, unsettled, left = list(anchors), deque(pairwise(anchors)), []
         while unsettled:
             start, end = unsettled.popleft()
             between = samples[start.index : end.index + 1]
             if len(between) < 3 or between[-1].time_s - between[0].time_s < 2 * CLOSEST_S:
                 continue
-            offset, doubts = _doubts(between, start, end, self._most_doubt)
-            if len(doubts):
-                index, smallest = start.index + offset, float(np.median(boxes.areas(doubts)))
-                extra = self._look(samples, index, _around(doubts), smallest)
+            doubt = _doubt(between, start, end)
+            is_regular, share = not (start.is_extra or end.is_extra), doubt.total / self._effort.most_doubt
+            left += [share] * (is_regular and end.region is not None)
+            if doubt.was_missed or share >= (1 if is_regular else 2):
+                smallest = float(np.median(boxes.areas(doubt.boxes)))
+                extra = self._look(samples, start.index + doubt.offset, _around(doubt.boxes), smallest)
                 refined.append(extra := replace(extra, is_extra=True))
                 unsettled += [(start, extra), (extra, end)]
+        if left:
+            earlier = np.mean(left) if self._difficulty is None else self._difficulty
+            self._difficulty = float(np.mean(left) + earlier) / 2
         return sorted(refined, key=lambda anchor: anchor.index)
 
     def _look(
@@ -111,7 +127,9 @@ class DetectorSchedule:
     ) -> DetectorFrame:
         if region is None:
             return DetectorFrame(index)
-        anchor = DetectorFrame(index, region, self._detect(samples[index], region, smallest))
+        is_hard = self._difficulty is None or self._difficulty > HARD
+        pixels = self._effort.detector_pixels * (HARD_PIXELS if is_hard else 1)
+        anchor = DetectorFrame(index, region, self._detect(samples[index], Request(region, pixels, smallest)))
         if region is boxes.WHOLE_PICTURE and samples[index].time_s > self._surveyed_s:
             self._surveyed_s, self._last_survey = samples[index].time_s, anchor
         return anchor
@@ -144,13 +162,15 @@ def _moves_only_in_place(samples: Sequence[Sample], tracked: InView) -> bool:
     return bool(len(moving) and (inside > 0.99).any(axis=1).all())
 
 
-def _doubts(
-    samples: Sequence[Sample], start: DetectorFrame, end: DetectorFrame, most_doubt: float
-) -> tuple[int, Floats]:
-    """The sample at which another look would help, and the boxes there of what it should settle.
+class _Doubt(NamedTuple):
+    total: float  # in detections
+    offset: int  # of the sample at which another look would help
+    boxes: Floats  # there, of what it should settle
+    was_missed: bool = False  # something came and went between the anchors
 
-    A detection is in doubt as far as it is likely and moves, and has no partner at the other end.
-    """
+
+def _doubt(samples: Sequence[Sample], start: DetectorFrame, end: DetectorFrame) -> _Doubt:
+    """A detection is in doubt as far as it is likely, moves, and has no partner at the other end."""
     links = linking.link(samples, start.detections, end.detections)
     chances = np.zeros(links.log_odds.shape)
     for pair in links.pairs.items():
@@ -158,20 +178,21 @@ def _doubts(
     found, middle = [*start.detections, *end.detections], len(samples) // 2
     paths = np.array([path.boxes for path in (*links.forwards, *links.backwards)])
     paths = paths.reshape(-1, len(samples), 4)
-    if not (start.is_extra or end.is_extra) and (missed := _missed_between(samples, paths)):
-        return missed, samples[missed].blobs
     count = len(start.detections)
     far_ends = np.vstack([paths[:count, -1], paths[count:, 0]])
     expected = np.r_[end.sees(far_ends[:count]), start.sees(far_ends[count:])]
-    expected &= ~boxes.at_border(paths).any(axis=1)
+    expected |= boxes.at_border(far_ends) & (not (start.is_extra or end.is_extra))
+    held = np.array([path.supported for path in (*links.forwards, *links.backwards)], bool)
+    expected &= ~(boxes.at_border(paths) & held.reshape(paths.shape[:2])).any(axis=1)
     stirs = [each.template.foreground_share > LITTLE_FOREGROUND for each in found]
     likely = np.array([0 if each.family == UNKNOWN else each.score for each in found])
     notable = fitted.ramp(boxes.areas(paths[:, middle]), NOTABLE_AREA / 2, 2 * NOTABLE_AREA)
     linked = np.r_[chances.sum(axis=1), chances.sum(axis=0)]
     doubt = likely * stirs * notable * expected * (1 - linked)
-    if doubt.sum() < most_doubt * (2 if start.is_extra or end.is_extra else 1):
-        return middle, np.empty((0, 4))
-    return middle, paths[doubt >= min(0.15, doubt.max()), middle].clip(0, 1)
+    if not (start.is_extra or end.is_extra) and (missed := _missed_between(samples, paths)):
+        return _Doubt(doubt.sum() + 1, missed, samples[missed].blobs, was_missed=True)
+    worst = doubt >= min(NOTABLE_DOUBT, doubt.max(initial=0))
+    return _Doubt(doubt.sum(), middle, paths[worst, middle].clip(0, 1))
 
 
 def _missed_between(samples: Sequence[Sample], paths: Floats) -> int | None:

@@ -10,7 +10,6 @@ import numpy as np
 from vidkg.core.records import (
     Analysis,
     Embedding,
-    Floats,
     Image,
     Shot,
     SpanResult,
@@ -22,7 +21,7 @@ from vidkg.models import load_detector, load_encoder
 from vidkg.tracking import tracklets
 from vidkg.tracking.best_view import BestView
 from vidkg.tracking.costs import Costs
-from vidkg.tracking.detections import Detection, DetectorPass
+from vidkg.tracking.detections import Detection, DetectorPass, Request
 from vidkg.tracking.embedding import scene_look
 from vidkg.tracking.naming import SecondOpinion
 from vidkg.tracking.portraits import Portrait, portray, sketch
@@ -59,7 +58,7 @@ class SpanJob:
         self._span, self._vocabulary, self._pool = span, vocabulary, pool
         self._reader = SpanReader(info, span, effort.sample_interval_s)
         detector = load_detector(settings.models)
-        self._detector_pass = DetectorPass(detector, vocabulary, effort.detector_pixels)
+        self._detector_pass = DetectorPass(detector, vocabulary)
         self._encoder, self._duration_s = load_encoder(settings.models), info.duration_s
         self._namer = SecondOpinion(self._encoder, vocabulary)
         self._planner = DetectorSchedule(self._detect, effort, 1 / info.fps)
@@ -124,10 +123,10 @@ class SpanJob:
         for track in self._tracker.take_ended():
             self._finished.append(self._pool.submit(self._finish, track))
 
-    def _detect(self, sample: Sample, region: Floats, smallest: float) -> Future[list[Detection]]:
+    def _detect(self, sample: Sample, request: Request) -> Future[list[Detection]]:
         def detect() -> list[Detection]:
             with self._costs.of("detect"):
-                return self._detector_pass(sample, region, smallest)
+                return self._detector_pass(sample, request)
 
         return self._pool.submit(detect)
 
