@@ -21,7 +21,7 @@ from vidkg.vision.optical_flow import Field, centrality, dense_flow, own_speed, 
 MARGIN = 0.2  # around the box, in box sizes
 MOST_PIXELS = 96 * 96  # larger crops are reduced
 SPACE, HIGHER_ORDER, TOLERANCE = 2.5, 0.4, 0.3
-SKETCH_BLUR_PX = 2.5
+SKETCH_BLUR_PX = 4.0
 SCENE_VARIANCE = 40.0
 SURE_ODDS = 3.0  # no single cue counts for more
 
