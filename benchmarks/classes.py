@@ -53,6 +53,10 @@ KINDS = list(dict.fromkeys(COUNTED_AS.values()))
 ONE_WITH = {"motorcyclist": "motorcycle", "bicycle": "cyclist"}
 LEAST_OVERLAP, SLACK_S = 0.5, 0.1
 
+MACHINE_CUES = (
+    *("over a machine", "travels over a machine"),
+    *("votes for the machine", "machines in the video"),
+)
 # Each weight: the classes that share it, and its cue.
 EVERY, LARGE = (classes.EVERY_CLASS,), ("Van", "Pickup", "Truck", "Bus")
 TERMS = [
@@ -61,12 +65,13 @@ TERMS = [
     (LARGE, "height"),
     (LARGE, "lower than a car"),
     (("Motorcycle",), "width"),
-    *((tuple(RIDERS), cue) for cue in ("speed", "over a machine", "travels over a machine")),
-    *((tuple(RIDERS), cue) for cue in ("votes for the machine", "machines in the video")),
+    *((tuple(RIDERS), cue) for cue in ("speed", *MACHINE_CUES)),
 ]
 PENALTY = 0.1  # on the square of each weight
 # Hardly anyone runs in these clips, so each walker also counts a little as a runner.
 RUNNER_SHARE, RUNNER_SPEED = 0.1, 2.5
+# Likewise each rider counts as one whose machine the detector has missed.
+LONE_RIDER_SHARE = 0.25
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,6 +85,12 @@ class Clip:
         return next((s for s in ("junction", "ucsd") if self.name.startswith(s)), self.name)
 
     @cached_property
+    def people(self) -> set[int]:
+        """The rows that the detector calls a person."""
+        shares = self.evidence.votes[:, self.evidence.names.index("Person")]
+        return set(np.flatnonzero(shares > 0.5).tolist())
+
+    @cached_property
     def cases(self) -> list[tuple[Floats, Floats, float]]:
         """For each road user: the terms of its possible classes, which are right, and a weight."""
         evidence, found = self.evidence, []
@@ -88,6 +99,7 @@ class Clip:
         running = terms.copy()
         speed = [cue for _, cue in TERMS].index("speed")
         running[..., speed] = on[speed] * speed_cue(np.array(RUNNER_SPEED))
+        lone = terms * [cue not in MACHINE_CUES for _, cue in TERMS]
         for row, kind in self.kinds.items():
             possible = evidence.possible[row]
             right = np.array([COUNTED_AS.get(name) == kind for name in evidence.names])[possible]
@@ -95,6 +107,8 @@ class Clip:
                 found.append((terms[row, possible], right, 1.0))
                 if kind == "pedestrian":
                     found.append((running[row, possible], right, RUNNER_SHARE))
+                elif kind in ONE_WITH.values() and row in self.people:
+                    found.append((lone[row, possible], right, LONE_RIDER_SHARE))
         return found
 
 

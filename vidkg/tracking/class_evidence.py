@@ -17,7 +17,7 @@ LEAST_FAMILY_SHARE = 0.05  # of the votes; a driver behind a windscreen looks li
 CLEAR_TRAVEL = 1.0  # in box sizes
 CARRIED = 0.2  # the share of a thing that its bearer's box covers
 PLAUSIBLE = 0.1  # the encoder's probability that a rolling ball, say, is one
-WALKING, RIDING = 0.8, 4.0  # heights a second
+WALKING, RIDING = 0.8, 8.0  # heights a second
 STEP = 0.25  # of a share or a log ratio; it brings their weights to the size of the others
 
 

@@ -42,7 +42,7 @@ SCENERY = (
     "the sky",
 )
 SIDES_PX, PATCHES = (56, 100), (25, 40)  # of the view; a small one has no more to show
-LEAST_CHANCE = 1e-4  # that is stored
+LEAST_CHANCE = 1e-3  # that is stored
 TEMPLATES = ("a photo of {}.", "{} seen from above by a surveillance camera.")
 
 
@@ -62,7 +62,7 @@ class SecondOpinion:
         counts = np.array([*map(len, self._kinds.values()), *(1 for _ in SCENERY)])
         odds = np.add.reduceat(np.exp(logits - logits.max()), counts.cumsum() - counts) / counts
         chances = zip(self._kinds, (odds / odds.sum()).tolist(), strict=False)
-        return {name: round(chance, 5) for name, chance in chances if chance >= LEAST_CHANCE}
+        return {name: round(chance, 4) for name, chance in chances if chance >= LEAST_CHANCE}
 
     @cached_property
     def _prompts(self) -> Floats:
