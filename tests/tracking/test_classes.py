@@ -92,6 +92,12 @@ def test_speed_or_a_machine_makes_a_rider_of_an_unclear_figure_but_not_of_a_runn
     assert concept_of(crossing("Person", {"Person": 0.8, "Cyclist": 0.1}, seconds=4)) == "Person"
 
 
+def test_in_time_lapse_footage_speed_makes_no_rider():
+    unclear = crossing("Person", {"Person": 0.3, "Motorcyclist": 0.4}, seconds=3)
+    walkers = [crossing("Person", {"Person": 0.9}, y=0.8, seconds=3)] * 8
+    assert concept_of(unclear, *walkers) == "Person"
+
+
 def test_size_is_measured_against_cars_at_the_same_distance():
     cars = [crossing("Car", y=y, size=y / 5) for y in np.linspace(0.2, 0.8, 40)]
     large_and_far = crossing("Truck", y=0.27, size=0.12)

@@ -18,6 +18,7 @@ CLEAR_TRAVEL = 1.0  # in box sizes
 CARRIED = 0.2  # the share of a thing that its bearer's box covers
 PLAUSIBLE = 0.1  # the encoder's probability that a rolling ball, say, is one
 WALKING, RIDING = 0.8, 8.0  # heights a second
+FEW_WALKERS = 3  # it takes more to show that a video runs too fast
 STEP = 0.25  # of a share or a log ratio; it brings their weights to the size of the others
 
 
@@ -104,12 +105,20 @@ class Evidence:
             ridden = self._sure @ (machines * travels)
             share[:, column] = ridden / (ridden + self._sure @ people + 2) / STEP
         return {
-            "speed": speed_cue(self._moments.speed)[:, None],
+            "speed": speed_cue(self._moments.speed / self._haste(people * travels))[:, None],
             "over a machine": over,
             "travels over a machine": over * travels[:, None],
             "votes for the machine": voted,
             "machines in the video": share,
         }
+
+    def _haste(self, moving_people: Floats) -> float:
+        """How many times too fast the video's walkers go, as they do in time-lapse footage."""
+        on_foot = self._encoder[:, self.names.index("Person")]
+        riding = self._encoder[:, [self.names.index(name) for name in RIDERS]].sum(axis=1)
+        walkers = self._sure & (moving_people > 0.5) & (on_foot > 3 * riding + ENCODER_FLOOR)
+        paces = np.r_[self._moments.speed[walkers] / WALKING, np.ones(FEW_WALKERS)]
+        return max(float(np.median(paces)), 1.0)
 
     @cached_property
     def _misnamed(self) -> Flags:
