@@ -68,19 +68,14 @@ class Evidence:
 
     def _opinions(self) -> dict[str, Floats]:
         animals = tuple(each.name for each in self._concepts if OTHER_SPECIES in each.above)
-        aliases = [
-            (OTHER_SPECIES, *animals) if c.name == OTHER_SPECIES else c.seen_as
-            for c in self._concepts
-        ]
-        labels = [
-            np.isin(self.names, own or name) for name, own in zip(self.names, aliases, strict=True)
-        ]
+        aliases = {each.name: each.seen_as for each in self._concepts} | {OTHER_SPECIES: animals}
+        labels = [np.isin(self.names, (name, *aliases[name])) for name in self.names]
         heeded = ~self._misnamed[:, None]
         return {
             "family": heeded * np.log(self._family_votes + DETECTOR_FLOOR),
             "detector": heeded * np.log(self.votes @ np.transpose(labels) + DETECTOR_FLOOR),
             "encoder": np.log(self._encoder + ENCODER_FLOOR),
-            "no label": np.array([bool(own) for own in aliases], float),
+            "no label": np.array([bool(aliases[name]) for name in self.names], float),
         }
 
     def _sizes(self) -> dict[str, Floats]:
