@@ -21,7 +21,7 @@ _MODULES = {
     "graph": "iris ontology terms",
     "tracking": """assembly assignment class_evidence classes continuity moments parked pruning
         stitching""",
-    "vision": "registration",
+    "vision": "ground registration texture",
     "reasoning": """documents expressions inference marks model owl program reasoner rules
         terminology values""",
     "storage": "entries",
