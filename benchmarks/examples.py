@@ -100,7 +100,9 @@ def joins(analysis, judge) -> Examples:
 
     for done in range(len(stitching.ROUNDS)):
         rounds = stitching.ROUNDS[:done]
-        for tracks in stitching.joined_by_shot(analysis.tracklets, analysis.shots, vocabulary, rounds):
+        for tracks in stitching.joined_by_shot(
+            analysis.tracklets, analysis.shots, vocabulary, rounds
+        ):
             first, last = (np.array([identity(t, end) for t in tracks]) for end in (0, -1))
             from_s = np.array([seen_s(track.parts[0])[0] for track in tracks])
             counts = np.array([sum(len(seen_s(part)) for part in t.parts) for t in tracks])
@@ -186,7 +188,9 @@ def by_labels(clip, found):
                 is_new = family not in kin and not (kin and family == UNKNOWN)
                 votes[index].append(label not in ("part", "nothing") and is_new)
                 kin.add(family)
-    return np.array([np.mean(votes[i]) >= 0.5 if votes[i] else np.nan for i in range(len(found))], float)
+    return np.array(
+        [np.mean(votes[i]) >= 0.5 if votes[i] else np.nan for i in range(len(found))], float
+    )
 
 
 def _strongest_first(found):

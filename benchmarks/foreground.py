@@ -93,7 +93,7 @@ def stored(_scratch: Path) -> None:
             near, alone = [], []
             for track in stitch(result.analysis, load_vocabulary()):
                 index = round(track.best.best_time_s * info.fps)
-                if index + 1 < first:
+                if index + 1 < first or track.doubtful:
                     continue
                 true = true_masks[index]
                 mask = Mask.decode(result.masks[track.best.key]).drawn((info.width, info.height))
@@ -113,7 +113,7 @@ def terms(_scratch: Path) -> None:
     for folder in SEQUENCES:
         info = probe(video_in(folder))
         analysis = analyse(info, ModelChoice(), lambda _: None)
-        tracks = stitch(analysis, load_vocabulary())
+        tracks = [each for each in stitch(analysis, load_vocabulary()) if not each.doubtful]
         for name, weights in TERMS.items():
             masks = (f.objects > 0 for f in label_tracked(info, analysis.shots, tracks, weights))
             print_scores(f"{folder.name}, {name}", scored(masks, truth(folder), folder))

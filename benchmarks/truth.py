@@ -45,7 +45,9 @@ class Truth:
         """As `vidkg export --format mot` writes them."""
         blocks = [np.empty((0, 6))]
         for number, track in enumerate(tracks):
-            frames = np.arange(*frame_times_s.searchsorted((track.start_s - 1e-4, track.end_s + 1e-4)))
+            frames = np.arange(
+                *frame_times_s.searchsorted((track.start_s - 1e-4, track.end_s + 1e-4))
+            )
             found = track.boxes_at(frame_times_s[frames]) * self.size
             ids = np.full(len(frames), number)
             blocks.append(np.c_[frames + 1, ids, found[:, :2] + 1, boxes.sizes(found)])

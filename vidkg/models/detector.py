@@ -62,7 +62,7 @@ class ObjectDetector:
         """Rescales (n, labels) scores, so that each row adds up to the chance of a real object."""
         total = scores.sum(axis=1, keepdims=True).clip(1e-4, 1 - 1e-4)
         slope, offset = self.calibration
-        return scores / total * _sigmoid(slope * np.log(total / (1 - total)) + offset)
+        return np.asarray(scores / total * _sigmoid(slope * np.log(total / (1 - total)) + offset))
 
     def _centres_and_sizes(self, values: Floats) -> Floats:
         """DETR's last layers run here, as bfloat16 would round boxes to 1/256 of the picture."""

@@ -73,7 +73,8 @@ def segment(
         analysis = analyse(info, models, lambda share: report(TRACKING_SHARE * share))
         concepts, gaps = sorted(vocabulary.concepts), analysis.gaps
         labelling_share -= TRACKING_SHARE
-        frames = label_tracked(info, analysis.shots, stitch(analysis, vocabulary))
+        tracks = [track for track in stitch(analysis, vocabulary) if not track.doubtful]
+        frames = label_tracked(info, analysis.shots, tracks)
     frames = _reported(frames, lambda share: report(labelling_share * share))
     return write_frames(frames, folder, info, concepts, gaps, objects=objects, overlay=overlay)
 

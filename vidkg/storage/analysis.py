@@ -116,7 +116,8 @@ def tracklet_entries(tracklets: Sequence[Tracklet]) -> Iterator[Entry]:
     tables = [each.detections for each in tracklets]
     yield json_entry("detections/concepts", next((t.concepts for t in tables if t), ()))
     for name in _DETECTION_ARRAYS:
-        yield from ragged_entries(f"detections/{name}", [t and getattr(t, name) for t in tables])
+        column = [getattr(table, name, None) for table in tables]
+        yield from ragged_entries(f"detections/{name}", column)
 
 
 def tracklets_in(archive: Archive) -> tuple[Tracklet, ...]:

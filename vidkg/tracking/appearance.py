@@ -26,7 +26,8 @@ def describe(sample: Sample, box: Floats) -> Floats:
         mask = sample.foreground[boxes.pixel_slices(box, sample.foreground.shape)]
         moving = cv2.resize(mask, GRID, interpolation=cv2.INTER_NEAREST)
         weights = weights * (BACKGROUND_WEIGHT + moving)
-    histograms = _histograms(cv2.cvtColor(small, cv2.COLOR_BGR2Lab), weights).reshape(BANDS, -1)
+    lab = np.asarray(cv2.cvtColor(small, cv2.COLOR_BGR2Lab), np.uint8)
+    histograms = _histograms(lab, weights).reshape(BANDS, -1)
     shares = histograms / histograms.sum(axis=1, keepdims=True)
     return np.asarray(np.sqrt(shares / BANDS).ravel(), np.float32)
 

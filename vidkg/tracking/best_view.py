@@ -12,7 +12,6 @@ from vidkg.tracking.detections import Detection
 from vidkg.vision.samples import Sample
 
 CONTEXT = 0.25  # of the box, on each side
-FOREGROUND_SHARE = 0.3  # of a box; with less, what it holds is part of the scene
 CROP_PIXELS = 288 * 288
 THUMBNAIL_PIXELS = 160 * 160
 
@@ -33,7 +32,6 @@ class BestView:
     picture: Image
     background: Image | None  # the same region, at a lower resolution; None with a moving camera
     neighbours: Floats  # the other objects' boxes
-    foreground_share: float
 
     @classmethod
     def take(
@@ -54,8 +52,7 @@ class BestView:
         picture = sample.full[boxes.pixel_slices(region, sample.full.shape)]
         picture = resized(picture, fit_area(picture.shape[1::-1], CROP_PIXELS)).copy()
         behind = None if background is None else background[rows, columns]
-        share = detection.template.foreground_share
-        return cls(sample.time_s, quality, box, region, picture, behind, neighbours, share)
+        return cls(sample.time_s, quality, box, region, picture, behind, neighbours)
 
     def thumbnail(self) -> bytes:
         height, width = self.picture.shape[:2]

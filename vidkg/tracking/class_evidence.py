@@ -17,7 +17,8 @@ LEAST_FAMILY_SHARE = 0.05  # of the votes; a driver behind a windscreen looks li
 CLEAR_TRAVEL = 1.0  # in box sizes
 CARRIED = 0.2  # the share of a thing that its bearer's box covers
 PLAUSIBLE = 0.1  # the encoder's probability that a rolling ball, say, is one
-WALKING, RIDING = 0.8, 4.0  # heights a second
+WALKING, RIDING = 0.8, 8.0  # heights a second
+FEW_WALKERS = 3  # it takes more to show that a video runs too fast
 STEP = 0.25  # of a share or a log ratio; it brings their weights to the size of the others
 
 
@@ -67,19 +68,14 @@ class Evidence:
 
     def _opinions(self) -> dict[str, Floats]:
         animals = tuple(each.name for each in self._concepts if OTHER_SPECIES in each.above)
-        aliases = [
-            (OTHER_SPECIES, *animals) if c.name == OTHER_SPECIES else c.seen_as
-            for c in self._concepts
-        ]
-        labels = [
-            np.isin(self.names, own or name) for name, own in zip(self.names, aliases, strict=True)
-        ]
+        aliases = {each.name: each.seen_as for each in self._concepts} | {OTHER_SPECIES: animals}
+        labels = [np.isin(self.names, (name, *aliases[name])) for name in self.names]
         heeded = ~self._misnamed[:, None]
         return {
             "family": heeded * np.log(self._family_votes + DETECTOR_FLOOR),
             "detector": heeded * np.log(self.votes @ np.transpose(labels) + DETECTOR_FLOOR),
             "encoder": np.log(self._encoder + ENCODER_FLOOR),
-            "no label": np.array([bool(own) for own in aliases], float),
+            "no label": np.array([bool(aliases[name]) for name in self.names], float),
         }
 
     def _sizes(self) -> dict[str, Floats]:
@@ -104,12 +100,20 @@ class Evidence:
             ridden = self._sure @ (machines * travels)
             share[:, column] = ridden / (ridden + self._sure @ people + 2) / STEP
         return {
-            "speed": speed_cue(self._moments.speed)[:, None],
+            "speed": speed_cue(self._moments.speed / self._haste(people * travels))[:, None],
             "over a machine": over,
             "travels over a machine": over * travels[:, None],
             "votes for the machine": voted,
             "machines in the video": share,
         }
+
+    def _haste(self, moving_people: Floats) -> float:
+        """How many times too fast the video's walkers go, as they do in time-lapse footage."""
+        on_foot = self._encoder[:, self.names.index("Person")]
+        riding = self._encoder[:, [self.names.index(name) for name in RIDERS]].sum(axis=1)
+        walkers = self._sure & (moving_people > 0.5) & (on_foot > 3 * riding + ENCODER_FLOOR)
+        paces = np.r_[self._moments.speed[walkers] / WALKING, np.ones(FEW_WALKERS)]
+        return max(float(np.median(paces)), 1.0)
 
     @cached_property
     def _misnamed(self) -> Flags:

@@ -80,7 +80,9 @@ class DetectorPass:
         scores = expit(fitted.log_odds("detection", evidence))
         kept = (index for index in np.argsort(-scores) if scores[index] >= LOWEST_SCORE)
         named = [
-            self._detection(sample, found[i], str(self._families[families[i]]), class_scores[i], scores[i])
+            self._detection(
+                sample, found[i], str(self._families[families[i]]), class_scores[i], scores[i]
+            )
             for i in kept
         ]
         named = [detection for detection in named if not _is_backdrop(detection, request.region)]
@@ -89,7 +91,9 @@ class DetectorPass:
             self._detection(sample, box, UNKNOWN, blank, 0.0) for box in _unnamed(sample, named)
         ]
 
-    def _detect(self, sample: Sample, region: Floats, pixels: float, smallest: float) -> tuple[Floats, Floats]:
+    def _detect(
+        self, sample: Sample, region: Floats, pixels: float, smallest: float
+    ) -> tuple[Floats, Floats]:
         picture = sample.full
         height, width = picture.shape[:2]
         rows, columns = boxes.pixel_slices(region, picture.shape)
@@ -104,7 +108,9 @@ class DetectorPass:
         found = (origin + detections.boxes_xyxy * (crop.shape[1::-1] * 2)) / ((width, height) * 2)
         # Something that the crop's edge cuts through has a wrong box.
         inner_edges = np.abs(region - boxes.WHOLE_PICTURE) > 0.002
-        cut = inner_edges & (np.abs(detections.boxes_xyxy - boxes.WHOLE_PICTURE) < CUT_PX / np.tile(size, 2))
+        cut = inner_edges & (
+            np.abs(detections.boxes_xyxy - boxes.WHOLE_PICTURE) < CUT_PX / np.tile(size, 2)
+        )
         whole = ~cut.any(axis=1) & (boxes.sizes(found) * (width, height) > 2).all(axis=1)
         return found[whole], detections.scores[whole]
 
@@ -118,7 +124,9 @@ class DetectorPass:
         )
 
 
-def features(found: Floats, scores: Floats, families: NDArray[np.str_], rigid: Flags) -> fitted.Features:
+def features(
+    found: Floats, scores: Floats, families: NDArray[np.str_], rigid: Flags
+) -> fitted.Features:
     """Of one look's detections: each one's score, and how much of it a stronger one explains."""
     stronger = (scores > scores[:, None]) * np.sqrt(scores)
     kin = stronger * (families == families[:, None])

@@ -88,7 +88,8 @@ def _features(
     ahead, back = (np.stack([p.boxes[moments] for p in side]) for side in (forwards, backwards))
     overlaps = boxes.iou(ahead.clip(0, 1)[:, None], back.clip(0, 1))
     along = overlaps.mean(axis=2)
-    held = np.sqrt(np.outer(*([p.supported.mean() for p in s] for s in (forwards, backwards))))
+    shares = [[path.supported.mean() for path in side] for side in (forwards, backwards)]
+    held = np.sqrt(np.outer(shares[0], shares[1]))
     alike = np.stack([s.appearance for s in starts]) @ np.stack([e.appearance for e in ends]).T
     unlike = np.sqrt((1 - alike).clip(0))
     cut_off = boxes.at_border(first) | boxes.at_border(second)

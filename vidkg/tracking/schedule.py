@@ -110,11 +110,16 @@ class DetectorSchedule:
             if len(between) < 3 or between[-1].time_s - between[0].time_s < 2 * CLOSEST_S:
                 continue
             doubt = _doubt(between, start, end)
-            is_regular, share = not (start.is_extra or end.is_extra), doubt.total / self._effort.most_doubt
+            is_regular, share = (
+                not (start.is_extra or end.is_extra),
+                doubt.total / self._effort.most_doubt,
+            )
             left += [share] * (is_regular and end.region is not None)
             if doubt.was_missed or share >= (1 if is_regular else 2):
                 smallest = float(np.median(boxes.areas(doubt.boxes)))
-                extra = self._look(samples, start.index + doubt.offset, _around(doubt.boxes), smallest)
+                extra = self._look(
+                    samples, start.index + doubt.offset, _around(doubt.boxes), smallest
+                )
                 refined.append(extra := replace(extra, is_extra=True))
                 unsettled += [(start, extra), (extra, end)]
         if left:
@@ -129,7 +134,9 @@ class DetectorSchedule:
             return DetectorFrame(index)
         is_hard = self._difficulty is None or self._difficulty > HARD
         pixels = self._effort.detector_pixels * (HARD_PIXELS if is_hard else 1)
-        anchor = DetectorFrame(index, region, self._detect(samples[index], Request(region, pixels, smallest)))
+        anchor = DetectorFrame(
+            index, region, self._detect(samples[index], Request(region, pixels, smallest))
+        )
         if region is boxes.WHOLE_PICTURE and samples[index].time_s > self._surveyed_s:
             self._surveyed_s, self._last_survey = samples[index].time_s, anchor
         return anchor
@@ -170,7 +177,7 @@ class _Doubt(NamedTuple):
 
 
 def _doubt(samples: Sequence[Sample], start: DetectorFrame, end: DetectorFrame) -> _Doubt:
-    """A detection is in doubt as far as it is likely, moves, and has no partner at the other end."""
+    """A detection is in doubt as far as it is likely, moves, and has no partner."""
     links = linking.link(samples, start.detections, end.detections)
     chances = np.zeros(links.log_odds.shape)
     for pair in links.pairs.items():

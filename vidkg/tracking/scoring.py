@@ -126,7 +126,7 @@ class Evidence:
                 caught &= np.abs(times_s - self._seen_s[one, end]) > 1e-4 / 2
                 extreme = np.minimum if end else np.maximum
                 extreme.at(limits_s, one[caught], times_s[caught] + (-1e-6 if end else 1e-6))
-        return np.c_[before_s, after_s]
+        return np.stack([before_s, after_s], axis=1)
 
     def _neighbours(self) -> Iterator[tuple[Rows, Rows]]:
         for first in range(0, len(self._rectangles), TRACKS_AT_ONCE):

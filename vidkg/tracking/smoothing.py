@@ -41,7 +41,10 @@ def _local_lines(times_s: Floats, values: Floats, spread_s: float) -> Floats:
             total = t = tt = v = tv = 0.0
             for near in range(firsts[at], stops[at]):
                 apart = (times_s[near] - times_s[at]) / spread_s
-                weight, value = math.exp(-apart * apart / 2), values[near, column] - values[at, column]
+                weight, value = (
+                    math.exp(-apart * apart / 2),
+                    values[near, column] - values[at, column],
+                )
                 total, t, tt = total + weight, t + weight * apart, tt + weight * apart * apart
                 v, tv = v + weight * value, tv + weight * apart * value
             tt += 1e-3

@@ -147,7 +147,9 @@ class FlowTracker:
                 track.extend(times_s[-count:], backward.boxes[-count:], count)
                 seen.append((track, detections[index]))
         for track, detection in seen:
-            others = [other for other in detections if other is not detection and other.score > LIKELY]
+            others = [
+                other for other in detections if other is not detection and other.score > LIKELY
+            ]
             _record(track, detection, samples[-1], others, background)
         self.open_tracks = going + [track for track, _ in seen]
         for track in self.open_tracks:

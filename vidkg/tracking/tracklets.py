@@ -5,10 +5,11 @@ import numpy as np
 from vidkg.core import boxes
 from vidkg.core.records import UNKNOWN, DetectionTable, Flags, Floats, Tracklet
 from vidkg.media.images import resized
-from vidkg.tracking.best_view import FOREGROUND_SHARE, BestView
+from vidkg.tracking.best_view import BestView
 from vidkg.tracking.tracker import OpenTrack
 
 CLEAR_TRAVEL = 1.0  # in box sizes
+FOREGROUND_SHARE = 0.3  # of a box; with less, what it holds is part of the scene
 DARKEST_SHADOW = 0.3
 STILL_STEP = 1e-4
 
