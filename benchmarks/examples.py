@@ -127,19 +127,23 @@ def detections(analysis, judge) -> Examples:
     looks, found, concepts = defaultdict(list), [], load_vocabulary().concepts
     for table in (part.detections for part in analysis.tracklets):
         families = np.array([concepts[name].family for name in table.concepts])
-        for time_s, box, own in zip(table.times_s, table.boxes_xyxy, table.scores, strict=True):
+        columns = table.times_s, table.scores.astype(float), table.boxes_xyxy, table.sides_px
+        for time_s, own, *row in zip(*columns, strict=True):
             if own.any():
                 family = families[own.argmax()]
-                looks[time_s].append((own[families == family].sum(dtype=float), box, family))
+                looks[time_s].append((own[families == family].sum(), *row, family))
     for time_s, rows in looks.items():
-        scores, seen, families = map(np.array, zip(*sorted(rows, key=lambda r: -r[0]), strict=True))
+        rows.sort(key=lambda row: -row[0])
+        scores, seen, sides_px, families = map(np.array, zip(*rows, strict=True))
         known = np.isin(families, [*judge.families]) & ~judge.truth.is_ignored(seen)
         overlaps = np.c_[boxes.iou(seen[:, None], judge.at(time_s)[1]), np.zeros(len(seen))]
         real, rigid = np.zeros(len(seen), bool), np.full(len(seen), judge.truth.of_vehicles)
         for index in np.flatnonzero(known):
             real[index] = overlaps[index].max() > SAME
             overlaps[:, overlaps[index].argmax()] *= not real[index]
-        found.append(Examples.where(known, detection_features(seen, scores, families, rigid), real))
+        found.append(
+            Examples.where(known, detection_features(seen, scores, sides_px, families, rigid), real)
+        )
     return Examples.joined(found)
 
 

@@ -51,6 +51,7 @@ class DetectionTable:
     scores: Floats  # (n, concepts): the detector's, calibrated
     appearances: NDArray[np.uint8]  # (n, bins): colour descriptors of length 255
     foreground: Floats  # the share of the box that differs from the background
+    sides_px: Floats  # the side of a square as large as the box, as the detector saw it
     hidden: Floats  # the share of the box that others in front of it cover
 
     @property
@@ -196,6 +197,13 @@ class Signals:
             if not len(column) and len(self.times_s):
                 unknown = np.full((len(self.times_s), *column.shape[1:]), np.nan, np.float16)
                 object.__setattr__(self, name, unknown)
+
+    def ground_path(self) -> tuple[Floats, Floats]:
+        """Returns the time of each sample, and how far the camera had shifted the picture."""
+        sampled = np.isfinite(self.sway[..., 0])
+        rows, sway = np.nonzero(sampled)[0], self.sway[sampled].astype(float)
+        shift_xy = np.cumsum(self.shift_xy, axis=0, dtype=float)[rows] + sway[:, 1:]
+        return self.times_s[rows] + sway[:, 0], shift_xy
 
     @classmethod
     def joined(cls, parts: Sequence["Signals"]) -> "Signals":

@@ -32,12 +32,10 @@ class CameraPath:
     def of(
         cls, signals: Signals, backgrounds: Sequence[Background], least_move: float
     ) -> "CameraPath":
-        sampled = np.isfinite(signals.sway[..., 0])
-        if not sampled.any():
+        times_s, shift_xy = signals.ground_path()
+        if not len(times_s):
             return cls()
-        rows, sway = np.nonzero(sampled)[0], signals.sway[sampled].astype(float)
-        times_s = signals.times_s[rows] + sway[:, 0]
-        shift_xy = np.cumsum(signals.shift_xy, axis=0, dtype=float)[rows] + sway[:, 1:]
+        rows = np.nonzero(np.isfinite(signals.sway[..., 0]))[0]
         starts_s = [-np.inf, *(each.start_s - ROUNDING_S for each in backgrounds)]
         ends_s = np.array([-np.inf, *(each.end_s for each in backgrounds)])
         lost = times_s > ends_s[np.searchsorted(starts_s, times_s) - 1]

@@ -43,6 +43,7 @@ class Detection:
     class_scores: Floats  # by the pass's concepts
     score: float  # of its family
     rigid: bool
+    side_px: float = 0.0  # as the detector saw it
     # For the head of a track:
     velocity: Floats | None = None  # of the centre
     parked: bool = False
@@ -71,29 +72,25 @@ class DetectorPass:
         self._concept_families = np.equal.outer(families, self._families).astype(np.float32)
 
     def __call__(self, sample: Sample, request: Request) -> list[Detection]:
-        found, label_scores = self._detect(sample, *request)
+        found, label_scores, sides_px = self._detect(sample, *request)
         class_scores = self._detector.calibrated(label_scores) @ self._label_concepts
         class_scores *= class_scores > TRACE
         by_family = class_scores @ self._concept_families
-        scores, families = by_family.max(axis=1), by_family.argmax(axis=1)
-        evidence = features(found, scores, self._families[families], self._rigid[families])
+        families, rigid = (each[by_family.argmax(axis=1)] for each in (self._families, self._rigid))
+        evidence = features(found, by_family.max(axis=1), sides_px, families, rigid)
         scores = expit(fitted.log_odds("detection", evidence))
-        kept = (index for index in np.argsort(-scores) if scores[index] >= LOWEST_SCORE)
-        named = [
-            self._detection(
-                sample, found[i], str(self._families[families[i]]), class_scores[i], scores[i]
-            )
-            for i in kept
-        ]
+        kept = np.argsort(-scores)[: np.count_nonzero(scores >= LOWEST_SCORE)]
+        columns = (each[kept].tolist() for each in (families, scores, rigid, sides_px))
+        rows = zip(found[kept], class_scores[kept], *columns, strict=True)
+        named = [_detection(sample, *row) for row in rows]
         named = [detection for detection in named if not _is_backdrop(detection, request.region)]
         blank = np.zeros(len(self.concepts))
-        return named + [
-            self._detection(sample, box, UNKNOWN, blank, 0.0) for box in _unnamed(sample, named)
-        ]
+        return named + [_detection(sample, box, blank) for box in _unnamed(sample, named)]
 
     def _detect(
         self, sample: Sample, region: Floats, pixels: float, smallest: float
-    ) -> tuple[Floats, Floats]:
+    ) -> tuple[Floats, Floats, Floats]:
+        """Returns the boxes, their scores by label, and their sizes as the detector saw them."""
         picture = sample.full
         height, width = picture.shape[:2]
         rows, columns = boxes.pixel_slices(region, picture.shape)
@@ -112,20 +109,25 @@ class DetectorPass:
             np.abs(detections.boxes_xyxy - boxes.WHOLE_PICTURE) < CUT_PX / np.tile(size, 2)
         )
         whole = ~cut.any(axis=1) & (boxes.sizes(found) * (width, height) > 2).all(axis=1)
-        return found[whole], detections.scores[whole]
+        sides_px = np.sqrt(boxes.areas(detections.boxes_xyxy) * size.prod())
+        return found[whole], detections.scores[whole], sides_px[whole]
 
-    def _detection(
-        self, sample: Sample, box: Floats, family: str, class_scores: Floats, score: float
-    ) -> Detection:
-        colours, template = appearance.describe(sample, box), propagation.template_at(sample, box)
-        rigid = family in self._families[self._rigid]
-        return Detection(
-            sample.time_s, box, family, colours, template, class_scores, float(score), rigid
-        )
+
+def _detection(
+    sample: Sample,
+    box: Floats,
+    class_scores: Floats,
+    family: str = UNKNOWN,
+    score: float = 0.0,
+    rigid: bool = True,
+    side_px: float = 0.0,
+) -> Detection:
+    look = appearance.describe(sample, box), propagation.template_at(sample, box)
+    return Detection(sample.time_s, box, family, *look, class_scores, score, rigid, side_px)
 
 
 def features(
-    found: Floats, scores: Floats, families: NDArray[np.str_], rigid: Flags
+    found: Floats, scores: Floats, sides_px: Floats, families: NDArray[np.str_], rigid: Flags
 ) -> fitted.Features:
     """Of one look's detections: each one's score, and how much of it a stronger one explains."""
     stronger = (scores > scores[:, None]) * np.sqrt(scores)
@@ -138,7 +140,7 @@ def features(
         "double": (kin * fitted.ramp(overlaps, 0.3, 0.8) ** 2).max(axis=1, initial=0),
         "same_box": (stronger * fitted.ramp(overlaps, 0.65, 0.85)).max(axis=1, initial=0),
         "part": (kin * fitted.ramp(inside, 0.6, 1.0)).max(axis=1, initial=0),
-        "tiny": 1 - fitted.ramp(np.sqrt(boxes.areas(found)), 0.01, 0.04),
+        "tiny": 1 - fitted.ramp(sides_px, 7, 28),
     }
 
 
@@ -164,5 +166,5 @@ def _unnamed(sample: Sample, detections: Sequence[Detection]) -> Floats:
         [detection.template.foreground_share > LITTLE_FOREGROUND for detection in detections], bool
     )
     explained = ((near | holds) & (comparable | moving)).any(axis=1)
-    free = ~explained & (boxes.areas(found) > SMALLEST_UNKNOWN)
+    free = ~explained & (boxes.areas(found) > SMALLEST_UNKNOWN / sample.fineness)
     return np.asarray(found[free][np.argsort(-boxes.areas(found[free]))[:MOST_BLOBS]])

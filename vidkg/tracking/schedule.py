@@ -96,7 +96,8 @@ class DetectorSchedule:
             else:
                 idle = index != indices[-1] and _moves_only_in_place(recent, tracked)
                 region = None if idle else _active_region(recent, tracked)
-            anchors.append(self._look(samples, index, region))
+            moving = boxes.areas(samples[index].blobs)
+            anchors.append(self._look(samples, index, region, moving.max() if len(moving) else 1.0))
         return anchors
 
     def refined(
@@ -193,13 +194,17 @@ def _doubt(samples: Sequence[Sample], start: DetectorFrame, end: DetectorFrame) 
     expected &= ~(boxes.at_border(paths) & held.reshape(paths.shape[:2])).any(axis=1)
     stirs = [each.template.foreground_share > LITTLE_FOREGROUND for each in found]
     likely = np.array([0 if each.family == UNKNOWN else each.score for each in found])
-    notable = fitted.ramp(boxes.areas(paths[:, middle]), NOTABLE_AREA / 2, 2 * NOTABLE_AREA)
+    notable = fitted.ramp(boxes.areas(paths[:, middle]) / _notable_area(samples[0]), 0.5, 2)
     linked = np.r_[chances.sum(axis=1), chances.sum(axis=0)]
     doubt = likely * stirs * notable * expected * (1 - linked)
     if not (start.is_extra or end.is_extra) and (missed := _missed_between(samples, paths)):
         return _Doubt(doubt.sum() + 1, missed, samples[missed].blobs, was_missed=True)
     worst = doubt >= min(NOTABLE_DOUBT, doubt.max(initial=0))
     return _Doubt(doubt.sum(), middle, paths[worst, middle].clip(0, 1))
+
+
+def _notable_area(sample: Sample) -> float:
+    return NOTABLE_AREA / sample.fineness**2
 
 
 def _missed_between(samples: Sequence[Sample], paths: Floats) -> int | None:
@@ -215,5 +220,5 @@ def _missed_between(samples: Sequence[Sample], paths: Floats) -> int | None:
                 rest[boxes.pixel_slices(box, rest.shape)] = 0
             share = np.count_nonzero(rest) / rest.size
             unexplained[index] += share * (share > LARGE_AREA)
-    notable = np.flatnonzero(unexplained > NOTABLE_AREA)
+    notable = np.flatnonzero(unexplained > _notable_area(samples[0]))
     return int(notable[len(notable) // 2]) if len(notable) >= min(3, len(samples) - 2) else None

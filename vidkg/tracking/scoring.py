@@ -137,7 +137,6 @@ class Evidence:
         best, mean, count, misses, foreground, followed_s, scenery = summaries.T
         duration_s = self._paths.ends_s - self._paths.starts_s
         moves = ramp(self._travel, 0.2, 1.0) * ramp(foreground, 0.05, 0.2)
-        size = np.sqrt(boxes.areas(self._boxes).max(axis=1))
         return {
             "best_score": logit(best),
             "mean_score": mean,
@@ -151,7 +150,6 @@ class Evidence:
             "travel": np.log1p(self._travel.clip(0, 5)),
             "moving_foreground": moves * ramp(foreground, 0.1, 0.6),
             "rigid": self._rigid,
-            "size": np.log(size.clip(0.02, 0.15) / 0.05),
             "unnamed": self._unnamed,
         }
 

@@ -1,20 +1,34 @@
 """Taking the detector's jitter out of a track's boxes."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from vidkg.core import boxes
-from vidkg.core.records import Floats, Track
+from vidkg.core.records import Floats, Signals, Track
 from vidkg.jit import compiled
 
 SIZE_S, PLACE_S = 1.2, 0.4  # how far each looks around in time
 MOST_CHANGE = 1.5
 
 
-def smoothed(track: Track) -> Track:
-    """Boxes that the picture's edge cuts off stay as they are."""
+def smoothed(tracks: Sequence[Track], signals: Signals) -> list[Track]:
+    """The camera's sway stays in the boxes, and those that the edge cuts off stay as they are."""
+    sampled_s, shift_xy = signals.ground_path()
+
+    def sway(times_s: Floats) -> Floats:
+        return np.stack([np.interp(times_s, sampled_s, side) for side in columns], axis=1)
+
+    columns = np.ascontiguousarray(shift_xy.T)
+    sways = shift_xy.any()
+    return [
+        _smoothed(t, sway(t.times_s) if sways else np.zeros((len(t.times_s), 2))) for t in tracks
+    ]
+
+
+def _smoothed(track: Track, sway_xy: Floats) -> Track:
     path, times_s = track.boxes_xyxy, track.times_s
     whole = ~boxes.at_border(path)
     if whole.sum() < 3:
@@ -22,9 +36,9 @@ def smoothed(track: Track) -> Track:
     # At a steady speed on the ground, 1 / size and place / size are straight lines in time.
     times_s, far = times_s[whole], 1 / boxes.sizes(path[whole]).astype(float)
     far = _local_lines(times_s, far, SIZE_S).clip(far / MOST_CHANGE, far * MOST_CHANGE)
-    weighted = np.c_[boxes.centres(path[whole]), np.ones(len(far))] * far[:, 1:]
+    weighted = np.c_[boxes.centres(path[whole]) - sway_xy[whole], np.ones(len(far))] * far[:, 1:]
     places = _local_lines(times_s, weighted, PLACE_S)
-    centres, steady = places[:, :2] / places[:, 2:], 1 / far
+    centres, steady = places[:, :2] / places[:, 2:] + sway_xy[whole], 1 / far
     path = path.copy()
     path[whole] = np.hstack([centres - steady / 2, centres + steady / 2]).clip(0, 1)
     return replace(track, boxes_xyxy=path)

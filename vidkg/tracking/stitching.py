@@ -30,8 +30,8 @@ def stitch(analysis: Analysis, vocabulary: Vocabulary) -> list[Track]:
     """Returns the objects of one video, doubtful ones too, in order of appearance."""
     shots = joined_by_shot(analysis.tracklets, analysis.shots, vocabulary)
     scored = (track for tracks in shots for track in scoring.scored(tracks, vocabulary))
-    tracks = [smoothed(track) for track in scored if track.confidence >= scoring.LEAST_KEPT]
-    return classes.classified(tracks, analysis, vocabulary)
+    kept = [track for track in scored if track.confidence >= scoring.LEAST_KEPT]
+    return classes.classified(smoothed(kept, analysis.signals), analysis, vocabulary)
 
 
 def likely_objects(

@@ -30,6 +30,7 @@ def finish(track: OpenTrack, concepts: tuple[str, ...]) -> Tracklet | None:
         scores=np.array([each.class_scores for each in seen], np.float16),
         appearances=np.array([255 * each.appearance + 0.5 for each in seen], np.uint8),
         foreground=np.array([each.template.foreground_share for each in seen], np.float16),
+        sides_px=np.array([each.side_px for each in seen], np.float16),
         hidden=np.array(track.hidden, np.float16),
     )
     votes = weights @ table.scores

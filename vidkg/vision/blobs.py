@@ -10,6 +10,7 @@ from vidkg.core.records import Flags, Floats, Image
 from vidkg.jit import compiled
 
 SMALLEST_SHARE = 2.5e-4  # of the picture: a person about a twentieth of its height
+FEWEST_PX, ENOUGH_PX = 12, 20
 _LOG_LEVELS = np.log(np.arange(256) + 16.0)
 
 
@@ -23,7 +24,7 @@ def cleaned(mask: Flags) -> Image:
 def components(mask: Image) -> Iterator[tuple[Floats, tuple[slice, slice]]]:
     """The box and the pixel slices of each connected part that is not tiny."""
     height, width = mask.shape
-    fewest_px = max(SMALLEST_SHARE * mask.size, 12)
+    fewest_px = min(max(SMALLEST_SHARE * mask.size, FEWEST_PX), ENOUGH_PX)
     for contour in cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]:
         x, y, across, down = cv2.boundingRect(contour)
         where = slice(y, y + down), slice(x, x + across)

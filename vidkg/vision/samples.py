@@ -15,6 +15,8 @@ from vidkg.vision import texture
 KEPT_PIXELS = 1280 * 720  # larger frames are reduced while they wait for the detector
 FLOW_PIXELS = 640 * 360
 MOTION_PIXELS = 80_000
+# A larger picture has all three in proportion, up to 4K, so that small things are still seen.
+USUAL_PIXELS, MOST_FINENESS = 1920 * 1080, 4
 LEVELS = 5
 BLANK_CONTRAST = 0.012
 QUIET_INTERVAL_S = 0.5
@@ -36,6 +38,7 @@ class Sample:
 
     def __post_init__(self) -> None:
         self.time_s = self.frame.time_s
+        self.fineness = fineness_of(self.frame)
 
     def let_frame_go(self) -> None:
         """For a sample that the detector will not see. Its pyramid stays."""
@@ -48,7 +51,7 @@ class Sample:
     @cached_property
     def pyramid(self) -> tuple[Image, ...]:
         """Always as many levels, so that compiled code meets one type."""
-        levels = [self.frame.bgr(fit_area(self.frame.size, FLOW_PIXELS))]
+        levels = [self.frame.bgr(fit_area(self.frame.size, FLOW_PIXELS * self.fineness))]
         while len(levels) < LEVELS and min(levels[-1].shape[:2]) >= 16:
             height, width = levels[-1].shape[:2]
             half = cv2.resize(levels[-1], (width // 2, height // 2), interpolation=cv2.INTER_LINEAR)
@@ -57,7 +60,8 @@ class Sample:
 
     @cached_property
     def small(self) -> Image:
-        return next(level for level in self.pyramid if level.size <= 3 * MOTION_PIXELS)
+        most = 3 * MOTION_PIXELS * self.fineness
+        return next(level for level in self.pyramid if level.size <= most)
 
     @cached_property
     def grey(self) -> Floats:
@@ -84,6 +88,15 @@ class Sample:
         return self.contrast < BLANK_CONTRAST
 
 
+def fineness_of(frame: Frame) -> float:
+    """Returns how many times the usual number of pixels its samples have."""
+    return min(max(frame.info.width * frame.info.height / USUAL_PIXELS, 1), MOST_FINENESS)
+
+
+def kept(frame: Frame) -> Frame:
+    return frame.reduced(max(KEPT_PIXELS, round(USUAL_PIXELS * fineness_of(frame) / MOST_FINENESS)))
+
+
 def take_samples(frames: Iterable[Frame], interval_s: float) -> Iterator[Sample]:
     """Frames at least `interval_s` apart, and the last one. While nothing changes, far fewer.
 
@@ -99,12 +112,12 @@ def take_samples(frames: Iterable[Frame], interval_s: float) -> Iterator[Sample]
             if frame.time_s - sampled_s < QUIET_INTERVAL_S and _same(glance, sampled):
                 skipped = [frame]  # a cut can only come after it
             else:
-                yield Sample(frame.reduced(KEPT_PIXELS), skipped[:-1])
+                yield Sample(kept(frame), skipped[:-1])
                 skipped, sampled, sampled_s = [], glance, frame.time_s
     while skipped and not skipped[-1].ready and sampled:
         skipped.pop()
     if skipped:
-        yield Sample(skipped[-1].reduced(KEPT_PIXELS), skipped[:-1])
+        yield Sample(kept(skipped[-1]), skipped[:-1])
 
 
 def _same(glance: list[Image], before: list[Image]) -> bool:

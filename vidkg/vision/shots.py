@@ -12,7 +12,7 @@ import numpy as np
 from vidkg.core.records import Floats, Image, SceneKeyframe
 from vidkg.media import fit_area
 from vidkg.vision import texture
-from vidkg.vision.samples import KEPT_PIXELS, Sample
+from vidkg.vision.samples import Sample, kept
 
 Opening = Literal["cut", "fade"]
 
@@ -101,7 +101,7 @@ def _distance(first: Sample, second: Sample) -> float:
 
 def _largest_step(before: Sample, sample: Sample) -> tuple[float, Sample]:
     """Among the frames from one sample to the next, and the frame that it leads to."""
-    frames = [before, *(Sample(frame.reduced(KEPT_PIXELS)) for frame in sample.skipped), sample]
+    frames = [before, *(Sample(kept(frame)) for frame in sample.skipped), sample]
     steps = ((_distance(first, second), second) for first, second in pairwise(frames))
     return max(steps, key=itemgetter(0))
 
