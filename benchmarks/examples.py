@@ -179,18 +179,21 @@ def by_truth(judge, found):
 
 
 def by_labels(clip, found):
-    """By the model-labelled candidates. Of the tracks on one road user, the best is real."""
+    """By the model-labelled candidates. Of the tracks on one road user, the best is real.
+
+    What could not be made out by eye counts as not real, so that its like is doubtful.
+    """
     votes = defaultdict(list)
     order = _strongest_first(found)
     for time_s, box, label in _labels()[clip]:
         there = [i for i in order if found[i].start_s - 0.05 <= time_s <= found[i].end_s + 0.05]
         on_it = [i for i in there if boxes.iou(found[i].boxes_at(time_s), box) > 0.55]
-        if label not in ("unreadable", "other"):
+        if label != "other":
             kin = set()  # a rider and the machine are both real
             for index in on_it:
                 family = load_vocabulary().concepts[found[index].concept].family
                 is_new = family not in kin and not (kin and family == UNKNOWN)
-                votes[index].append(label not in ("part", "nothing") and is_new)
+                votes[index].append(label not in ("part", "nothing", "unreadable") and is_new)
                 kin.add(family)
     return np.array(
         [np.mean(votes[i]) >= 0.5 if votes[i] else np.nan for i in range(len(found))], float

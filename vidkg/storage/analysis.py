@@ -41,8 +41,7 @@ _TRACKLET_VALUES = tuple(
     each.name for each in fields(Tracklet) if each.name not in (*_TRACKLET_ARRAYS, "detections")
 )
 _DETECTION_ARRAYS = tuple(each.name for each in fields(DetectionTable))[1:]
-# Analyses before version 4 hold DETR's raw scores, whose odds are this many times too high.
-_RAW_ODDS = 12.0
+
 
 _TILES = "looks/tiles/"
 
@@ -130,9 +129,14 @@ def tracklets_in(archive: Archive) -> tuple[Tracklet, ...]:
     if "misses" in columns:
         columns["detections"] = _detections_in(archive)
     else:
-        columns["confidence"] = [c / (c + _RAW_ODDS * (1 - c)) for c in columns["confidence"]]
+        columns["confidence"] = list(map(_calibrated, columns["confidence"]))
     rows = zip(*columns.values(), strict=True)
     return tuple(Tracklet(**dict(zip(columns, row, strict=True))) for row in rows)
+
+
+def _calibrated(raw: float) -> float:
+    """Analyses before version 4 hold DETR's own scores."""
+    return float(1 / (1 + 1.7 * max(1 / max(raw, 1e-3) - 1, 0) ** 0.6))
 
 
 def _detections_in(archive: Archive) -> list[DetectionTable | None]:

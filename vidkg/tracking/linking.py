@@ -97,14 +97,15 @@ def _features(
     scores = np.array([[s.score] for s in starts]), np.array([e.score for e in ends])
     families = np.array([[s.family] for s in starts]), np.array([e.family for e in ends])
     growth = np.abs(np.log(boxes.sizes(second) / boxes.sizes(ahead[:, None, -1].clip(0, 1))))
+    growth = growth.mean(axis=-1).clip(0, 1.5) * np.where(cut_off, 0.3, 1)
 
     has_course = np.array([[start.velocity is not None] for start in starts])
     velocity = np.array([np.zeros(2) if s.velocity is None else s.velocity for s in starts])
     expected = velocity[:, None] * elapsed_s * boxes.growth(first, second)[..., None]
     size = np.sqrt(np.maximum(boxes.areas(first), boxes.areas(second)))
     off_course = length(boxes.centres(second - first) - expected) / (size + length(expected) / 2)
-    nearness = np.exp(-boxes.separation(first, second) / 2)
-    appeal = (along + 0.3 * nearness) * np.exp(-4 * unlike)
+    nearness = np.exp(-np.where(has_course, 2 * off_course, boxes.separation(first, second) / 2))
+    appeal = (along * (0.3 + held) + 0.3 * nearness) * np.exp(-4 * unlike)
     return {
         "overlap": along,
         "held_overlap": along * held,
@@ -113,9 +114,11 @@ def _features(
         "unlike_whole": unlike * ~cut_off,
         "rigid": rigid,
         "cut_off": cut_off,
-        "growth": growth.mean(axis=-1).clip(0, 1.5) * np.where(cut_off, 0.3, 1),
+        "growth": growth,
+        "held_growth": growth * held,
         "off_course": has_course * np.log1p(2 * off_course),
         "has_course": has_course,
+        "blind": ~has_course * (1 - held) ** 2,
         "separation": np.log1p(boxes.separation(first, second)) * ~has_course,
         "other_family": (families[0] != families[1]) & (families[0] != UNKNOWN),
         "rival_end": _rivalry(appeal * scores[1], appeal),
@@ -136,8 +139,9 @@ def _paths(
     """An anchor put between two others only shortens their paths, so those are kept."""
     if new := [each for each in detections if len(each.paths.get(forwards, ())) < len(samples)]:
         starts, templates = np.array([each.box for each in new]), [each.template for each in new]
-        for detection, path in zip(
-            new, propagation.follow(samples, starts, templates), strict=True
-        ):
+        known = (each.velocity if forwards else None for each in new)
+        velocities = np.array([np.zeros(2) if each is None else each for each in known])
+        paths = propagation.follow(samples, starts, templates, velocities)
+        for detection, path in zip(new, paths, strict=True):
             detection.paths[forwards] = path
     return [detection.paths[forwards][: len(samples)] for detection in detections]

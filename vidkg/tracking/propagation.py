@@ -62,8 +62,13 @@ def template_at(sample: Sample, box: Floats) -> Template:
     return Template(grid, cells.foreground_share(foreground, box))
 
 
-def follow(samples: Sequence[Sample], boxes: Floats, templates: Sequence[Template]) -> list[Path]:
-    """Each box's path from the first sample through the others, forwards or backwards in time."""
+def follow(
+    samples: Sequence[Sample], boxes: Floats, templates: Sequence[Template], velocities: Floats
+) -> list[Path]:
+    """Each box's path from the first sample through the others, forwards or backwards in time.
+
+    `velocities` are first guesses, and are overwritten.
+    """
     packed, scenes = _packed(templates), [_scene(sample) for sample in samples]
     paths = np.repeat(boxes[:, None], len(samples), axis=1)
     stays = _unchanged(scenes[-1], boxes, packed) & _unchanged(
@@ -71,7 +76,7 @@ def follow(samples: Sequence[Sample], boxes: Floats, templates: Sequence[Templat
     )
     supported = np.repeat(stays[:, None], len(samples), axis=1)
     supported[:, 0] = True
-    moving, velocities = np.flatnonzero(~stays), np.zeros((len(boxes), 2))
+    moving = np.flatnonzero(~stays)
     for step, (before, after) in enumerate(pairwise(samples), 1):
         pair, elapsed_s = (scenes[step - 1], scenes[step]), abs(after.time_s - before.time_s)
         _advance(pair, elapsed_s, step, moving, packed, paths, supported, velocities)

@@ -17,6 +17,8 @@ from vidkg.tracking.fitted import Features, logit, ramp
 
 LEAST_KEPT = 0.15  # a track with less confidence stays in the analysis, and is no object
 UNNAMED_SCORE = 0.2  # of a mover that neither model can name
+COMMON = {"Person", "MotorVehicle", "Bicycle"}  # in such footage; a train or a kite seldom is real
+LEGIBLE_PX = 45
 MOMENTS = 12  # at which a track is compared with those around it
 TRACKS_AT_ONCE = 500
 BORROWED_OVERLAP = 0.35
@@ -43,6 +45,7 @@ class Evidence:
         self._families = np.array([each.family for each in concepts])
         kinds = [(each.mobile, each.rigid, each.name == UNKNOWN) for each in concepts]
         self._mobile, self._rigid, self._unnamed = np.array(kinds).T
+        self._common = np.array([bool(COMMON & {each.name, *each.above}) for each in concepts])
         self._paths = TrackTable.of(tracks)
         self._seen_s = np.array([(seen_s(t.parts[0])[0], seen_s(t.parts[-1])[-1]) for t in tracks])
         self._times_s = np.linspace(self._paths.starts_s, self._paths.ends_s, MOMENTS, axis=1)
@@ -134,7 +137,7 @@ class Evidence:
             yield own[own + first != other] + first, other[own + first != other]
 
     def _own_features(self, summaries: Floats) -> Features:
-        best, mean, count, misses, foreground, followed_s, scenery = summaries.T
+        best, mean, count, misses, foreground, side_px, followed_s, scenery = summaries.T
         duration_s = self._paths.ends_s - self._paths.starts_s
         moves = ramp(self._travel, 0.2, 1.0) * ramp(foreground, 0.05, 0.2)
         return {
@@ -151,11 +154,14 @@ class Evidence:
             "moving_foreground": moves * ramp(foreground, 0.1, 0.6),
             "rigid": self._rigid,
             "unnamed": self._unnamed,
+            "uncommon": ~self._common & ~self._unnamed,
+            "backdrop": ramp(boxes.areas(self._boxes).mean(axis=1), 0.2, 0.5) * (1 - moves),
+            "tiny": 1 - ramp(side_px, 15, LEGIBLE_PX),
         }
 
 
 def _summary(track: Track, vocabulary: Vocabulary) -> tuple[float, ...]:
-    scores, foreground = np.hstack([_detections(part) for part in track.parts])
+    scores, foreground, sides_px = np.hstack([_detections(part) for part in track.parts])
     if track.concept == UNKNOWN:  # the encoder stands in for the detector
         named = max(_mobile_score(part, vocabulary) for part in track.parts)
         scores = np.full(len(scores), max(named, UNNAMED_SCORE))
@@ -166,14 +172,16 @@ def _summary(track: Track, vocabulary: Vocabulary) -> tuple[float, ...]:
     followed_s = sum(part.times_s[-1] - part.times_s[0] for part in track.parts)
     seen = [sum(part.encoder_scores.values()) for part in track.parts if part.encoder_scores]
     scenery = (1 - max(seen, default=1)) ** 4
-    return best, scores.mean(), len(scores), misses, foreground.mean(), followed_s, scenery
+    looks = len(scores), misses, foreground.mean(), sides_px.max() or LEGIBLE_PX
+    return best, scores.mean(), *looks, followed_s, scenery
 
 
 def _detections(part: Tracklet) -> Floats:
-    """Two rows: the score and the share of foreground of each."""
+    """Three rows: the score, the share of foreground and the size of each."""
     if table := part.detections:
-        return np.array([table.scores.sum(axis=1, dtype=np.float32), table.foreground], np.float32)
-    return np.tile([[part.confidence], [0.5]], len(seen_s(part)))
+        scores = table.scores.sum(axis=1, dtype=np.float32)
+        return np.array([scores, table.foreground, table.sides_px], np.float32)
+    return np.tile([[part.confidence], [0.5], [LEGIBLE_PX]], len(seen_s(part)))
 
 
 def _mobile_score(part: Tracklet, vocabulary: Vocabulary) -> float:

@@ -67,7 +67,7 @@ class OpenTrack:
 
     @property
     def velocity(self) -> Floats | None:
-        earlier = bisect_left(self.times_s, self.times_s[-1] - HEADING_S)
+        earlier = min(bisect_left(self.times_s, self.times_s[-1] - HEADING_S), len(self.boxes) - 2)
         elapsed_s = self.times_s[-1] - self.times_s[earlier]
         if elapsed_s < HEADING_S / 3:
             return None
@@ -259,4 +259,8 @@ def _record(
     recent = detection.appearance * (1.05 - hidden) + track.head.appearance
     family = track.families.most_common(1)[0][0]
     recent = recent / np.linalg.norm(recent)
-    track.head = replace(detection, family=family, appearance=recent, velocity=track.velocity)
+    # Where the schedule's flow was lost at once, one that knows the velocity may hold.
+    paths = {way: path for way, path in detection.paths.items() if path.supported[:2].all()}
+    track.head = replace(
+        detection, family=family, appearance=recent, velocity=track.velocity, paths=paths
+    )
