@@ -89,7 +89,7 @@ def links(weighed, judge) -> Examples:
 
 
 def joins(analysis, judge) -> Examples:
-    """From every round. A join that would skip a piece of its object is neither right nor wrong."""
+    """From the first three rounds. A join that would skip a piece of its object is neither right nor wrong."""
     vocabulary, found = load_vocabulary(), []
 
     def identity(track, end):
@@ -98,7 +98,7 @@ def joins(analysis, judge) -> Examples:
         ids = (judge.identity(at_s, track.boxes_at(at_s), family) for at_s in times_s)
         return next((each for each in ids if each != NOT_KNOWN), NOT_KNOWN)
 
-    for done in range(len(stitching.ROUNDS)):
+    for done in range(3):
         rounds = stitching.ROUNDS[:done]
         for tracks in stitching.joined_by_shot(
             analysis.tracklets, analysis.shots, vocabulary, rounds

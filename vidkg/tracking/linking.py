@@ -15,7 +15,8 @@ from vidkg.tracking.fitted import Features
 from vidkg.vision.samples import Sample
 
 LEAST_LOG_ODDS = -0.5
-SURE_LOG_ODDS = 1.5  # a link with less is left to stitching, which compares whole tracks
+# A link with less is left to stitching, which compares whole tracks.
+SURE_IF_RIGID, SURE_LOG_ODDS = 1.5, 3.3
 PARKED_OVERLAP = 0.35
 
 
@@ -28,7 +29,8 @@ class Associations:
     features: Features
 
     def is_sure(self, start: int) -> bool:
-        return bool(self.log_odds[start, self.pairs[start]] > SURE_LOG_ODDS)
+        least = SURE_IF_RIGID if self.features["rigid"][start, 0] else SURE_LOG_ODDS
+        return bool(self.log_odds[start, self.pairs[start]] > least)
 
 
 def link(

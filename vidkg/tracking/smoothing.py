@@ -10,7 +10,7 @@ from vidkg.core import boxes
 from vidkg.core.records import Floats, Signals, Track
 from vidkg.jit import compiled
 
-SIZE_S, PLACE_S = 1.2, 0.4  # how far each looks around in time
+SIZE_S, PLACE_S = 1.5, 0.4  # how far each looks around in time
 MOST_CHANGE = 1.5
 
 

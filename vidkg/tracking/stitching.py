@@ -3,6 +3,7 @@
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,11 +17,18 @@ from vidkg.tracking.continuity import Ends
 from vidkg.tracking.fitted import Features
 from vidkg.tracking.smoothing import smoothed
 
-# Least log-odds. The sure joins come first, and give the others longer tracks to be judged by.
-ROUNDS = (2.5, 1.0, -0.5, -2.0)
-# Someone who is still missing after the others are found is likelier than the score says to be
-# one who came from nowhere. Vehicles dwindle away and appear in the distance all the time.
-LEAST_FOR_RIGID = -0.5
+
+class Round(NamedTuple):
+    least: float  # log-odds
+    least_rigid: float
+    least_clear: float = 0.0  # of both tracks' crops, from 0 to 1
+
+
+# The sure joins come first, and give the others longer tracks to be judged by. Someone who is still
+# missing after those is likelier than the score says to be one who came from nowhere, whereas
+# vehicles dwindle away and appear in the distance all the time. Scraps come last.
+ROUNDS = (Round(2.5, 2.5), Round(1, 1), Round(-0.5, -0.5, 0.6), Round(-2.5, -1, 0.6), Round(0, 0))
+BETWEEN_FILES = Round(-0.5, -0.5)
 PAIRS_AT_ONCE = 5_000
 SEAM_S = 0.5
 WORTH_PORTRAYING = 0.4  # a track's confidence
@@ -55,7 +63,7 @@ def joined_by_shot(
     tracklets: Sequence[Tracklet],
     shots: Sequence[Shot],
     vocabulary: Vocabulary,
-    rounds: Sequence[float] | None = None,
+    rounds: Sequence[Round] | None = None,
 ) -> Iterator[list[Track]]:
     cuts_s = [shot.start_s for shot in shots if shot.opening != "start"]
     by_shot: defaultdict[int, list[Tracklet]] = defaultdict(list)
@@ -63,8 +71,8 @@ def joined_by_shot(
         by_shot[bisect_right(cuts_s, part.times_s[0])].append(part)
     for parts in by_shot.values():
         tracks = [assemble(own) for own in parked.gather(parts, shots, vocabulary)]
-        for least in ROUNDS if rounds is None else rounds:
-            tracks = _joined(tracks, _match(candidates(tracks, tracks, vocabulary), least))
+        for limits in ROUNDS if rounds is None else rounds:
+            tracks = _joined(tracks, _match(candidates(tracks, tracks, vocabulary), limits))
         yield tracks
 
 
@@ -76,7 +84,7 @@ def continuations(
         return []
     overlap_s = max(max(track.end_s for track in earlier) - offset_s, 0) + 0.1
     pairs = candidates(earlier, later, vocabulary, offset_s, overlap_s)
-    return list(_match(pairs, LEAST_FOR_RIGID).items())
+    return list(_match(pairs, BETWEEN_FILES).items())
 
 
 def candidates(
@@ -107,11 +115,12 @@ def candidates(
         yield rows, columns, continuity.features(ends, starts, rows, columns, coincidences)
 
 
-def _match(pairs: Iterator[tuple[Rows, Rows, Features]], least: float) -> dict[int, int]:
+def _match(pairs: Iterator[tuple[Rows, Rows, Features]], limits: Round) -> dict[int, int]:
     edges = []
     for rows, columns, features in pairs:
-        gains = fitted.log_odds("join", features) - np.where(
-            features["rigid"], max(least, LEAST_FOR_RIGID), least
+        least = np.where(features["rigid"], limits.least_rigid, limits.least)
+        gains = (fitted.log_odds("join", features) - least) * (
+            features["clear"] >= limits.least_clear
         )
         edges.append((rows[gains > 0], columns[gains > 0], gains[gains > 0]))
     return best_pairs(*map(np.concatenate, zip(*edges, strict=True)))
