@@ -1,6 +1,7 @@
 """Made-up analyses and libraries, for tests that need no decoding and no model."""
 
 import hashlib
+from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 
@@ -8,6 +9,7 @@ import cv2
 import numpy as np
 
 from vidkg.core.records import (
+    DOUBTFUL_BELOW,
     Analysis,
     Background,
     SceneKeyframe,
@@ -16,11 +18,14 @@ from vidkg.core.records import (
     SpanResult,
     Tracklet,
 )
+from vidkg.graph.ontology import load_vocabulary
 from vidkg.media import VideoWriter, encode_jpeg
 from vidkg.models import ModelChoice
 from vidkg.storage.analysis import write_span
 from vidkg.storage.entries import ANALYSIS, Camera, Layer, Video
 from vidkg.storage.files import file_sha256
+from vidkg.tracking.assembly import assemble
+from vidkg.tracking.scoring import scored
 
 FPS = 10
 
@@ -35,7 +40,10 @@ def scene(seed=0, size=(320, 180)):
 def tracklet(
     start_s, end_s, start_xy=(0.2, 0.5), end_xy=None, concept="Car", size=0.1, look=0, **more
 ):
-    """Its centre moves evenly between the points. Those of one `look` have the same colours."""
+    """Its centre moves evenly between the points. Those of one `look` have the same colours.
+
+    With a doubtful `confidence`, its detections are as weak as gives its track that confidence.
+    """
     times_s = np.arange(round(start_s * FPS), round(end_s * FPS) + 1) / FPS
     centres = np.linspace(start_xy, end_xy or start_xy, len(times_s))
     fields = {
@@ -49,7 +57,16 @@ def tracklet(
         "best_time_s": float(times_s[len(times_s) // 2]),
         "best_quality": 1.0,
     }
-    return Tracklet(**fields | more)
+    made = Tracklet(**fields | more)
+    if made.confidence >= DOUBTFUL_BELOW:
+        return made
+
+    def surplus(score):
+        [track] = scored([assemble([replace(made, confidence=score)])], load_vocabulary())
+        return track.confidence - made.confidence
+
+    scores = np.linspace(0.02, 0.99, 25)
+    return replace(made, confidence=float(min(scores, key=lambda score: abs(surplus(score)))))
 
 
 def analysis(*tracklets, duration_s=10.0, view=0, **more):

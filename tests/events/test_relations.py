@@ -44,7 +44,7 @@ def test_a_bag_is_carried_by_whoever_it_moves_with():
     assert relations("Carrying", person, track("Handbag", (0, 0.5, 0.47), (10, 0.5, 0.47))) == []
 
 
-@pytest.mark.parametrize(("confidence", "carried"), [(0.97, []), (0.99, [(0, 1)])])
+@pytest.mark.parametrize(("confidence", "carried"), [(0.6, []), (0.9, [(0, 1)])])
 def test_a_bag_that_is_only_glimpsed_must_be_sure(confidence, carried):
     person = track("Person", (0, 0.1, 0.5), (10, 0.9, 0.5))
     bag = replace(track("Handbag", (0, 0.1, 0.46), (2, 0.26, 0.46)), confidence=confidence)

@@ -1,5 +1,7 @@
 """Staged footage made from real pictures, and perception run on it."""
 
+from itertools import chain
+
 import cv2
 import numpy as np
 
@@ -19,9 +21,10 @@ def picture_at(shared, clip, time_s, size=SIZE):
 
 
 def film(path, pictures, fps=12.5):
-    pictures = list(pictures)
-    with VideoWriter(path, pictures[0].shape[1::-1]) as writer:
-        for index, picture in enumerate(pictures):
+    pictures = iter(pictures)
+    first = next(pictures)
+    with VideoWriter(path, first.shape[1::-1]) as writer:
+        for index, picture in enumerate(chain([first], pictures)):
             writer.write(np.ascontiguousarray(picture), index / fps)
     return path
 
@@ -37,4 +40,4 @@ def perceive(path, spans=None):
     info, vocabulary = probe(path), load_vocabulary()
     results = [analyse_span(info, s, Settings(), vocabulary) for s in spans or plan_spans(info)]
     analysis = merge_spans(result.analysis for result in results)
-    return analysis, stitch(analysis, vocabulary)
+    return analysis, [track for track in stitch(analysis, vocabulary) if not track.doubtful]

@@ -7,11 +7,13 @@ import cv2
 import numpy as np
 import pytest
 
-from tests.builders import scene
+from tests.builders import analysis, scene
 from tests.tracking.footage import pasted
 from vidkg.core import boxes
+from vidkg.core.records import Track
 from vidkg.tracking import propagation
 from vidkg.tracking.assignment import best_pairs
+from vidkg.tracking.smoothing import smoothed
 from vidkg.vision import blobs
 from vidkg.vision.background import BACKGROUND, FOREGROUND, SHADOW, BackgroundModel
 from vidkg.vision.samples import Sample
@@ -68,15 +70,45 @@ def test_flow_follows_a_shift_and_a_zoom_both_ways(seed):
         matrix[:, 2] += velocity * step
         picture = cv2.warpAffine(world, matrix, (640, 360))
         frame = SimpleNamespace(time_s=step / 10, size=(640, 360), bgr=lambda _, p=picture: p)
+        frame.info = SimpleNamespace(width=640, height=360)
         samples.append(Sample(frame))
         truth.append((np.array([[280, 140, 1], [360, 220, 1]]) @ matrix.T / (640, 360)).ravel())
     for order in slice(None), slice(None, None, -1):
         first, box = samples[order][0], truth[order][0]
         [path] = propagation.follow(
-            samples[order], box[None], [propagation.template_at(first, box)]
+            samples[order], box[None], [propagation.template_at(first, box)], np.zeros((1, 2))
         )
         assert boxes.iou(path.boxes, np.array(truth[order])).min() > 0.8
         assert path.supported.all()
+
+
+def seen_from_above_the_road(seed, times_s):
+    """The boxes of a vehicle that drives towards the camera or away at a steady speed."""
+    random = np.random.default_rng(seed)
+    depths_m = np.interp(
+        times_s, times_s[[0, -1]], random.permutation([12, random.uniform(20, 50)])
+    )
+    aside_m = random.uniform(-3, 1)
+    return np.array([aside_m, 3.5, aside_m + 1.8, 5]) / depths_m[:, None] + [0.5, 0.3] * 2
+
+
+@seeds
+def test_the_way_between_two_boxes_follows_perspective(seed):
+    shares = np.linspace(0, 1, 9)
+    path = seen_from_above_the_road(seed, shares)
+    done = boxes.progress(path[0], path[-1], shares)[:, None]
+    assert path[0] + done * (path[-1] - path[0]) == pytest.approx(path)
+
+
+@seeds
+def test_smoothing_takes_out_jitter_and_leaves_perspective(seed):
+    times_s = np.arange(41) / 10
+    path = seen_from_above_the_road(seed, times_s)
+    noise = np.random.default_rng(seed).normal(0, 0.05, path.shape) * np.tile(boxes.sizes(path), 2)
+    tracks = [Track((), times_s, each, "Car", 1) for each in (path, path + noise)]
+    clean, steadied = smoothed(tracks, analysis().signals)
+    assert boxes.iou(clean.boxes_xyxy, path).min() > 0.95
+    assert boxes.iou(steadied.boxes_xyxy, path).mean() > boxes.iou(path + noise, path).mean() + 0.05
 
 
 def test_the_background_model_tells_objects_from_shadow_and_exposure():

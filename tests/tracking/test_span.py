@@ -4,10 +4,14 @@ import cv2
 import numpy as np
 import pytest
 
-from benchmarks.hota import hota
+from benchmarks.truth import truth_of
 from tests.tracking.footage import film, pasted, perceive, picture_at
 from vidkg.core import boxes
+from vidkg.core.records import SpanResult
+from vidkg.graph.ontology import load_vocabulary
 from vidkg.media import Span, decode_image
+from vidkg.storage.analysis import read_analysis, write_span
+from vidkg.tracking.stitching import stitch
 
 
 @pytest.fixture(scope="module")
@@ -25,17 +29,9 @@ def movers(tracks):
 
 
 def test_people_are_tracked_through_a_crowd(shared):
-    folder = shared / "tracking" / "TUD-Campus"
-    analysis, tracks = perceive(folder / "video.mp4")
-    rows = []
-    for number, track in enumerate(t for t in tracks if t.concept == "Person"):
-        times_s = analysis.frame_times_s
-        frames = np.flatnonzero((track.start_s <= times_s) & (times_s <= track.end_s))
-        found = track.boxes_at(times_s[frames]) * [640, 480, 640, 480]
-        rows.append(
-            np.c_[frames + 1, np.full(len(frames), number), found[:, :2], boxes.sizes(found)]
-        )
-    assert hota(np.loadtxt(folder / "gt.txt", delimiter=","), np.vstack(rows))["HOTA"] > 48
+    analysis, tracks = perceive(shared / "tracking" / "TUD-Campus" / "video.mp4")
+    truth, people = truth_of("TUD-Campus"), [t for t in tracks if t.concept == "Person"]
+    assert truth.hota(truth.rows_of(people, analysis.frame_times_s))["HOTA"] > 52
     assert all(track.best.mask_area > 0 for track in tracks)
 
 
@@ -63,7 +59,7 @@ def test_a_car_is_one_object_behind_a_wall_and_while_it_stands(yard, car, tmp_pa
     assert (track.concept, round(track.start_s), round(track.end_s)) == ("Car", 1, 15)
 
 
-def test_a_nameless_mover_is_an_object_but_a_clock_leaves_and_a_shadow_are_not(shared, tmp_path):
+def test_a_nameless_mover_is_kept_but_a_clock_leaves_and_a_shadow_are_not(shared, tmp_path):
     random = np.random.default_rng(0)
     thing = cv2.resize(random.integers(0, 255, (3, 3, 3), np.uint8), (22, 22))
     street = picture_at(shared, "junction-mkv", 0)[90:]
@@ -76,11 +72,25 @@ def test_a_nameless_mover_is_an_object_but_a_clock_leaves_and_a_shadow_are_not(s
         )
         cv2.putText(picture, f"12:00:{index * 37 // 12:03}", (5, 170), 0, 0.8, (255, 255, 255), 2)
         pictures.append(pasted(picture, thing, 5 * index, 100))
-    [track] = perceive(film(tmp_path / "thing.mp4", pictures))[1]
+    analysis = perceive(film(tmp_path / "thing.mp4", pictures))[0]
+    [track] = movers(stitch(analysis, load_vocabulary()))
     assert track.concept == "UnknownObject"
     assert boxes.centres(track.boxes_at(np.array([3.2])))[0] * (480, 180) == pytest.approx(
         (211, 111), abs=6
     )
+
+
+def test_stored_detections_can_be_associated_again_without_the_video(yard, car, tmp_path):
+    pictures = [pasted(yard, car, 8 * index - 58, 120) for index in range(60)]
+    analysis, [track] = perceive(film(tmp_path / "car.mp4", pictures))
+    write_span(tmp_path / "layer", SpanResult(analysis, {}))
+    stored = read_analysis(tmp_path / "layer")
+    [again] = (each for each in stitch(stored, load_vocabulary()) if not each.doubtful)
+    assert again.confidence == pytest.approx(track.confidence, abs=1e-3)
+    seen = again.best.detections
+    assert seen.scores.shape == (len(seen.times_s), len(seen.concepts))
+    assert seen.concepts[seen.scores.sum(axis=0).argmax()] == "Car"
+    assert boxes.iou(seen.boxes_xyxy, again.boxes_at(seen.times_s)).min() > 0.6
 
 
 def test_darkness_spoils_neither_the_background_nor_the_camera_shift(yard, tmp_path):

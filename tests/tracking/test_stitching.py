@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -10,8 +12,18 @@ from vidkg.tracking.stitching import continuations, stitch
 FIRST = tracklet(0, 3, (0.1, 0.5), (0.4, 0.5))
 
 
-def objects(*parts, **more):
+def tracks(*parts, **more):
     return stitch(analysis(*parts, duration_s=200, **more), load_vocabulary())
+
+
+def objects(*parts, **more):
+    return [track for track in tracks(*parts, **more) if not track.doubtful]
+
+
+def glimpsed(part, count):
+    """With that many detections, evenly spread."""
+    seen = np.linspace(0, len(part.times_s) - 1, count + 2)[1:-1].round()
+    return replace(part, detected=np.isin(np.arange(len(part.times_s)), seen))
 
 
 @pytest.mark.parametrize(
@@ -45,11 +57,19 @@ def test_a_parked_car_that_was_overlooked_for_minutes_is_one_object():
     assert (track.start_s, track.end_s) == (0, 200)
 
 
-def test_doubles_parts_and_doubtful_tracks_are_dropped():
-    load = tracklet(0.5, 3, (0.15, 0.45), (0.4, 0.45), "Truck", look=1)
+def test_a_double_a_load_and_a_wheel_are_no_objects():
+    double = replace(tracklet(0.2, 3, (0.125, 0.5), (0.405, 0.5), look=3), confidence=0.6)
+    load = tracklet(0.5, 3, (0.15, 0.48), (0.4, 0.48), "Truck", 0.07, look=1, confidence=0.7)
     wheel = tracklet(0, 3, (0.1, 0.54), (0.4, 0.54), "UnknownObject", 0.03, look=2)
-    litter = tracklet(0, 9, (0.8, 0.8), concept="Handbag", confidence=0.9)
-    assert [track.key for track in objects(FIRST, load, wheel, litter)] == [FIRST.key]
+    assert [track.key for track in objects(FIRST, double, load, wheel)] == [FIRST.key]
+
+
+def test_a_weak_glimpse_is_kept_as_doubtful_and_more_of_them_make_it_sure():
+    walker = replace(tracklet(0, 8, (0.1, 0.5), (0.9, 0.5), "Person"), confidence=0.7)
+    [once] = tracks(glimpsed(replace(tracklet(0, 1, concept="Person"), confidence=0.7), 1))
+    [often] = tracks(glimpsed(walker, 15))
+    assert once.doubtful
+    assert often.confidence > 0.8
 
 
 @pytest.mark.parametrize("offset_s", [2.0, 3.1, 4.0])
@@ -83,28 +103,45 @@ def test_a_driver_is_no_pedestrian_but_someone_who_walks_past_a_car_is():
     assert {track.key for track in objects(FIRST, driver, walker)} == {FIRST.key, walker.key}
 
 
-def test_a_trailer_seen_apart_for_a_moment_is_not_a_second_vehicle():
-    trailer = tracklet(1, 2.4, (0.12, 0.5), (0.26, 0.5), "Truck", look=1)
-    beside = tracklet(0, 3, (0.1, 0.58), (0.4, 0.58), look=2)
-    assert {track.key for track in objects(FIRST, trailer, beside)} == {FIRST.key, beside.key}
+def test_a_car_close_behind_another_is_one_of_its_own():
+    behind = tracklet(0, 3, (0.015, 0.5), (0.315, 0.5), look=1)
+    assert len(objects(glimpsed(FIRST, 3), glimpsed(behind, 3))) == 2
 
 
-def test_a_vehicle_glimpsed_in_the_next_lane_is_no_trailer():
+def test_a_vehicle_glimpsed_in_the_next_lane_is_one_of_its_own():
     assert len(objects(FIRST, tracklet(1, 2.4, (0.2, 0.58), (0.34, 0.58), look=1))) == 2
 
 
 def test_a_post_that_passes_for_a_person_now_and_then_does_not_loiter():
     def seen(start_s, end_s):
-        return tracklet(start_s, end_s, concept="Person", confidence=0.985)
+        return glimpsed(
+            tracklet(start_s, end_s, concept="Person", confidence=0.75), end_s - start_s
+        )
 
     assert objects(seen(2, 4), seen(30, 32), seen(70, 72)) == []
     assert len(objects(seen(2, 28), seen(36, 72))) == 1
 
 
 def test_a_large_car_that_is_seen_once_as_it_crosses_the_picture_is_kept():
-    once = {"detected": np.arange(len(FIRST.times_s)) == 3, "confidence": 0.98, "size": 0.4}
-    assert len(objects(tracklet(0, 3, (0.5, 0.2), (0.5, 0.8), **once))) == 1
-    assert objects(tracklet(0, 3, (0.5, 0.2), (0.5, 0.5), **once)) == []
+    car = tracklet(0, 3, (0.5, 0.2), (0.5, 0.8), size=0.4, confidence=0.85)
+    assert len(objects(glimpsed(car, 1))) == 1
+
+
+def test_a_train_that_fills_the_picture_and_stands_is_no_object():
+    assert (
+        objects(glimpsed(tracklet(0, 12, (0.5, 0.5), None, "Train", 0.8, confidence=0.6), 2)) == []
+    )
+
+
+def test_two_people_who_vanish_together_are_told_apart_by_their_looks():
+    places = (0.45, 0.5), (0.55, 0.5)
+    before = [tracklet(0, 6, (x, 0.2), (x, y), "Person", look=n) for n, (x, y) in enumerate(places)]
+    after = [
+        tracklet(9, 15, (1 - x, y), (1 - x, 0.8), "Person", look=n)
+        for n, (x, y) in enumerate(places)
+    ]
+    found = {tuple(part.key for part in track.parts) for track in objects(*before, *after)}
+    assert found == {(one.key, other.key) for one, other in zip(before, after, strict=True)}
 
 
 def test_a_vehicle_that_dwindles_away_does_not_come_back_on_the_other_carriageway():

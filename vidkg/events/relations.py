@@ -24,7 +24,7 @@ LINE_SAMPLES = 9
 BEHIND_BY_HEIGHTS = 0.1
 MOVING_SPEED = 0.5  # sizes a second
 DRAGGED_S = 3.0
-SURE_CONFIDENCE = 0.98
+SURE_CONFIDENCE = 0.8
 SAME_WAY = 0.85  # the cosine between two headings
 FULL_STRETCH = 15.0  # order along a road needs true perspective, even far away
 
