@@ -74,10 +74,8 @@ def test_a_cyclist_is_counted_though_one_of_the_two_tracks_ends_early(lost):
 
 
 def test_someone_pushing_a_bicycle_or_passing_one_does_not_ride():
-    assert counted(across("Person", seconds=12), across("Bicycle", seconds=12)) == [
-        "Bicycle",
-        "Person",
-    ]
+    pushing = across("Person", seconds=12), across("Bicycle", seconds=12)
+    assert counted(*pushing) == ["Person"] and not relations("Riding", *pushing)
     parked = track("Bicycle", (0, 0.3, 0.5), (10, 0.3, 0.5))
     assert counted(across("Person", seconds=10, y=0.48), parked) == ["Person"]
 

@@ -81,3 +81,14 @@ def test_with_a_track_each_they_stay_two_objects_and_count_once(library_of, ride
     library = library_of(*astride)
     assert counted(library) == {stated: 1}
     assert library.query(f"SELECT * {{ [] a vk:{rider} ; vk:rides/a vk:{machine} }}")
+
+
+@pytest.mark.parametrize(
+    ("beside", "stated"), [("Bicycle", {"Person": 1}), ("Cyclist", {"Person": 1, "Cyclist": 1})]
+)
+def test_a_pedestrian_stands_for_a_pushed_bicycle_but_not_for_a_cyclist(library_of, beside, stated):
+    walk = {"start_s": 0, "end_s": 9, "end_xy": (0.5, 0.8), "start_xy": (0.5, 0.3)}
+    library = library_of(tracklet(**walk, key="Person"), tracklet(**walk, key=beside, look=1))
+    assert counted(library) == stated
+    assert library.search("cyclists").total == stated.get("Cyclist", 0)
+    assert library.query(f"SELECT * {{ ?it a vk:{beside} }}")

@@ -26,14 +26,22 @@ SLACK_S = 2.0  # rider and machine are tracked apart, so their tracks and events
 class Riders:
     video: TrackedVideo
     rides: list[Event]
+    pushes: list[Event]  # a pedestrian with a bicycle, as if it were a ride
 
     @classmethod
     def of(cls, paths: Paths) -> "Riders":
         video = paths.video
         if not video.are("Person").any():
-            return cls(video, [])
+            return cls(video, [], [])
         motion = Motion.sample(paths, video.are("Person", "MotorVehicle", *MOUNTS))
-        return cls(video, _best_for_each_moment([*_astride(motion), *_inside(motion)]))
+        astride, beside = _with_mounts(motion)
+        rides = _best_for_each_moment([*astride, *_inside(motion)])
+        return cls(video, rides, [each for each in beside if _is_push(video, each, rides)])
+
+    @cached_property
+    def pushed(self) -> set[int]:
+        """The bicycles that a pedestrian takes along."""
+        return {push.tracks[1] for push in self.pushes}
 
     def class_of(self, track: int) -> str:
         """Returns the track's class. A machine that is seen says best what kind of rider it has."""
@@ -63,14 +71,14 @@ class Riders:
         }
 
     def once_each(self, events: list[Event]) -> list[Event]:
-        """A cyclist stands for the bicycle, and any other machine for those on or in it."""
-        if not self.rides:
+        """Whoever rides or pushes a bicycle stands for it, and any other machine for its riders."""
+        if not self.rides and not self.pushes:
             return events
         by_track = defaultdict(list)
         for event in events:
             by_track[event.tracks[0]].append(event)
         bicycle = self.video.are("Bicycle")
-        for ride in self.rides:
+        for ride in (*self.rides, *self.pushes):
             rider, mount = ride.tracks
             kept, dropped = (rider, mount) if bicycle[mount] else (mount, rider)
             start_s, end_s = self._extent_s(ride, dropped)
@@ -90,7 +98,8 @@ class Riders:
         return start_s - TICK_S, end_s + TICK_S
 
 
-def _astride(motion: Motion) -> list[Event]:
+def _with_mounts(motion: Motion) -> tuple[list[Event], list[Event]]:
+    """The spells in which people travel astride a mount, and those in which they walk by it."""
     pairs = Pairs.nearest(motion, motion.are(*MOUNTS), motion.are("Person"), count=3)
     mount, person = motion.boxes_xyxy[pairs.a], motion.boxes_xyxy[pairs.b]
     width, height = (mount[:, 2:] - mount[:, :2]).T
@@ -98,15 +107,27 @@ def _astride(motion: Motion) -> list[Event]:
     lift = (mount[:, 3] - person[:, 3]) / np.maximum(height, 1e-6)
     tall = (person[:, 3] - person[:, 1]) / np.maximum(height, 1e-6)
     seated = over & (lift > -0.15) & (lift < 0.8) & (person[:, 1] < mount[:, 1] + 0.1 * height)
-    found, riders = [], motion.video.are(*RIDERS.values())
+    astride, beside, riders = list[Event](), list[Event](), motion.video.are(*RIDERS.values())
     for spell in pairs.where(seated & (tall > 0.5) & (tall < 3)).spells(2 * TICK_S):
         ride = Pairs(motion, spell.b, spell.a)
         bottoms = motion.boxes_xyxy[ride.b, 3] - motion.boxes_xyxy[ride.a, 3]
         off_ground = np.median(bottoms / motion.size[ride.a]) > 0.04
         carried = off_ground or np.median(motion.speed[ride.a]) > PUSHING_SPEED
-        if (carried or riders[ride.tracks[0]]) and _travel_together(ride):
-            found.append(ride.event("Riding"))
-    return found
+        if _travel_together(ride):
+            (astride if carried or riders[ride.tracks[0]] else beside).append(ride.event("Riding"))
+    return astride, beside
+
+
+def _is_push(video: TrackedVideo, walk: Event, rides: list[Event]) -> bool:
+    """Whether someone stays beside a bicycle that nobody rides."""
+    person, mount = (video.tracks[track] for track in walk.tracks)
+    both_seen_s = min(person.end_s, mount.end_s) - max(person.start_s, mount.start_s)
+    return (
+        "Bicycle" in video.lineages[walk.tracks[1]]
+        and mount.concept != RIDERS["Bicycle"]  # one track for both is taken for its bicycle
+        and walk.duration_s >= MIN_SHARE * both_seen_s
+        and not any({*ride.tracks} & {*walk.tracks} and ride.overlap_s(walk) > 0 for ride in rides)
+    )
 
 
 def _inside(motion: Motion) -> list[Event]:
