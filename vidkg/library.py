@@ -10,7 +10,7 @@ from pathlib import Path
 from threading import Event
 from typing import TYPE_CHECKING, Any, Unpack
 
-from vidkg.core.times import Time
+from vidkg.core.times import Gap, Time
 from vidkg.export.output import Destination, format_for, refuse_to_overwrite
 from vidkg.graph.sparql import (
     Query,
@@ -25,6 +25,7 @@ from vidkg.graph.terms import VK
 from vidkg.indexing.index import Index
 from vidkg.ingest.options import IngestKeywords
 from vidkg.ingest.report import IngestReport, Progress
+from vidkg.reports.lapses import lapses_in
 from vidkg.storage import learned
 from vidkg.storage.entries import Camera, Video, VideoName
 from vidkg.storage.folder import LibraryFolder
@@ -198,6 +199,11 @@ class Library:
     def video(self, name: VideoName) -> Video:
         """Returns the video with this path, file name or id."""
         return self.folder.video(name)
+
+    def lapses(self, videos: Iterable[Video]) -> dict[str, list[Gap]]:
+        """Returns, by video id, when and why the scene could not be judged. Gaps are included."""
+        with self.index.facts() as facts:
+            return lapses_in(facts, (video.id for video in videos))
 
     def failures(self) -> dict[Path, str]:
         """Returns the files that could not be indexed, and why."""

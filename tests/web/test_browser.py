@@ -169,6 +169,17 @@ def test_review_what_a_count_left_out_and_confirm_it(page, library):
         expect(total(page)).to_have_text("2")
 
 
+def test_counts_say_for_how_long_and_why_the_place_was_not_seen(page, library):
+    covered = analysis(duration_s=60)
+    covered.signals.contrast[20:40] = 0.003
+    add_video(library, covered)
+    library.camera().add_line("main road", (0, 0.6), (1, 0.6))
+    with serving(library) as site:
+        page.goto(f"{site}/camera?name=gate")
+        note = page.get_by_role("region", name="Counts").locator(".note")
+        expect(note).to_contain_text(re.compile(r"not seen for 20\ss \(the camera is covered"))
+
+
 def test_draw_a_zone_and_calibrate(page, own_site, library):
     corners = [(0.3, 0.2), (0.7, 0.2), (0.7, 0.7), (0.3, 0.7)]
     page.goto(f"{own_site}/camera?name=gate")

@@ -14,9 +14,10 @@ from vidkg.cli.options import (
     ViewOption,
     open_library,
 )
-from vidkg.cli.output import Format, counted, length, print_rows, say
+from vidkg.cli.output import Format, counted, print_rows, say
 from vidkg.cli.places import TAKES_POINTS, format_points, parse_points
 from vidkg.errors import VidkgError
+from vidkg.reports.lengths import length
 
 app = typer.Typer(name="camera", help="List and set up cameras.")
 

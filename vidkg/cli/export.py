@@ -17,7 +17,8 @@ from vidkg.cli.options import (
     VideoOption,
     open_library,
 )
-from vidkg.cli.output import counted, length, say, tell
+from vidkg.cli.output import counted, say, tell
+from vidkg.reports.lengths import length
 
 app = typer.Typer()
 

@@ -9,15 +9,17 @@ from contextlib import redirect_stdout
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from vidkg.cli.output import Format, counted, length, print_rows, print_table, say, tell
+from vidkg.cli.output import Format, counted, print_rows, print_table, say, tell
 from vidkg.cli.progress import IngestBar
-from vidkg.cli.videos import gaps_in_words, print_videos
+from vidkg.cli.videos import beyond_gaps, gaps_in_words, print_videos
+from vidkg.core.times import Gap
 from vidkg.export.csv_text import cell_text
 from vidkg.facts import rows
 from vidkg.graph.ontology import superclasses
 from vidkg.ingest.naming import source_of
 from vidkg.ingest.report import IngestReport
 from vidkg.library import Library
+from vidkg.reports.lengths import by_reason, length
 from vidkg.storage.entries import Video
 
 if TYPE_CHECKING:
@@ -64,12 +66,14 @@ def watch_and_report(
 def _print_report(
     library: Library, report: IngestReport, elapsed_s: float | None, format: Format
 ) -> None:
+    lapses = library.lapses(report.indexed) if report.indexed else {}
+    unjudged = {video.id: beyond_gaps(video, lapses[video.id]) for video in report.indexed}
     if format == Format.table:
-        for line in _summary(library, report, elapsed_s):
+        for line in _summary(library, report, unjudged, elapsed_s):
             say(line)
     else:
-        print_videos([*report.indexed, *report.updated, *report.unchanged], format)
-    for notice in (*_notices(report), *_overlaps(library, report.indexed)):
+        print_videos(library, [*report.indexed, *report.updated, *report.unchanged], format)
+    for notice in (*_notices(report, unjudged), *_overlaps(library, report.indexed)):
         tell(notice)
 
 
@@ -104,7 +108,9 @@ def print_plan(files: "list[PlannedFile]", format: Format) -> bool:
     return not any(file.problem for file in files)
 
 
-def _summary(library: Library, report: IngestReport, elapsed_s: float | None) -> Iterator[str]:
+def _summary(
+    library: Library, report: IngestReport, unjudged: dict[str, list[Gap]], elapsed_s: float | None
+) -> Iterator[str]:
     if videos := report.indexed:
         footage = length(sum(video.duration_s for video in videos))
         cameras = _some(sorted({video.camera.name for video in videos}))
@@ -114,6 +120,11 @@ def _summary(library: Library, report: IngestReport, elapsed_s: float | None) ->
         if gaps := [gap for video in videos for gap in video.gaps]:
             lost = length(sum(gap.end_s - gap.start_s for gap in gaps))
             yield f"Could not analyse {lost}, in {counted(len(gaps), 'gap')}."
+        unjudged_s = defaultdict[str, float](float)
+        for lapse in (lapse for own in unjudged.values() for lapse in own):
+            unjudged_s[lapse.reason] += lapse.end_s - lapse.start_s
+        if unjudged_s:
+            yield f"Could not judge {by_reason(unjudged_s)}; counts leave that time out."
     if report.updated:
         yield f"Updated {counted(len(report.updated), 'video')}:"
         for video in report.updated[:UPDATES_SHOWN]:
@@ -152,11 +163,16 @@ def _listed(total: int, noun: str, counts: Counter[str]) -> str:
     return f"Found {counted(total, noun)}{': ' if classes else ''}{classes}."
 
 
-def _notices(report: IngestReport) -> Iterator[str]:
+def _notices(report: IngestReport, unjudged: dict[str, list[Gap]]) -> Iterator[str]:
     videos = report.indexed
     for video in videos:
         if video.gaps:
-            yield f"warning: {video.path}: not analysed: {gaps_in_words(video)}"
+            yield f"warning: {video.path}: not analysed: {gaps_in_words(video.gaps)}"
+    affected = [video for video in videos if unjudged[video.id]]
+    for video in affected[:UPDATES_SHOWN]:
+        yield f"warning: {video.path}: not judged: {gaps_in_words(unjudged[video.id])}"
+    if more := affected[UPDATES_SHOWN:]:
+        yield f"`vidkg videos` says what was not judged in {counted(len(more), 'more video')}."
     if undated := [video.name for video in videos if video.clock is None]:
         yield f"The recording time of {_some(undated)} is unknown; give it with `vidkg retime`."
     if doubtful := [video.name for video in videos if video.time_source == "container"]:

@@ -67,16 +67,6 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
-def length(duration_s: float) -> str:
-    """Such as "23 s", "4 min 10 s" or "12 h 5 min"."""
-    if duration_s < 9.95:
-        return f"{duration_s:.1f} s"
-    minutes, seconds = divmod(round(duration_s), 60)
-    if minutes >= 60:
-        return "{} h {} min".format(*divmod(minutes, 60))
-    return f"{minutes} min {seconds} s" if minutes else f"{seconds} s"
-
-
 def _one_line(text: str) -> str:
     """Also keeps a file's name from sending commands to the terminal."""
     return _CONTROL.sub(lambda found: repr(found[0])[1:-1], printable(text))

@@ -8,9 +8,10 @@ from rich import progress as widgets
 from rich.console import Console
 from rich.table import Column
 
-from vidkg.cli.output import length, tell
+from vidkg.cli.output import tell
 from vidkg.ingest.report import Progress
 from vidkg.learning.progress import Steps
+from vidkg.reports.lengths import length
 from vidkg.storage.files import printable
 
 LOG_EVERY_S = 30.0

@@ -1,15 +1,18 @@
 """`vidkg videos`, `remove`, `retime`, `check` and `merge`: what a library holds."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from vidkg.cli.options import CameraOption, FormatOption, LibraryOption, open_library
-from vidkg.cli.output import Format, counted, length, print_rows, say, tell
-from vidkg.core.times import parse_time_or_age
+from vidkg.cli.output import Format, counted, print_rows, say, tell
+from vidkg.core.times import Gap, parse_time_or_age
+from vidkg.reports.lengths import length
 
 if TYPE_CHECKING:
+    from vidkg.library import Library
     from vidkg.storage.entries import Video
 
 app = typer.Typer()
@@ -20,6 +23,7 @@ _VIDEOS = typer.Argument(metavar="VIDEO", help="Path, file name or id.")
 _COLUMNS = ["id", "name", "camera", "started_at", "time_source", "duration", "coverage", "gaps"]
 _MORE_COLUMNS = ["width", "height", "frames", "times_estimated", "time_verified"]
 _MORE_COLUMNS += ["sha256", "path", "other_streams"]
+_LAST_COLUMNS = ["judged", "not_judged"]
 
 
 @app.command()
@@ -31,13 +35,13 @@ def videos(
     format: FormatOption = Format.table,
     library: LibraryOption = None,
 ) -> None:
-    """List the videos, and how much of each was analysed."""
+    """List the videos, and how much of each could be judged."""
     opened = open_library(library)
     if failed:
         failures = ({"path": path, "cause": cause} for path, cause in opened.failures().items())
         print_rows(failures, ["path", "cause"], format)
     else:
-        print_videos(opened.videos(camera), format)
+        print_videos(opened, opened.videos(camera), format)
 
 
 @app.command()
@@ -86,7 +90,8 @@ def retime(
     library: LibraryOption = None,
 ) -> None:
     """Correct when videos were recorded. It needs neither their files nor another analysis."""
-    print_videos(open_library(library).retime(*videos, start=start, shift=shift), format)
+    opened = open_library(library)
+    print_videos(opened, opened.retime(*videos, start=start, shift=shift), format)
 
 
 @app.command()
@@ -105,27 +110,46 @@ def check(library: LibraryOption = None) -> None:
         raise typer.Exit(1)
 
 
-def print_videos(videos: "list[Video]", format: Format) -> None:
+def print_videos(library: "Library", videos: "list[Video]", format: Format) -> None:
     columns = _COLUMNS if format == Format.table else _COLUMNS + _MORE_COLUMNS
-    print_rows((_row(video, format) for video in videos), columns, format)
+    lapses = library.lapses(videos) if videos else {}
+    rows = (_row(video, lapses[video.id], format) for video in videos)
+    print_rows(rows, columns + _LAST_COLUMNS, format)
 
 
-def gaps_in_words(video: "Video") -> str:
-    named = [f"{gap.start_s:.1f}-{gap.end_s:.1f} s ({gap.reason})" for gap in video.gaps]
+def beyond_gaps(video: "Video", lapses: Sequence[Gap]) -> list[Gap]:
+    """Returns the lapses in which there were pictures to analyse."""
+    reasons = {gap.reason for gap in video.gaps}
+    return [lapse for lapse in lapses if lapse.reason not in reasons]
+
+
+def gaps_in_words(gaps: Sequence[Gap]) -> str:
+    named = [f"{gap.start_s:.1f}-{gap.end_s:.1f} s ({gap.reason})" for gap in gaps]
     more = [f"{len(named) - GAPS_NAMED} more"] if len(named) > GAPS_NAMED else []
     return ", ".join(named[:GAPS_NAMED] + more)
 
 
-def _row(video: "Video", format: Format) -> dict[str, object]:
-    coverage = min(round(video.coverage, 3), 0.999 if video.gaps else 1.0)  # 100 % means all
+def _row(video: "Video", lapses: list[Gap], format: Format) -> dict[str, object]:
     for_people, as_json = format == Format.table, format == Format.json
+
+    def share(exact: float, less: Sequence[Gap]) -> object:
+        rounded = min(round(exact, 3), 0.999 if less else 1.0)  # 100 % means all
+        return f"{rounded:.1%}" if for_people else rounded
+
+    def listed(gaps: Sequence[Gap]) -> object:
+        return [gap._asdict() for gap in gaps] if as_json else gaps_in_words(gaps)
+
+    lost_s = sum(lapse.end_s - lapse.start_s for lapse in lapses)
+    judged = max(1 - lost_s / video.duration_s, 0.0) if lost_s else 1.0
     unverified = video.time_source == "container"
     return vars(video) | {
         "camera": video.camera.name,
         "started_at": video.started_at,
         "duration": length(video.duration_s) if for_people else round(video.duration_s, 3),
-        "coverage": f"{coverage:.1%}" if for_people else coverage,
-        "gaps": [gap._asdict() for gap in video.gaps] if as_json else gaps_in_words(video),
+        "coverage": share(video.coverage, video.gaps),
+        "gaps": listed(video.gaps),
+        "judged": share(min(judged, video.coverage), [*video.gaps, *lapses]),
+        "not_judged": listed(beyond_gaps(video, lapses)),
         "frames": video.frame_count,
         "time_source": "container (unverified)" if for_people and unverified else video.time_source,
         "time_verified": video.time_trusted,

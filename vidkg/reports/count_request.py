@@ -41,6 +41,14 @@ def places_in(
 
 
 @dataclass(frozen=True, slots=True)
+class Unseen:
+    """For how long, and why, footage did not show a place."""
+
+    reason: str
+    duration_s: float
+
+
+@dataclass(frozen=True, slots=True)
 class Count:
     """Those of one class that went one way in one interval. No object is in two rows at once."""
 
@@ -54,7 +62,12 @@ class Count:
     count: int | None  # None where nothing was seen, which is not zero
     coverage: float  # the share of the interval in which the place was seen
     doubtful: int | None  # the passages of doubtful objects, which `count` leaves out
+    unseen: tuple[Unseen, ...] = ()  # in the interval, so the same in all its rows
 
 
-# The fields of a Count, by the headings under which they are written.
-COLUMNS = {"class" if each.name == "concept" else each.name: each.name for each in fields(Count)}
+# The fields of a Count that fit in a cell, by the headings under which they are written.
+COLUMNS = {
+    "class" if each.name == "concept" else each.name: each.name
+    for each in fields(Count)
+    if each.name != "unseen"
+}

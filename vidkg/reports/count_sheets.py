@@ -49,12 +49,24 @@ def _write_workbook(rows: Sequence[Count], file: BinaryIO) -> None:
         headings.insert(-1, "utc_offset")
         for line, offset in zip(lines, offsets, strict=True):
             line.insert(-1, offset)
+    book = Workbook(write_only=True)
+    _add_sheet(book, "Counts", headings, lines, len(where))
+    place = [name for name in where if name != "direction"]
+    intervals = groupby(rows, attrgetter(*place, "unseen"))
+    unseen = [[*at, why.reason, why.duration_s] for (*at, own), _ in intervals for why in own]
+    if unseen:
+        _add_sheet(book, "Not seen", [*place, "reason", "seconds"], unseen, len(place) + 1)
+    book.save(file)
+
+
+def _add_sheet(
+    book: Workbook, title: str, headings: list[str], lines: list[list[object]], wide_columns: int
+) -> None:
     if len(lines) > MAX_ROWS:
         raise VidkgError(f"a worksheet cannot hold {len(lines):,} rows; use a longer --every")
-    book = Workbook(write_only=True)
-    sheet = book.create_sheet("Counts")
+    sheet = book.create_sheet(title)
     sheet.freeze_panes = "A2"
-    for number in range(1, len(where) + 1):
+    for number in range(1, wide_columns + 1):
         sheet.column_dimensions[get_column_letter(number)].width = 20
 
     def cell(value: object, font: Font | None = None) -> object:
@@ -71,7 +83,6 @@ def _write_workbook(rows: Sequence[Count], file: BinaryIO) -> None:
     sheet.append([cell(name, Font(bold=True)) for name in headings])
     for line in lines:
         sheet.append(list(map(cell, line)))
-    book.save(file)
 
 
 def _lines(rows: Sequence[Count], where: list[str], concepts: list[str]) -> Iterator[list[object]]:

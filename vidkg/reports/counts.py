@@ -1,17 +1,17 @@
 """Counting the crossings, visits and movements that the facts hold, by class and interval."""
 
 import logging
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime, time, timedelta, tzinfo
-from itertools import pairwise, product
+from itertools import accumulate, pairwise, product
 from math import ceil, floor
 from typing import NamedTuple
 
 import numpy as np
 
 from vidkg.core.records import Floats
-from vidkg.core.times import ALWAYS, DAY_S, Interval, duration_in, local_time, time_range
+from vidkg.core.times import ALWAYS, DAY_S, Gap, Interval, duration_in, local_time, time_range
 from vidkg.errors import VidkgError
 from vidkg.facts import rows
 from vidkg.facts.rows import IndexedVideo
@@ -21,7 +21,9 @@ from vidkg.graph.ontology import subclasses
 from vidkg.graph.terms import VK, local_name
 from vidkg.indexing.index import Index
 from vidkg.indexing.lone_riders import COUNTED_AS
-from vidkg.reports.count_request import Count, CountRequest
+from vidkg.reports.count_request import Count, CountRequest, Unseen
+from vidkg.reports.lapses import WHOLE_SCENE
+from vidkg.reports.lengths import by_reason
 from vidkg.storage.drawings import Drawing, drawings_of, named
 from vidkg.storage.entries import Camera
 
@@ -39,6 +41,7 @@ class _Timeline(NamedTuple):
     videos: list[IndexedVideo]
     passages: list[tuple[float, str, str, bool]]  # time, direction, class, whether doubtful
     seen: list[Interval]
+    unseen: dict[str, list[Interval]]  # by reason
 
 
 def count(index: Index, request: CountRequest) -> list[Count]:
@@ -112,6 +115,7 @@ class _Counter:
     ) -> None:
         self._facts, self._camera, self._classes, self._every_s = facts, camera, classes, every_s
         self._places = [iris.place(camera.name, place.name) for place in places]
+        self._unseen_s = defaultdict[str, float](float)  # by reason, in the rows so far
         self._label = " to ".join(place.name for place in places)
         self._time = time_range(request.since, request.until, camera.timezone)
         if self._time.duration_s <= 0:
@@ -127,7 +131,7 @@ class _Counter:
 
     def rows(self) -> Iterator[Count]:
         videos = self._facts.videos("camera_id = ?", self._camera.id)
-        dated, undated = _Timeline([], [], []), []
+        dated, undated = _Timeline([], [], [], {}), []
         for video in videos:
             if not video.counted.duration_s:  # a copy, whose time may be that of its export
                 continue
@@ -136,9 +140,8 @@ class _Counter:
                 if self._time.overlaps(*_recorded(video)):
                     self._add(video, dated, video.start_posix)
             elif self._time == ALWAYS:
-                undated.append(_Timeline([video], [], []))
+                undated.append(_Timeline([video], [], [], {}))
                 self._add(video, undated[-1], 0.0)
-        self._warn(videos)
         timelines = [(each, self._edges_of_video(each.videos[0])) for each in undated]
         if dated.videos or self._time.duration_s < np.inf:
             timelines.insert(0, (dated, self._edges_by_clock(dated.videos)))
@@ -146,6 +149,7 @@ class _Counter:
         for timeline, edges in timelines:
             name = None if timeline is dated else timeline.videos[0].name
             yield from self._table(timeline, edges, name, concepts or [ANY_CLASS])
+        self._warn(videos)
 
     def _add(self, video: IndexedVideo, into: _Timeline, origin: float) -> None:
         query = f"""SELECT start_s, coalesce(crossing_direction, ?), value, FALSE
@@ -157,11 +161,12 @@ class _Counter:
         for start_s, direction, name, is_doubtful in self._facts.db.execute(query, values * 2):
             if since <= (at := origin + start_s) < until and (concept := class_of(name)):
                 into.passages.append((at, direction, concept, is_doubtful))
-        unseen = """(instr(event_class, '"LineCrossing"') AND line IS NULL
-            OR coalesce(line, zone) IN (?, ?)) ORDER BY start_s"""
+        unseen = f"({WHOLE_SCENE} OR coalesce(line, zone) IN (?, ?)) ORDER BY start_s"
         from_s, until_s = counted = video.counted
         for lapse in self._facts.rows(rows.Coverage, video.graph, unseen, *(self._places * 2)[:2]):
             into.seen.append(Interval(from_s, lapse.start_s).within(counted).shifted(origin))
+            lost = Interval(lapse.start_s, lapse.end_s).within(counted).shifted(origin)
+            into.unseen.setdefault(lapse.reason, []).append(lost)
             is_last = lapse.end_s + 5e-4 >= until_s  # it is rounded
             from_s = max(from_s, lapse.end_s + 5e-4 * is_last)
         into.seen.append(Interval(from_s, until_s).within(counted).shifted(origin))
@@ -185,8 +190,10 @@ class _Counter:
     ) -> Iterator[Count]:
         if len(edges) < 2:
             return
-        seen = np.reshape(timeline.seen, (-1, 2)).clip(*self._time)
-        coverage = seconds_within(seen, edges) / np.diff(edges)
+        seen_s, unseen_s = self._seconds(timeline, edges)
+        coverage = seen_s / np.diff(edges)
+        for reason, seconds in unseen_s.items():
+            self._unseen_s[reason] += sum(seconds)
         numbers = np.searchsorted(edges[:-1], [each[0] for each in timeline.passages], "right") - 1
         numbered = zip(numbers.tolist(), timeline.passages, strict=True)
         counts = Counter((number, *passage[1:]) for number, passage in numbered)
@@ -194,25 +201,44 @@ class _Counter:
         times = [at if video else local_time(at, self._camera.timezone) for at in rounded]
         for number, (start, end) in enumerate(pairwise(times)):
             share = float(coverage[number])
+            unseen = tuple(Unseen(why, s[number]) for why, s in unseen_s.items() if s[number])
             for direction, concept in product(self._directions, concepts):
                 tally = counts[number, direction, concept, False] if share > 0 else None
                 doubtful = counts[number, direction, concept, True] if share > 0 else None
                 where = self._camera.name, self._label, video, start, end
-                yield Count(*where, direction, concept, tally, _rounded(share), doubtful)
+                yield Count(*where, direction, concept, tally, _rounded(share), doubtful, unseen)
+
+    def _seconds(self, timeline: _Timeline, edges: Floats) -> tuple[Floats, dict[str, list[float]]]:
+        """How long the place was seen in each interval, and how long not, by reason.
+
+        A moment has only one reason, and none if another video shows the place then.
+        """
+        stretches = accumulate(timeline.unseen.values(), initial=timeline.seen)
+        asked = (np.reshape(each, (-1, 2)).clip(*self._time) for each in stretches)
+        so_far_s = np.array([seconds_within(each, edges) for each in asked])
+        unseen_s = np.diff(so_far_s, axis=0).round(2).tolist()
+        return so_far_s[0], dict(zip(timeline.unseen, unseen_s, strict=True))
 
     def _warn(self, videos: Sequence[IndexedVideo]) -> None:
         sources, bounded = Counter(each.time_source for each in videos), self._time != ALWAYS
-        query = """SELECT start_posix, start_s, end_s FROM coverage JOIN parts ON parts.id = part
-            JOIN videos ON videos.id = substr(graph, 7) WHERE concept = 'Gap' AND camera_id = ?"""
-        lost_s = [
-            end_s - start_s
-            for origin, start_s, end_s in self._facts.db.execute(query, [self._camera.id])
+        query = """SELECT start_posix, start_s, end_s, reason FROM coverage
+            JOIN parts ON parts.id = part JOIN videos ON videos.id = substr(graph, 7)
+            WHERE concept = 'Gap' AND camera_id = ?"""
+        gaps = [
+            Gap(start_s, end_s, why)
+            for origin, start_s, end_s, why in self._facts.db.execute(query, [self._camera.id])
             if not bounded or (origin and self._time.overlaps(origin + start_s, origin + end_s))
         ]
-        if lost_s:
+        if lost_s := [gap.end_s - gap.start_s for gap in gaps]:
             log.warning(
                 f"Camera {self._camera.name} has {len(lost_s)} gap(s) of {sum(lost_s):.1f} s in "
                 "all that could not be analysed; `vidkg videos` lists them"
+            )
+        told = {gap.reason for gap in gaps}
+        if unseen_s := {why: s for why, s in self._unseen_s.items() if s and why not in told}:
+            log.warning(
+                f"Camera {self._camera.name} did not see {self._label} for {by_reason(unseen_s)}; "
+                "what passed then is not counted"
             )
         if bounded and sources[None]:
             log.warning(

@@ -169,7 +169,10 @@ Counts = Annotated[list[Count], Depends(_counts)]
 
 @router.get("/counts")
 def counts(rows: Counts) -> list[Count]:
-    """As `vidkg count`. `count` and `doubtful` are null where the place was not seen."""
+    """As `vidkg count`. `count` and `doubtful` are null where the place was not seen.
+
+    `unseen` says for how long and why an interval's footage did not show it.
+    """
     return rows
 
 

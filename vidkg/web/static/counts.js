@@ -2,7 +2,7 @@
 
 import { remember, url } from "./api.js";
 import { fill, h, icon, note, problem, select, svg, table, waiting } from "./dom.js";
-import { capital, clock, colourOf, number, spaced, wallTime } from "./format.js";
+import { capital, clock, colourOf, length, number, spaced, wallTime } from "./format.js";
 
 const INTERVALS = { "1s": 1, "5s": 5, "15s": 15, "1m": 60, "5m": 300, "15m": 900, "1h": 3600, "1d": 86400, "7d": 604800 };
 const BARS_AT_FIRST = 60;
@@ -55,11 +55,13 @@ function summary(rows, review) {
   const swatch = (concept) => h("i.swatch", { style: { "background-color": colourOf(concept) } });
   const intervals = (direction) => [...Map.groupBy(going.get(direction), (row) => `${row.video} ${row.start}`).values()];
   const most = Math.max(...directions.flatMap((direction) => intervals(direction).map(sum)));
+  const unseen = unseenIn(intervals(directions[0]).map(([first]) => first));
   const totals = [
     h(".tiles", {}, tile("in all", sum(rows)), directions.length > 1 && directions.map((each) => tile(each, sum(going.get(each))))),
     sum(rows) + doubtful(rows) > 0 && table(["Class", ...directions, "doubtful"], concepts.map((concept) =>
       [[swatch(concept), capital(spaced(concept))], ...directions.map((each) => ofClass(concept, going.get(each))), ofClass(concept, rows, doubtful)])),
     doubtful(rows) > 0 && h("p.muted", {}, `${number(doubtful(rows))} doubtful left out. `, h("a", { href: review }, "Review")),
+    unseen && note(`The place was not seen for ${unseen}. What passed then is not counted.`),
   ];
   const charts = [
     sum(rows) > 0 && h("small.row", {}, concepts.map((concept) => h("span.toggle", {}, swatch(concept), spaced(concept)))),
@@ -67,6 +69,12 @@ function summary(rows, review) {
     rows.some((row) => row.coverage < 0.995) && h("small", {}, "Grey marks the share of an interval in which the place was not seen, so counts there are too low."),
   ];
   return [totals, charts];
+}
+
+/** For how long the place was not seen, and why, given one row of each interval. */
+function unseenIn(rows) {
+  const byReason = Map.groupBy(rows.flatMap((row) => row.unseen), (each) => each.reason);
+  return [...byReason].map(([reason, own]) => `${length(sumOf("duration_s")(own))} (${reason})`).join(", ");
 }
 
 function chart(intervals, most, title) {
@@ -92,7 +100,7 @@ function chartParts(intervals, most, width) {
     const short = video ? when : when.slice(...(seconds < 60 ? [11] : seconds < 3600 ? [11, 16] : seconds < 80000 ? [5, 16] : [0, 10]));
     let below = 0;
     return svg("g", {},
-      svg("title", {}, `${video ? `${video} ` : ""}${when}: ${coverage ? parts.join(", ") || "none" : "not seen"}`),
+      svg("title", {}, `${video ? `${video} ` : ""}${when}: ${coverage ? parts.join(", ") || "none" : "not seen"}${rows[0].unseen.length ? `; lost ${unseenIn([rows[0]])}` : ""}`),
       coverage < 0.995 && box(0, levels.at(-1) * (1 - coverage), { class: "unseen" }),
       rows.filter((row) => row.count).map((row) => box(below, (below += row.count), { fill: colourOf(row.concept) })),
       index % labelEvery === 0 && left + index * pitch < width - 60 && svg("text", { x: left + (index + 0.1) * pitch, y: height - 6 }, short));
