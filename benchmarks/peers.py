@@ -1,5 +1,6 @@
-"""`vidkg ingest` beside YOLO11n on OpenVINO, DVR-Scan and bare decoding, as whole processes.
+"""`vidkg ingest` beside 8-bit YOLO11n, DVR-Scan and bare decoding, as whole processes.
 
+After a peer's time comes how many times as fast vidkg is, at each effort in turn.
 DVR-Scan needs an older OpenCV, so uv runs it in an environment of its own.
 """
 
@@ -10,12 +11,13 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.common import VIDKG, Usage, measure, timed, video_of
-from benchmarks.footage import looped, options, typical
+from benchmarks.footage import looped, options
 from vidkg.media import probe
 from vidkg.models.runtime import FLOAT32
 
 BUSY = ("motorway-720p", "highway", "detrac-intersection")
-INPUTS = (*BUSY, "PETS09-S2L1", "typical")
+QUIET = "room-one-by-one"
+INPUTS = (*BUSY, "PETS09-S2L1", QUIET)
 LEAST_S = 300
 PEERS = ("YOLO11n", "DVR-Scan", "Decoding")
 DVR_SCAN = ["uv", "tool", "run", "dvr-scan>=1.8,<2", "--scan-only", "--quiet", "--input"]
@@ -42,27 +44,26 @@ def main() -> None:
 
     columns = ["Footage", "Length", *(f"vidkg, {each}" for each in given.efforts), *given.peers]
     print("| " + " | ".join(columns) + " |\n" + "|---" * len(columns) + "|")
-    against_yolo = []
+    against_yolo = {effort: [] for effort in given.efforts}
     for name in given.inputs:
         video = footage_for(name, given.footage)
         ours = [ingest(video, effort) for effort in given.efforts]
         peers_s = {peer: timed([*commands[peer], video]) for peer in given.peers}
-        cells = [
-            name,
-            f"{probe(video).duration_s:.0f} s",
-        ]
+        cells = [name, f"{probe(video).duration_s:.0f} s"]
         cells += [f"{each.elapsed_s:.1f} s, {each.peak_bytes / 1e9:.2f} GB" for each in ours]
-        cells += [f"{each:.1f} s ({each / ours[0].elapsed_s:.2f})" for each in peers_s.values()]
+        for peer_s in peers_s.values():
+            ratios = ", ".join(f"{peer_s / each.elapsed_s:.2f}" for each in ours)
+            cells.append(f"{peer_s:.1f} s ({ratios})")
         print("| " + " | ".join(cells) + " |", flush=True)
         if name in BUSY and "YOLO11n" in peers_s:
-            against_yolo.append(peers_s["YOLO11n"] / ours[0].elapsed_s)
-    if against_yolo:
-        print(f"\nBusy footage: {statistics.geometric_mean(against_yolo):.2f} times YOLO11n")
+            for effort, usage in zip(given.efforts, ours, strict=True):
+                against_yolo[effort].append(peers_s["YOLO11n"] / usage.elapsed_s)
+    for effort, found in against_yolo.items():
+        if found:
+            print(f"\nBusy footage, {effort}: {statistics.geometric_mean(found):.2f} times YOLO11n")
 
 
 def footage_for(name: str, folder: Path) -> Path:
-    if name == "typical":
-        return typical(folder, 360)
     return looped(video_of(name), LEAST_S, folder / f"{name}{video_of(name).suffix}")
 
 
