@@ -152,6 +152,7 @@ def dense_truth(clip: str) -> Truth:
     tracks = stitch(analysis, load_vocabulary())
     vehicles = [each for each in tracks if blank.covers(each.concept) and not each.doubtful]
     rows = blank.rows_of(vehicles, analysis.frame_times_s)
+    rows = rows[(rows[:, 3] + rows[:, 5] / 2) > ROADS[clip] * info.height]
     return replace(blank, rows=np.c_[rows, np.ones(len(rows))])
 
 

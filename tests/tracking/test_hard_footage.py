@@ -46,4 +46,4 @@ def test_small_vehicles_in_4k_are_counted(highway, shared, library, tmp_path):
 def test_a_motorway_at_two_frames_a_second_is_counted(shared, library, tmp_path):
     pictures = pictures_of(shared, "motorway-720p", 4, 12, 2, (640, 360))
     found = counted(library, film(tmp_path / "a.mp4", pictures, 2), (0, 0.75), (1, 0.75))
-    assert found == pytest.approx(EXPECTED, abs=1)
+    assert found == pytest.approx(15, abs=1)

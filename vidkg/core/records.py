@@ -80,6 +80,9 @@ class Tracklet:
     encoder_scores: Mapping[str, float] = field(default_factory=dict)
     detections: DetectionTable | None = None  # analyses before version 4 kept none
     misses: int = 0  # how often the detector looked at it and saw nothing
+    # The tracklet that it may continue from one anchor to the next, and the probability of that.
+    predecessor: str = ""
+    link: float = 0.0
 
     def box_at(self, time_s: float) -> Floats:
         return np.asarray(self.boxes_xyxy[np.abs(self.times_s - time_s).argmin()])

@@ -61,7 +61,8 @@ class Observation:
         if not self.video.are("Bicycle").any():
             return set()
         moving = self.motion.track[self.motion.are("Bicycle") & self.motion.travels]
-        return set(moving.tolist()) - {ride.tracks[1] for ride in self.riders.rides}
+        ridden = {ride.tracks[1] for ride in self.riders.rides}
+        return set(moving.tolist()) - ridden - self.riders.pushed
 
     @cached_property
     def ground(self) -> GroundMotion:

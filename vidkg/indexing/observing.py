@@ -93,7 +93,6 @@ class Observed:
     def class_of(self, track: int) -> str:
         seen = self.objects[track]
         is_settled = seen.corrected or seen.concept == "Cyclist"  # whether or not it moves
-        is_settled |= track in self.observation.riders.pushed
         return seen.concept if is_settled else self.observation.class_of(track)
 
     def event_of(self, lasting: LastingEvent) -> Event:

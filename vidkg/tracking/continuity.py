@@ -12,7 +12,7 @@ from vidkg.core import boxes
 from vidkg.core.arrays import Rows, dot, length
 from vidkg.core.records import UNKNOWN, Flags, Floats, Track, Tracklet, Vocabulary
 from vidkg.core.track_table import TrackTable
-from vidkg.tracking.fitted import Features
+from vidkg.tracking.fitted import Features, logit
 
 OCCLUDED_S = 7.0  # how long something that moves may be out of sight
 DOUBLED_S = 1.5  # and how long it may be detected twice
@@ -42,6 +42,8 @@ class Ends:
     crops: Floats  # how many clear ones the look rests on
     scores: Floats
     other_ends_s: Floats  # the outermost detection at the track's other end
+    joints: NDArray[np.str_]  # at an end its own key, and at a start its predecessor's
+    links: Floats  # at a start: the probability of that predecessor
     families: NDArray[np.str_]
     rigid: Flags
 
@@ -78,6 +80,8 @@ class Ends:
             *looks,
             np.array([max(part.confidence for part in track.parts) for track in tracks]),
             np.array([seen_s(t.parts[-1 - end])[-1 - end] for t in tracks]) + offset_s,
+            np.array([t.parts[-1].key if end else t.parts[0].predecessor for t in tracks]),
+            np.array([track.parts[0].link for track in tracks]),
             np.array([each.family for each in concepts]),
             rigid,
         )
@@ -126,6 +130,9 @@ def features(
     cut_off = boxes.at_border(ends.boxes) | boxes.at_border(starts.boxes)
     resized = np.abs(np.log(boxes.sizes(starts.boxes) / boxes.sizes(ends.boxes))).mean(axis=-1)
     resized = (resized * np.where(cut_off, 0.4, 1) / (1 + 0.15 * length(expected))).min(axis=1)
+    detected = np.stack([ends.boxes[:, 0], starts.boxes[:, 0]])
+    heights, whole_height = boxes.sizes(detected)[..., 1], (detected[..., 3] < 0.99).all(axis=0)
+    linked = ends.joints == starts.joints
     stands = ends.standing & starts.standing & (both_measured > 0.5)
     stays = stands * boxes.iou(ends.boxes[:, 0], starts.boxes[:, 0]) ** 2
     moving = 1 - np.minimum(stays / 0.5, 1)
@@ -144,6 +151,9 @@ def features(
         # Far away everything is slow, and one vehicle going would continue as another coming.
         "reversal": (-dot(ends.courses, starts.courses)).clip(0),
         "resized": resized.clip(0, 1.5),
+        "height": np.abs(np.log(heights[1] / heights[0])).clip(0, 1) * whole_height,
+        "linked": linked,
+        "link": linked * logit(starts.links),
         "coincidence": coincidences,
         "stays": stays,
         "unseen": np.log1p(unseen_s) * moving,

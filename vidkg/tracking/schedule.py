@@ -13,7 +13,7 @@ from scipy.special import expit
 from vidkg.core import boxes
 from vidkg.core.records import UNKNOWN, Flags, Floats
 from vidkg.tracking import fitted, linking
-from vidkg.tracking.detections import LIKELY, LITTLE_FOREGROUND, Detection, Request
+from vidkg.tracking.detections import CLEAR_SIDE_PX, LIKELY, LITTLE_FOREGROUND, Detection, Request
 from vidkg.tracking.settings import Effort
 from vidkg.vision.samples import Sample
 
@@ -40,6 +40,7 @@ class DetectorFrame:
     index: int  # in its window
     region: Floats | None = None
     pending: Future[list[Detection]] | None = None
+    is_survey: bool = False  # it looks for things that stand still, too
     is_extra: bool = False  # it settles some doubts, and leaves the rest of the picture alone
 
     def sees(self, found: Floats) -> Flags:
@@ -135,11 +136,15 @@ class DetectorSchedule:
             return DetectorFrame(index)
         is_hard = self._difficulty is None or self._difficulty > HARD
         pixels = self._effort.detector_pixels * (HARD_PIXELS if is_hard else 1)
-        anchor = DetectorFrame(
-            index, region, self._detect(samples[index], Request(region, pixels, smallest))
+        time_s, pending = (
+            samples[index].time_s,
+            self._detect(samples[index], Request(region, pixels, smallest)),
         )
-        if region is boxes.WHOLE_PICTURE and samples[index].time_s > self._surveyed_s:
-            self._surveyed_s, self._last_survey = samples[index].time_s, anchor
+        anchor = DetectorFrame(index, region, pending, time_s - self._surveyed_s >= SURVEY_S)
+        if anchor.is_survey:
+            self._surveyed_s, self._last_survey = time_s, anchor
+        elif region is boxes.WHOLE_PICTURE:
+            self._last_survey = anchor
         return anchor
 
 
@@ -192,11 +197,14 @@ def _doubt(samples: Sequence[Sample], start: DetectorFrame, end: DetectorFrame) 
     expected |= boxes.at_border(far_ends) & (not (start.is_extra or end.is_extra))
     held = np.array([path.supported for path in (*links.forwards, *links.backwards)], bool)
     expected &= ~(boxes.at_border(paths) & held.reshape(paths.shape[:2])).any(axis=1)
-    stirs = [each.template.foreground_share > LITTLE_FOREGROUND for each in found]
+    stirs = np.array([each.template.foreground_share for each in found]) > LITTLE_FOREGROUND
     likely = np.array([0 if each.family == UNKNOWN else each.score for each in found])
     notable = fitted.ramp(boxes.areas(paths[:, middle]) / _notable_area(samples[0]), 0.5, 2)
     linked = np.r_[chances.sum(axis=1), chances.sum(axis=0)]
     doubt = likely * stirs * notable * expected * (1 - linked)
+    if start.is_survey and not end.is_extra:  # its one chance to settle the small things that stand
+        small = [0 < each.side_px < CLEAR_SIDE_PX for each in start.detections]
+        doubt[:count] += (4 * likely * (1 - likely) * notable * ~stirs)[:count] * small
     if not (start.is_extra or end.is_extra) and (missed := _missed_between(samples, paths)):
         return _Doubt(doubt.sum() + 1, missed, samples[missed].blobs, was_missed=True)
     worst = doubt >= min(NOTABLE_DOUBT, doubt.max(initial=0))

@@ -139,7 +139,8 @@ class Evidence:
     def _own_features(self, summaries: Floats) -> Features:
         best, mean, count, misses, foreground, side_px, followed_s, scenery = summaries.T
         duration_s = self._paths.ends_s - self._paths.starts_s
-        moves = ramp(self._travel, 0.2, 1.0) * ramp(foreground, 0.05, 0.2)
+        travel = self._travel.clip(0, 5) * ramp(foreground, 0.05, 0.2)  # and not only dragged along
+        moves = ramp(travel, 0.2, 1.0)
         return {
             "best_score": logit(best),
             "mean_score": mean,
@@ -150,8 +151,8 @@ class Evidence:
             "scenery": (1 - moves) * scenery,
             "misses": misses / (misses + count),
             "hidden": 1 - (followed_s + 1) / (duration_s + 1).clip(followed_s + 1),
-            "travel": np.log1p(self._travel.clip(0, 5)),
-            "moving_foreground": moves * ramp(foreground, 0.1, 0.6),
+            "travel": np.log1p(travel),
+            "foreground": ramp(foreground, 0.05, 0.4),
             "rigid": self._rigid,
             "unnamed": self._unnamed,
             "uncommon": ~self._common & ~self._unnamed,

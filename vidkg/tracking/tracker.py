@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import Protocol
 
 import numpy as np
+from scipy.special import expit
 
 from vidkg.core import boxes
 from vidkg.core.records import UNKNOWN, Flags, Floats, Image
@@ -43,6 +44,13 @@ class OpenTrack:
     detected_count: int = 0  # and those up to its last detection
     carried_s: float = 0.0
     standing_s: float = 0.0
+    predecessor: str = ""  # as in `Tracklet`
+    link: float = 0.0
+
+    @property
+    def key(self) -> str:
+        numbers = np.r_[boxes.centres(self.boxes[0]), boxes.sizes(self.boxes[0])] * 999
+        return f"{round(self.times_s[0] * 1000)}-" + "".join(f"{n:03.0f}" for n in numbers)
 
     def extend(self, times_s: Floats, path: Floats, supported_count: int) -> None:
         if supported_count:
@@ -138,13 +146,17 @@ class FlowTracker:
                 self._ended.append(track)
 
         taken = np.array([track.head.box for track in going if track.head.family != UNKNOWN])
-        continued = {end for start, end in links.pairs.items() if links.is_sure(start)}
+        starts = {end: start for start, end in links.pairs.items()}
+        continued = {end for end, start in starts.items() if links.is_sure(start)}
         for index in sorted(set(range(len(detections))) - continued):
             if _starts_track(detections[index], taken.reshape(-1, 4)):
                 backward = links.backwards[index]
                 count = max(_supported_run(backward.supported[::-1]), 1)
                 track = OpenTrack(detections[index])
                 track.extend(times_s[-count:], backward.boxes[-count:], count)
+                if (start := starts.get(index)) is not None:
+                    track.predecessor = self.open_tracks[start].key
+                    track.link = round(float(expit(links.log_odds[start, index])), 3)
                 seen.append((track, detections[index]))
         for track, detection in seen:
             others = [

@@ -38,10 +38,8 @@ def finish(track: OpenTrack, concepts: tuple[str, ...]) -> Tracklet | None:
     appearance = table.clarity @ table.appearances.astype(np.float32)
 
     kept = _informative(times_s, path, detected)
-    x, y = (boxes.centres(path[0]) * 999).round().astype(int)
-    width, height = (boxes.sizes(path[0]) * 999).round().astype(int)
     return Tracklet(
-        key=f"{round(times_s[0] * 1000)}-{x:03}{y:03}{width:03}{height:03}",
+        key=track.key,
         times_s=times_s[kept],
         boxes_xyxy=path[kept].astype(np.float32),
         detected=detected[kept],
@@ -53,6 +51,8 @@ def finish(track: OpenTrack, concepts: tuple[str, ...]) -> Tracklet | None:
         best_quality=track.best.quality,
         detections=table,
         misses=track.miss_count,
+        predecessor=track.predecessor,
+        link=track.link,
     )
 
 
