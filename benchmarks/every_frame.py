@@ -47,7 +47,7 @@ class Setting(NamedTuple):
         return self._replace(**changed)
 
 
-BEST = Setting(0.97, 0.97, 0.95, 0.4, 0.2, 30, True)
+BEST = Setting(0.97, 0.95, 0.95, 0.4, 0.1, 30, True)
 SCORES = (0.3, 0.5, 0.7, 0.85, 0.9, 0.95, 0.97, 0.98, 0.99, 0.995)
 STEPS = {
     "activation": SCORES,

@@ -8,7 +8,7 @@ from vidkg.indexing.version import PACKAGE, deriving_files
 
 # They move bytes, check syntax or run models. What they give does not depend on their version.
 NEUTRAL = (
-    *("errors", "jit", "media", "models", "processes", "storage", "indexing.version"),
+    *("errors", "media", "models", "processes", "storage", "indexing.version"),
     *("graph.generations", "graph.resources", "graph.sparql", "graph.syntax"),
 )
 COUNT = "SELECT (COUNT(*) AS ?n) { ?v a vk:Video }"

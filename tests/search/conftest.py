@@ -48,7 +48,10 @@ def town(tmp_path_factory):
         ),
         (tracklet(46, 52, (0.8, 0.2), concept="Bus", size=0.12, look=7), look("blue bus", BLUE)),
         (tracklet(46, 52, (0.8, 0.26), look=8, **person), look("person", WHITE, WHITE)),
-        (tracklet(54, 58, (0.1, 0.3), (0.9, 0.3), look=9), look("white delivery van", WHITE)),
+        (
+            tracklet(54, 58, (0.1, 0.3), (0.9, 0.3), "Van", look=9),
+            look("white delivery van", WHITE),
+        ),
     ]
     with library.index.editing() as catalogue:
         crossroads, tunnel = scene_look("street intersection"), scene_look("tunnel", GREY)

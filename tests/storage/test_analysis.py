@@ -37,7 +37,7 @@ def test_an_analysis_comes_back_as_it_was(tmp_path):
 
 
 def test_every_field_of_the_records_has_a_place_in_the_layer():
-    stored = {*layer._TRACKLET_ARRAYS, *layer._TRACKLET_VALUES}
+    stored = {*layer._TRACKLET_ARRAYS, *layer._TRACKLET_VALUES, "detections"}
     assert stored == {field.name for field in fields(Tracklet)}
     assert len(fields(Analysis)) == 8
 

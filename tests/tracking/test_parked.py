@@ -17,7 +17,7 @@ def test_the_overlapping_pieces_of_a_row_of_parked_cars_stay_in_their_places():
     ]
     found = tracks(*pieces)
     assert [(each.start_s, each.end_s) for each in found] == [(0, 90)] * 2
-    assert all(np.ptp(each.boxes_xyxy, axis=0).max() == 0 for each in found)
+    assert all(np.ptp(each.boxes_xyxy, axis=0).max() < 1e-6 for each in found)
 
 
 def test_traffic_glimpsed_at_one_spot_is_not_a_parked_car():

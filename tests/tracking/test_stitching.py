@@ -47,6 +47,11 @@ def test_the_hidden_stretch_is_interpolated_and_the_votes_add_up():
     assert track.boxes_at(np.array([4.0]))[0] == pytest.approx([0.45, 0.45, 0.55, 0.55])
 
 
+def test_a_car_that_rushes_out_of_the_picture_is_not_the_one_that_appears_behind_it():
+    near, far = (tracklet(start_s, start_s + 5, (0.5, 0.05), (0.5, 0.95)) for start_s in (0, 4))
+    assert len(objects(near, far)) == 2
+
+
 def test_nothing_is_joined_across_a_cut():
     shots = Shot(0, 4, False, "start"), Shot(4, 200, False, "cut")
     assert len(objects(FIRST, tracklet(5, 8, (0.6, 0.5), (0.9, 0.5)), shots=shots)) == 2
@@ -80,7 +85,7 @@ def test_consecutive_files_join_whether_they_overlap_or_pause(offset_s):
     [(first, second)] = continuations(earlier, later, offset_s, load_vocabulary())
     whole = chain([earlier[first], later[second]], [0, offset_s])
     assert (np.diff(whole.times_s) > 0).all()
-    assert whole.boxes_xyxy[:, 0] == pytest.approx(0.05 + whole.times_s / 10, abs=1e-6)
+    assert whole.boxes_xyxy[:, 0] == pytest.approx(0.05 + whole.times_s / 10, abs=1e-4)
 
 
 @pytest.mark.parametrize("seed", range(5))

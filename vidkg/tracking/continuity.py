@@ -12,7 +12,7 @@ from vidkg.core import boxes
 from vidkg.core.arrays import Rows, dot, length
 from vidkg.core.records import UNKNOWN, Flags, Floats, Track, Tracklet, Vocabulary
 from vidkg.core.track_table import TrackTable
-from vidkg.tracking.fitted import Features, logit
+from vidkg.tracking.fitted import Features, logit, ramp
 
 OCCLUDED_S = 7.0  # how long something that moves may be out of sight
 DOUBLED_S = 1.5  # and how long it may be detected twice
@@ -70,19 +70,22 @@ class Ends:
         measured = np.abs(elapsed_s[:, 0, 0]) / HEADING_S
         if (glimpsed := rigid & (measured < GLIMPSE)).any():
             velocities[glimpsed] = _usual_velocities(paths, rigid, found[glimpsed])
+        courses = _courses(paths, end, tips=found[:, 1])
+        # What travels under the name of something that cannot is as good as unnamed.
+        misnamed = ~np.array([each.mobile for each in concepts]) & (length(courses) > 0.99)
         return cls(
             times_s + offset_s,
             found,
             velocities,
             measured,
-            _courses(paths, end, tips=found[:, 1]),
+            courses,
             np.array([track.parts[end].appearance for track in tracks]),
             *looks,
             np.array([max(part.confidence for part in track.parts) for track in tracks]),
             np.array([seen_s(t.parts[-1 - end])[-1 - end] for t in tracks]) + offset_s,
             np.array([t.parts[-1].key if end else t.parts[0].predecessor for t in tracks]),
             np.array([track.parts[0].link for track in tracks]),
-            np.array([each.family for each in concepts]),
+            np.where(misnamed, UNKNOWN, [each.family for each in concepts]),
             rigid,
         )
 
@@ -107,6 +110,12 @@ def possible(ends: Ends, starts: Ends, rows: Rows, columns: Rows) -> Flags:
     soon = starts.times_s[columns, 1] - ends.times_s[rows, 1] <= OCCLUDED_S
     in_place = boxes.iou(ends.boxes[rows, 0], starts.boxes[columns, 0]) > 0.3
     return np.asarray(later & (soon | (in_place & starts.standing[columns])))
+
+
+def seen_apart(ends: Ends, starts: Ends, rows: Rows, columns: Rows, coincidences: Floats) -> Flags:
+    """Which pairs were detected at one time in two places, as no one object can be."""
+    overlap = np.maximum(coincidences, boxes.iou(ends.boxes[rows, 0], starts.boxes[columns, 0]))
+    return np.asarray((starts.times_s[columns, 0] <= ends.times_s[rows, 0]) & (overlap < 0.3))
 
 
 def features(
@@ -149,7 +158,7 @@ def features(
         "miss": miss.min(axis=1).clip(0, 6),
         "turn": turn.clip(0, 3),
         # Far away everything is slow, and one vehicle going would continue as another coming.
-        "reversal": (-dot(ends.courses, starts.courses)).clip(0),
+        "reversal": ramp(-dot(ends.courses, starts.courses), 0.5, 1) * both_measured * rigid,
         "resized": resized.clip(0, 1.5),
         "height": np.abs(np.log(heights[1] / heights[0])).clip(0, 1) * whole_height,
         "linked": linked,

@@ -140,6 +140,7 @@ def features(
         "double": (kin * fitted.ramp(overlaps, 0.3, 0.8) ** 2).max(axis=1, initial=0),
         "same_box": (stronger * fitted.ramp(overlaps, 0.65, 0.85)).max(axis=1, initial=0),
         "part": (kin * fitted.ramp(inside, 0.6, 1.0)).max(axis=1, initial=0),
+        "vast": (1 - scores) * fitted.ramp(boxes.areas(found), 0.2, 0.45),
         "tiny": 1 - fitted.ramp(sides_px, 7, 28),
     }
 

@@ -76,7 +76,8 @@ class Evidence:
                 (strength[other] == strength[own]) & (other < own)
             )
             kin = (stronger & (self._families[own] == self._families[other]))[:, None] * there
-            np.maximum.at(double, own, kin * ramp(boxes.iou(ours, theirs), 0.3, 0.7))
+            rival = np.where(self._common[own, None], kin, stronger[:, None] * there)
+            np.maximum.at(double, own, rival * ramp(boxes.iou(ours, theirs), 0.3, 0.7))
             np.maximum.at(part, own, kin * ramp(inside, 0.5, 0.9))
 
             # A load, a trailer or a driver goes wherever its vehicle goes.
@@ -137,7 +138,7 @@ class Evidence:
             yield own[own + first != other] + first, other[own + first != other]
 
     def _own_features(self, summaries: Floats) -> Features:
-        best, mean, count, misses, foreground, side_px, followed_s, scenery = summaries.T
+        best, mean, count, misses, foreground, side_px, followed_s, scenery, named = summaries.T
         duration_s = self._paths.ends_s - self._paths.starts_s
         travel = self._travel.clip(0, 5) * ramp(foreground, 0.05, 0.2)  # and not only dragged along
         moves = ramp(travel, 0.2, 1.0)
@@ -148,14 +149,17 @@ class Evidence:
             "moving_detections": np.log(count.clip(1, 20)) * moves,
             "standing_score": logit(best) * (1 - moves),
             "standing": (1 - moves) * self._mobile,
-            "scenery": (1 - moves) * scenery,
+            "scenery": scenery * ramp(side_px, 20, LEGIBLE_PX),
+            # The detector is sure of what is large and real.
+            "weak_and_large": (1 - best) * ramp(side_px, 35, 80),
             "misses": misses / (misses + count),
             "hidden": 1 - (followed_s + 1) / (duration_s + 1).clip(followed_s + 1),
             "travel": np.log1p(travel),
             "foreground": ramp(foreground, 0.05, 0.4),
             "rigid": self._rigid,
             "unnamed": self._unnamed,
-            "uncommon": ~self._common & ~self._unnamed,
+            # Seen from above, a car is a "cell phone" to the detector but not to the encoder.
+            "uncommon": (~self._common & ~self._unnamed) * (1 - moves * named),
             "backdrop": ramp(boxes.areas(self._boxes).mean(axis=1), 0.2, 0.5) * (1 - moves),
             "tiny": 1 - ramp(side_px, 15, LEGIBLE_PX),
         }
@@ -163,18 +167,18 @@ class Evidence:
 
 def _summary(track: Track, vocabulary: Vocabulary) -> tuple[float, ...]:
     scores, foreground, sides_px = np.hstack([_detections(part) for part in track.parts])
+    named = max(_mobile_score(part, vocabulary) for part in track.parts)
     if track.concept == UNKNOWN:  # the encoder stands in for the detector
-        named = max(_mobile_score(part, vocabulary) for part in track.parts)
-        scores = np.full(len(scores), max(named, UNNAMED_SCORE))
+        scores = np.full(len(scores), max(named, scores.max(), UNNAMED_SCORE))
     elif scores.any():
         scores = scores[scores > 0]
     best = np.sort(scores)[::-1][: (len(scores) + 2) // 3].mean()
     misses = sum(part.misses for part in track.parts)
     followed_s = sum(part.times_s[-1] - part.times_s[0] for part in track.parts)
     seen = [sum(part.encoder_scores.values()) for part in track.parts if part.encoder_scores]
-    scenery = (1 - max(seen, default=1)) ** 4
+    scenery = (1 - max(seen, default=1)) ** 2
     looks = len(scores), misses, foreground.mean(), sides_px.max() or LEGIBLE_PX
-    return best, scores.mean(), *looks, followed_s, scenery
+    return best, scores.mean(), *looks, followed_s, scenery, named
 
 
 def _detections(part: Tracklet) -> Floats:

@@ -1,6 +1,5 @@
 """Taking the detector's jitter out of a track's boxes."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -8,9 +7,9 @@ import numpy as np
 
 from vidkg.core import boxes
 from vidkg.core.records import Floats, Signals, Track
-from vidkg.jit import compiled
 
 SIZE_S, PLACE_S = 1.5, 0.4  # how far each looks around in time
+NEIGHBOURS = 12  # the most on each side
 MOST_CHANGE = 1.5
 
 
@@ -44,23 +43,15 @@ def _smoothed(track: Track, sway_xy: Floats) -> Track:
     return replace(track, boxes_xyxy=path)
 
 
-@compiled
 def _local_lines(times_s: Floats, values: Floats, spread_s: float) -> Floats:
     """Each value of a straight line through those around it, weighted by a Gaussian in time."""
-    fitted = np.empty_like(values)
-    firsts = np.searchsorted(times_s, times_s - 2 * spread_s)
-    stops = np.searchsorted(times_s, times_s + 2 * spread_s)
-    for at in range(len(times_s)):
-        for column in range(values.shape[1]):
-            total = t = tt = v = tv = 0.0
-            for near in range(firsts[at], stops[at]):
-                apart = (times_s[near] - times_s[at]) / spread_s
-                weight, value = (
-                    math.exp(-apart * apart / 2),
-                    values[near, column] - values[at, column],
-                )
-                total, t, tt = total + weight, t + weight * apart, tt + weight * apart * apart
-                v, tv = v + weight * value, tv + weight * apart * value
-            tt += 1e-3
-            fitted[at, column] = values[at, column] + (v * tt - t * tv) / (total * tt - t * t)
-    return fitted
+    own = np.arange(len(times_s))
+    reach = int((times_s.searchsorted(times_s + 2 * spread_s) - own).max())
+    step = reach // NEIGHBOURS + 1
+    near = own[:, None] + step * np.arange(-(reach // step), reach // step + 1)
+    exists, near = (near >= 0) & (near < len(own)), near.clip(0, len(own) - 1)
+    apart = (times_s[near] - times_s[:, None]) / spread_s
+    weights = exists * np.exp(-(apart**2) / 2)
+    first, second = ((weights * apart**power).sum(axis=1, keepdims=True) for power in (1, 2))
+    kernel = weights * (second + 1e-6 - first * apart)
+    return np.asarray((kernel[:, None] @ values[near])[:, 0] / kernel.sum(axis=1, keepdims=True))

@@ -3,12 +3,13 @@
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
+from vidkg.core import boxes
 from vidkg.core.arrays import Rows, ranges
-from vidkg.core.records import UNKNOWN, Analysis, Shot, Track, Tracklet, Vocabulary
+from vidkg.core.records import UNKNOWN, Analysis, Flags, Floats, Shot, Track, Tracklet, Vocabulary
 from vidkg.core.track_table import TrackTable
 from vidkg.tracking import classes, continuity, fitted, identity, parked, scoring
 from vidkg.tracking.assembly import assemble
@@ -31,7 +32,8 @@ ROUNDS = (Round(2.5, 2.5), Round(1, 1), Round(-0.5, -0.5, 0.6), Round(-2.5, -1, 
 BETWEEN_FILES = Round(-0.5, -0.5)
 PAIRS_AT_ONCE = 5_000
 SEAM_S = 0.5
-WORTH_PORTRAYING = 0.4  # a track's confidence
+WORTH_PORTRAYING, WORTH_NAMING = 0.4, 0.05  # a track's confidence
+NAMELESS_TRAVEL = 1.0  # box sizes
 
 
 def stitch(analysis: Analysis, vocabulary: Vocabulary) -> list[Track]:
@@ -52,8 +54,10 @@ def likely_objects(
 
     def is_likely(track: Track) -> bool:
         at_seam = any(track.start_s - SEAM_S < at_s < track.end_s + SEAM_S for at_s in seams_s)
-        unsettled = at_seam or track.concept == UNKNOWN
-        return track.confidence >= (scoring.LEAST_KEPT if unsettled else WORTH_PORTRAYING)
+        named = track.concept != UNKNOWN and vocabulary.concepts[track.concept].mobile
+        if not named and boxes.travel(track.boxes_xyxy) > NAMELESS_TRAVEL:
+            return track.confidence >= WORTH_NAMING
+        return track.confidence >= (scoring.LEAST_KEPT if at_seam else WORTH_PORTRAYING)
 
     joined = joined_by_shot(tracklets, shots, vocabulary)
     return [t for tracks in joined for t in scoring.scored(tracks, vocabulary) if is_likely(t)]
@@ -63,7 +67,7 @@ def joined_by_shot(
     tracklets: Sequence[Tracklet],
     shots: Sequence[Shot],
     vocabulary: Vocabulary,
-    rounds: Sequence[Round] | None = None,
+    rounds: Sequence[Round] = ROUNDS,
 ) -> Iterator[list[Track]]:
     cuts_s = [shot.start_s for shot in shots if shot.opening != "start"]
     by_shot: defaultdict[int, list[Tracklet]] = defaultdict(list)
@@ -71,8 +75,11 @@ def joined_by_shot(
         by_shot[bisect_right(cuts_s, part.times_s[0])].append(part)
     for parts in by_shot.values():
         tracks = [assemble(own) for own in parked.gather(parts, shots, vocabulary)]
-        for limits in ROUNDS if rounds is None else rounds:
-            tracks = _joined(tracks, _match(candidates(tracks, tracks, vocabulary), limits))
+        joins = None
+        for limits in rounds if len(tracks) > 1 else ():
+            joins = joins or _Joins.of(candidates(tracks, tracks, vocabulary))
+            if following := joins.best(limits):
+                tracks, joins = _joined(tracks, following), None
         yield tracks
 
 
@@ -84,7 +91,7 @@ def continuations(
         return []
     overlap_s = max(max(track.end_s for track in earlier) - offset_s, 0) + 0.1
     pairs = candidates(earlier, later, vocabulary, offset_s, overlap_s)
-    return list(_match(pairs, BETWEEN_FILES).items())
+    return list(_Joins.of(pairs).best(BETWEEN_FILES).items())
 
 
 def candidates(
@@ -112,18 +119,33 @@ def candidates(
         possible = continuity.possible(ends, starts, batch[places], order[ranks])
         rows, columns = batch[places][possible], order[ranks][possible]
         coincidences = continuity.coincidences(before, rows, after, columns, offset_s)
-        yield rows, columns, continuity.features(ends, starts, rows, columns, coincidences)
+        one = ~continuity.seen_apart(ends, starts, rows, columns, coincidences)
+        rows, columns = rows[one], columns[one]
+        yield rows, columns, continuity.features(ends, starts, rows, columns, coincidences[one])
 
 
-def _match(pairs: Iterator[tuple[Rows, Rows, Features]], limits: Round) -> dict[int, int]:
-    edges = []
-    for rows, columns, features in pairs:
-        least = np.where(features["rigid"], limits.least_rigid, limits.least)
-        gains = (fitted.log_odds("join", features) - least) * (
-            features["clear"] >= limits.least_clear
-        )
-        edges.append((rows[gains > 0], columns[gains > 0], gains[gains > 0]))
-    return best_pairs(*map(np.concatenate, zip(*edges, strict=True)))
+class _Joins(NamedTuple):
+    """Pairs of an earlier and a later track, by column."""
+
+    rows: Rows
+    columns: Rows
+    log_odds: Floats
+    rigid: Flags
+    clear: Floats
+
+    @classmethod
+    def of(cls, pairs: Iterator[tuple[Rows, Rows, Features]]) -> Self:
+        batches, least = [], min(each.least for each in ROUNDS)
+        for rows, columns, features in pairs:
+            log_odds = fitted.log_odds("join", features)
+            batch = rows, columns, log_odds, features["rigid"], features["clear"]
+            batches.append([each[log_odds > least] for each in batch])
+        return cls(*map(np.concatenate, zip(*batches, strict=True)))
+
+    def best(self, limits: Round) -> dict[int, int]:
+        gains = self.log_odds - np.where(self.rigid, limits.least_rigid, limits.least)
+        good = (gains > 0) & (self.clear >= limits.least_clear)
+        return best_pairs(self.rows[good], self.columns[good], gains[good])
 
 
 def _joined(tracks: Sequence[Track], following: dict[int, int]) -> list[Track]:

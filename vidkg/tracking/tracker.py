@@ -1,7 +1,7 @@
 """Growing tracks from one anchor to the next."""
 
 from bisect import bisect_left
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Protocol
@@ -22,6 +22,7 @@ CARRIED_S = 2.5  # how long the flow alone may carry something that moves
 PARKED_S = 1.5
 HIDDEN_S = 8.0  # how long something that stood may be out of sight
 HEADING_S = 0.8
+REMEMBERED, SAME_LANE = 300, 0.2  # detections of vehicles, and the overlap with one of them
 
 
 @dataclass(eq=False)
@@ -110,6 +111,7 @@ class FlowTracker:
     def __init__(self) -> None:
         self.open_tracks: list[OpenTrack] = []
         self._ended: list[OpenTrack] = []
+        self._traffic: deque[Detection] = deque(maxlen=REMEMBERED)
 
     @property
     def tracked(self) -> InView:
@@ -163,6 +165,7 @@ class FlowTracker:
                 other for other in detections if other is not detection and other.score > LIKELY
             ]
             _record(track, detection, samples[-1], others, background)
+            self._follow_traffic(track)
         self.open_tracks = going + [track for track, _ in seen]
         for track in self.open_tracks:
             settled = (
@@ -177,7 +180,21 @@ class FlowTracker:
     ) -> linking.Associations:
         return linking.link(samples, [track.head for track in self.open_tracks], detections)
 
+    def _follow_traffic(self, track: OpenTrack) -> None:
+        """A vehicle seen in one frame only is taken to move as the last one there did."""
+        head = track.head
+        if not head.rigid or head.template.foreground_share < propagation.STANDING_FOREGROUND:
+            return
+        if head.velocity is not None and len(track.detections) > 2:
+            self._traffic.append(replace(head, paths={}))
+        elif head.velocity is None and self._traffic:
+            overlaps = boxes.iou(np.array([each.box for each in self._traffic]), head.box)
+            if overlaps.max() > SAME_LANE:
+                velocity = self._traffic[int(overlaps.argmax())].velocity
+                track.head = replace(head, velocity=velocity, paths={})
+
     def end_all(self) -> None:
+        self._traffic.clear()
         self._ended += self.open_tracks
         self.open_tracks = []
 
