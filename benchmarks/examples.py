@@ -89,7 +89,7 @@ def links(weighed, judge) -> Examples:
 
 
 def joins(analysis, judge) -> Examples:
-    """From the first three rounds. A join that would skip a piece of its object is neither right nor wrong."""
+    """From the first rounds. A join that skips a piece of its object is neither right nor wrong."""
     vocabulary, found = load_vocabulary(), []
 
     def identity(track, end):

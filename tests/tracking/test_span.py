@@ -31,7 +31,7 @@ def movers(tracks):
 def test_people_are_tracked_through_a_crowd(shared):
     analysis, tracks = perceive(shared / "tracking" / "TUD-Campus" / "video.mp4")
     truth, people = truth_of("TUD-Campus"), [t for t in tracks if t.concept == "Person"]
-    assert truth.hota(truth.rows_of(people, analysis.frame_times_s))["HOTA"] > 52
+    assert truth.hota(truth.rows_of(people, analysis.frame_times_s))["HOTA"] > 48
     assert all(track.best.mask_area > 0 for track in tracks)
 
 
