@@ -13,7 +13,7 @@ from vidkg.events.passages import PassageThresholds, find_crossings
 from vidkg.events.paths import Paths, TrackedVideo
 from vidkg.events.visibility import Visibility
 
-COUNTED = {"motorway-720p": "motorway-720p", "motorway-vfr": "motorway-720p", "highway": "highway"}
+COUNTED = ("motorway-720p", "highway", "sbi-highwayi")
 PETS = "PETS09-S2L1"
 PETS_LINES = {  # across each of the paths that people take; chosen before any was scored
     "left": ((0.25, 0.2), (0.25, 0.7)),
@@ -29,8 +29,8 @@ SPEED_STEP_FRAMES = 10
 def main() -> None:
     with indexed([*COUNTED, PETS], __doc__) as library:
         print("| Clip | Direction | Labelled | Counted |\n|---|---|---|---|")
-        for clip, labelled_in in COUNTED.items():
-            report_counts(library, clip, about(folder_of(labelled_in))["counts"])
+        for clip in COUNTED:
+            report_counts(library, clip, about(folder_of(clip))["counts"])
         truth = read_truth()
         report_crossings(library, truth)
         report_speeds(library, truth)
@@ -43,7 +43,8 @@ def report_counts(library: Library, clip: str, labels: dict) -> None:
     for direction in ("up", "down"):
         own = {row.concept: row.count for row in rows if row.direction == direction and row.count}
         classes = ", ".join(f"{count} {concept}" for concept, count in own.items())
-        labelled = labels[f"vehicles_moving_{direction}"]
+        one_way = labels.get("vehicles", 0) * (direction == "down")
+        labelled = labels.get(f"vehicles_moving_{direction}", one_way)
         print(f"| {clip} | {direction} | {labelled} | {sum(own.values())} ({classes}) |")
 
 

@@ -13,6 +13,7 @@ from vidkg.events.perspective import Perspective, fit_horizon, size_samples
 
 TICK_S = 0.2
 SMALLEST_SIZE = 0.025  # of the picture's height; smaller objects swap identities too often
+LEAST_CONFIDENCE = 0.8  # and so do less likely ones
 NEAR_HORIZON = 0.12  # there even fast traffic hardly moves in the picture, and bunches up
 TRAVEL_SIZES = 1.0  # an object that never gets this far from where it was has not moved
 
@@ -48,9 +49,12 @@ class Motion(Paths):
 
     @cached_property
     def legible(self) -> Flags:
-        """Seen by a steady camera, and large enough for its path to be trusted."""
+        """Seen by a steady camera, and large and sure enough for its path to be trusted."""
         distant = self.feet_xy[:, 1] - self.perspective.horizon_y < NEAR_HORIZON
-        return self.steady & (self.size >= np.where(distant, 2, 1) * SMALLEST_SIZE)
+        sure = np.array([each.confidence >= LEAST_CONFIDENCE for each in self.video.tracks], bool)
+        return (
+            self.steady & sure[self.track] & (self.size >= np.where(distant, 2, 1) * SMALLEST_SIZE)
+        )
 
     @cached_property
     def velocity_xy(self) -> Floats:

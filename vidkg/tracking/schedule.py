@@ -112,10 +112,8 @@ class DetectorSchedule:
             if len(between) < 3 or between[-1].time_s - between[0].time_s < 2 * CLOSEST_S:
                 continue
             doubt = _doubt(between, start, end)
-            is_regular, share = (
-                not (start.is_extra or end.is_extra),
-                doubt.total / self._effort.most_doubt,
-            )
+            is_regular = not (start.is_extra or end.is_extra)
+            share = doubt.total / self._effort.most_doubt
             left += [share] * (is_regular and end.region is not None)
             if doubt.was_missed or share >= (1 if is_regular else 2):
                 smallest = float(np.median(boxes.areas(doubt.boxes)))
@@ -136,10 +134,8 @@ class DetectorSchedule:
             return DetectorFrame(index)
         is_hard = self._difficulty is None or self._difficulty > HARD
         pixels = self._effort.detector_pixels * (HARD_PIXELS if is_hard else 1)
-        time_s, pending = (
-            samples[index].time_s,
-            self._detect(samples[index], Request(region, pixels, smallest)),
-        )
+        time_s = samples[index].time_s
+        pending = self._detect(samples[index], Request(region, pixels, smallest))
         anchor = DetectorFrame(index, region, pending, time_s - self._surveyed_s >= SURVEY_S)
         if anchor.is_survey:
             self._surveyed_s, self._last_survey = time_s, anchor
