@@ -52,9 +52,8 @@ class Motion(Paths):
         """Seen by a steady camera, and large and sure enough for its path to be trusted."""
         distant = self.feet_xy[:, 1] - self.perspective.horizon_y < NEAR_HORIZON
         sure = np.array([each.confidence >= LEAST_CONFIDENCE for each in self.video.tracks], bool)
-        return (
-            self.steady & sure[self.track] & (self.size >= np.where(distant, 2, 1) * SMALLEST_SIZE)
-        )
+        large = self.size >= np.where(distant, 2, 1) * SMALLEST_SIZE
+        return np.asarray(self.steady & sure[self.track] & large)
 
     @cached_property
     def velocity_xy(self) -> Floats:
