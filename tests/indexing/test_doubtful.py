@@ -18,7 +18,7 @@ SURE = tracklet(1, 5, (0.2, 0.1), (0.2, 0.9))
 DOUBTFUL = (
     tracklet(2, 6, (0.35, 0.1), (0.35, 0.9), look=1, confidence=0.3),
     tracklet(3, 7, (0.6, 0.9), (0.6, 0.1), "Bus", look=2, confidence=0.4),
-    tracklet(0, 9, (0.85, 0.3), concept="UnknownObject", look=3, confidence=0.2),
+    tracklet(0, 9, (0.85, 0.3), concept="UnknownObject", look=3, confidence=0.2, misses=60),
 )
 LISTED = """SELECT * { ?it a vk:DoubtfulObject ; vk:likelyClass ?class ; vk:confidence ?confidence ;
     vk:startedAt [] . [] vk:depicts ?it ; vk:box [] } ORDER BY DESC(?confidence)"""

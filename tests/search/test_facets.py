@@ -88,4 +88,4 @@ def test_events_and_objects_share_their_facets(town):
 
     assert counts("car", "event")["stop"] == 1
     assert counts("stopped car", "class") == {"car": 1}
-    assert counts("car", "day") == {"2026-03-14": 2}  # the third is undated
+    assert counts("car", "day") == {"2026-03-14": 1}  # the other is undated

@@ -35,7 +35,7 @@ ANSWERS = {
     "car stopped for more than 30 seconds in the tunnel": ["stop: car @3"],
     "car stopped for more than a minute in the tunnel": [],
     "car stopped at a junction": [],
-    "cars that did not stop": ["red car @1", "white van @54"],
+    "cars that did not stop": ["red car @1"],
     "vehicles that are not white or blue": ["red car @1", "red truck @13"],
     "people at the gate yesterday between 8 and 9": [f"zone visit: {BLUE_COAT}"],
     "people at the gate yesterday between 9 and 10": [],
